@@ -6,9 +6,9 @@ import random
 from contextlib import suppress
 
 from nasop.api.spec import Spec
-from nasop.engine import events as e
-from nasop.engine.ledger import Ledger, Outdated
-from nasop.engine.meter import unmetered
+from nasop.engine.state import Outdated, StateStore
+from nasop.engine.state import events as e
+from nasop.engine.util import unmetered
 from nasop.protocol import Cause
 
 STEPS, SLOTS = 9, 50
@@ -27,20 +27,20 @@ def write_run(root, name, trials):
     }
 
     async def write():
-        ledger, rng = (
-            Ledger(root.child(f"default/{name}/1"), lambda: None, unmetered),
+        state_store, rng = (
+            StateStore(root.child(f"default/{name}/1"), lambda: None, unmetered),
             random.Random(0),
         )
         with suppress(Outdated):  # which says that it has loaded
-            await ledger.commit()
+            await state_store.commit()
         applied = Spec.model_validate(spec).to_json()
-        ledger.record(e.SpecApplied(at=0, spec=applied, owner="test", generation=1))
+        state_store.record(e.SpecApplied(at=0, spec=applied, owner="test", generation=1))
         for number in range(trials):
-            ledger.record(*_events(number, rng))
-            ledger.record(e.RunLogged(events=len(ledger.state.unlogged), size=1))
+            state_store.record(*_events(number, rng))
+            state_store.record(e.RunLogged(events=len(state_store.state.unlogged), size=1))
             if number % (trials // 25) == 0 or number == trials - 1:
-                await ledger.commit()
-        await ledger.close()
+                await state_store.commit()
+        await state_store.close()
 
     asyncio.run(write())
 

@@ -10,7 +10,7 @@ from benchmarks.search.tables import load
 from nasop import Search
 from nasop.api.one_shot import ONE_SHOT
 from nasop.api.spec import Spec
-from nasop.engine.plan import problem_of
+from nasop.engine.validation import problem_of
 from nasop.search import SEARCHERS, Observation, make_searcher
 from nasop.search.random import RandomSearcher
 from nasop.space import Space

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
-from nasop.engine import server
-from nasop.engine.backend import Backend, Waiting
-from nasop.engine.run import Run, Wish
+from nasop.engine.decide import DesiredState
+from nasop.engine.reconcile import Run, server
+from nasop.engine.runtime import Backend, Waiting
 from nasop.protocol import MAX_REPORT_BYTES, StoreAddress, worker_url
 from tests.simulation.specs import SCORE, builtin, scores
 from tests.simulation.store import MemoryStore
@@ -49,9 +49,12 @@ class Endpoint:
         self._runner.run(self._open())
 
     async def _open(self):
-        backend, wish = NeverStarting(), Wish(spec=builtin(budget={"parallel": 2}), owner="owner")
+        backend, desired = (
+            NeverStarting(),
+            DesiredState(spec=builtin(budget={"parallel": 2}), owner="owner"),
+        )
         store = MemoryStore(fault=lambda: self.store_fault)
-        self.run = Run(store, StoreAddress(url=store.url, run="default/test/1"), backend, wish)
+        self.run = Run(store, StoreAddress(url=store.url, run="default/test/1"), backend, desired)
         self._driver = asyncio.create_task(self.run.drive())
         self._client = TestClient(TestServer(server.make_app({"id": self.run}.get)))
         await self._client.start_server()
@@ -85,14 +88,14 @@ def endpoint(monkeypatch):
 
 def test_a_worker_claims_and_reports_with_its_token(endpoint):
     assert (endpoint.post("claim", CLAIM), endpoint.post("report", report())) == (200, 200)
-    assert endpoint.run.ledger.is_committed
-    assert scores(endpoint.run.ledger.state.trials[0]) == [(1, 0.5)]
+    assert endpoint.run.state_store.is_committed
+    assert scores(endpoint.run.state_store.state.trials[0]) == [(1, 0.5)]
 
 
 @pytest.mark.parametrize("token", [None, "token-1", "token-00", "tökén"])
 def test_no_other_token_is_taken(endpoint, token):
     assert endpoint.post("claim", CLAIM, token=token) == 401
-    assert endpoint.run.ledger.state.trials[0].attempts == 0
+    assert endpoint.run.state_store.state.trials[0].attempts == 0
 
 
 def test_a_worker_without_a_token_gets_nothing(endpoint):
@@ -102,7 +105,7 @@ def test_a_worker_without_a_token_gets_nothing(endpoint):
 def test_a_token_is_good_for_its_own_trial_alone(endpoint):
     endpoint.post("claim", CLAIM)
     assert endpoint.post("report", report(), worker=1, token="token-1") == 403
-    assert scores(endpoint.run.ledger.state.trials[0]) == []
+    assert scores(endpoint.run.state_store.state.trials[0]) == []
 
 
 def test_a_superseded_process_is_told_that_there_is_nothing_to_do(endpoint):

@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from nasop.engine.seating import seating_of
+from nasop.engine.runtime import shape_of
 from nasop.store import layout
 from nasop.store.checkpoints import list_checkpoints, load_checkpoint
 from nasop.store.stopfile import write_stop_file
@@ -202,7 +202,7 @@ def check_pausing_schedule(seed):
     rng = random.Random(f"pausing/{seed}")
     spec = rng.choice(_pausing_specs())
     with _shaken(spec, _ranked, seed, rng, gap=2.5) as (sim, state, accidents):
-        assert (state.parked, state.heirs, state.failures) == (set(), set(), {})
+        assert (state.paused, state.children, state.failures) == (set(), set(), {})
         assert max(trial.latest.number for trial in state.trials) == sim.steps
         for trial in state.trials:
             steps = [step for step, _ in trial.curve]
@@ -216,7 +216,7 @@ def check_pausing_schedule(seed):
 @contextmanager
 def _shaken(spec, metrics, seed, rng, gap):
     """Runs the search to its end, through accidents up to `gap` seconds apart."""
-    often = mock.patch("nasop.engine.ledger.SNAPSHOT_EVERY", 10)
+    often = mock.patch("nasop.engine.state.store.SNAPSHOT_EVERY", 10)
     with often, Simulation(spec, metrics, seed=seed) as sim:
         accidents = Accidents(sim)
         for name in rng.choices(ACCIDENTS, k=rng.randint(2, 7)):
@@ -239,7 +239,7 @@ def _shaken(spec, metrics, seed, rng, gap):
         assert Counter(state.finished) == Counter(range(spec.budget.trials))
         # Nothing fences a program: an outdated engine's order runs until it is seen and removed.
         if spec.model or not accidents.overlapped:
-            assert sim.most_at_once <= seating_of(spec.trial).workers(spec.budget.parallel)
+            assert sim.most_at_once <= shape_of(spec.trial).workers(spec.budget.parallel)
         _check_files(sim, state)
         yield sim, state, accidents
 

@@ -5,7 +5,7 @@ import itertools
 from dataclasses import replace
 
 from nasop.api.units import seconds
-from nasop.engine.backend import (
+from nasop.engine.runtime import (
     STARTING,
     Backend,
     BackendError,
@@ -23,7 +23,7 @@ class Pod:
     def __init__(self, job, instance):
         self.job, self.instance = job, instance
         self.trial = min(job.order.trials, default=None)  # the first that it was meant for
-        self.trials, self.errand = [], None  # all that a built-in worker was given
+        self.trials, self.aux_task = [], None  # all that a built-in worker was given
         self.trained = self.trained_until = 0.0  # seconds in which it trained any
         self.started = self.ended = None
         self.how = "exited"

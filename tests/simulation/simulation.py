@@ -11,10 +11,10 @@ from unittest import mock
 
 from nasop.api.spec import Spec
 from nasop.backends.replay.clock import Stuck, VirtualLoop
-from nasop.engine.backend import Exited
-from nasop.engine.command import trial_tag
-from nasop.engine.ledger import Outdated, read_state
-from nasop.engine.run import Run, Wish
+from nasop.engine.decide import DesiredState
+from nasop.engine.reconcile import Run
+from nasop.engine.runtime import Exited, trial_tag
+from nasop.engine.state import Outdated, read_state
 from nasop.protocol import Claim, Finding, Report, StoreAddress
 from nasop.store import StoreError, layout
 from nasop.store.journal import Journal, JournalError
@@ -53,7 +53,7 @@ class Engine:
         self._sim = sim
         root = MemoryStore(sim.objects, lambda: "refused" if self.is_dead else sim.store_fault())
         backend = SimulatedBackend(sim.cluster, lambda: sim.fault(sim.backend_errors))
-        self.run = Run(root, sim.address, backend, sim.wish, clock=sim.now)
+        self.run = Run(root, sim.address, backend, sim.desired, clock=sim.now)
         self.run.on_pass = self._on_pass
         self._task = sim.spawn(self.run.drive())
 
@@ -65,7 +65,7 @@ class Engine:
 
     def _on_pass(self):
         self.passes += 1
-        for trouble in self.run._chores.troubles.values():
+        for trouble in self.run._background.troubles.values():
             assert trouble.reason != "InternalError", trouble.message
 
 
@@ -83,7 +83,7 @@ class Simulation:
         self.root = MemoryStore(self.objects)  # these two never fail
         self.store = self.root.child(self.address.run)
         self.cluster = Cluster(self)
-        self.wish = Wish(spec=spec, owner="owner", generation=1)
+        self.desired = DesiredState(spec=spec, owner="owner", generation=1)
         self.engines = []
 
         self.metrics, self.program, self.step_seconds = metrics, program, step_seconds
@@ -135,15 +135,15 @@ class Simulation:
         self.start_engine()
 
     def want(self, **changes):
-        self.wish = replace(self.wish, **changes)
+        self.desired = replace(self.desired, **changes)
         for engine in self.engines:
-            engine.run.want(self.wish)
+            engine.run.want(self.desired)
 
     def edit(self, **fields):
         """A map is merged into the field's present value."""
-        old = self.wish.spec.to_json()
+        old = self.desired.spec.to_json()
         new = {k: old.get(k, {}) | v if isinstance(v, dict) else v for k, v in fields.items()}
-        self.want(spec=Spec.model_validate(old | new), generation=self.wish.generation + 1)
+        self.want(spec=Spec.model_validate(old | new), generation=self.desired.generation + 1)
 
     # Letting time pass.
 
@@ -182,7 +182,7 @@ class Simulation:
 
     def run_to_step(self, trial, step):
         def is_there():
-            trials = self.run.ledger.state.trials if self.run.ledger.exists else []
+            trials = self.run.state_store.state.trials if self.run.state_store.exists else []
             return len(trials) > trial and trials[trial].furthest_step >= step
 
         self.run_until(is_there)
@@ -305,10 +305,14 @@ class Simulation:
         await asyncio.sleep(after)
         engine = self.rng.choice(self.engines) if self.engines else None
         if engine and engine.run.is_open:
-            desk = engine.run.desk
-            if desk.has_ended(worker) or engine.run.backend.token(worker):
+            service = engine.run.service
+            if service.has_ended(worker) or engine.run.backend.token(worker):
                 with suppress(Outdated, StoreError, JournalError):
-                    calls = {Claim: desk.claim, Report: desk.report, Finding: desk.take_finding}
+                    calls = {
+                        Claim: service.claim,
+                        Report: service.report,
+                        Finding: service.take_finding,
+                    }
                     answer = await calls[type(message)](worker, message)
                     return Unreachable if engine.is_dead else answer
         return Unreachable

@@ -3,7 +3,7 @@
 import asyncio
 
 from nasop.api.spec import Spec
-from nasop.engine.plan import check_spec
+from nasop.engine.validation import check_spec
 from nasop.protocol import Cause, Ending
 
 SCORE = "val_accuracy"

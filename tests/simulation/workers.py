@@ -76,7 +76,7 @@ class BuiltInWorker:
         return assignment
 
     async def _run_errand(self, assignment):
-        self.pod.errand = assignment.kind
+        self.pod.aux_task = assignment.kind
         done = self.sim.now() + self.sim.step_seconds
         while self.sim.now() < done and not self.is_terminated:
             await asyncio.sleep(self.sim.step_seconds / 10)

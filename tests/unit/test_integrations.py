@@ -12,9 +12,8 @@ from nasop.api.load import parse_experiment
 from nasop.api.status import Phase, Status
 from nasop.backends.kubernetes.job import Site, build_job
 from nasop.controller.publisher import with_conditions
-from nasop.engine.backend import Order
-from nasop.engine.command import Launch
-from nasop.engine.plan import check_spec
+from nasop.engine.runtime import Launch, WorkerSpec
+from nasop.engine.validation import check_spec
 from tests.generate import ROOT
 
 BLOCKS = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/integrations.md").read_text())
@@ -37,7 +36,7 @@ def job(builtin):
     site = Site(**names, operator_url="http://operator", pod_template=chart)
     seats = {"trials": [0], "gpus": 1, "ranks": 1, "pods": 1, "reuse": False, "parallel": 8}
     what = {"settings": spec.trial, "launch": Launch([], [], []), "builtin": builtin}
-    return build_job(site, Order(worker=0, time_limit=60, **seats, **what), "token")
+    return build_job(site, WorkerSpec(worker=0, time_limit=60, **seats, **what), "token")
 
 
 @pytest.mark.parametrize("builtin", [False, True])

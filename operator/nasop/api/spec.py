@@ -11,7 +11,7 @@ from nasop.api.goals import Bound, Objective
 from nasop.api.hardware import Hardware
 from nasop.api.kube import Name, Word
 from nasop.api.origins import EarlierRun, Load, Member
-from nasop.api.trial import Resources, Trial, Workers
+from nasop.api.trial import Resources, TrialSpec, Workers
 from nasop.api.units import Duration, number_schema, unquote_number
 
 Factor = Annotated[
@@ -168,7 +168,7 @@ class Spec(CheckedModel):
     """Which trials are ended early."""
     budget: Budget = Budget()
     """When the search ends. Raising a budget reopens a finished experiment."""
-    trial: Trial = Trial()
+    trial: TrialSpec = TrialSpec()
     """How each trial runs."""
     load: Load | None = None
     """A checkpoint of an earlier run, which the supernet, or else each trial, starts from."""

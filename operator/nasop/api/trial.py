@@ -76,7 +76,7 @@ class MetricSource(CheckedModel):
         return self.file or self.tensor_board
 
 
-class Trial(CheckedModel):
+class TrialSpec(CheckedModel):
     image: Image | None = None
     """The container image. The default is the chart's trial image."""
     command: list[str] = Field(default=[], max_length=1000)

@@ -34,7 +34,7 @@ Context = Annotated[str | None, typer.Option(help="The default is the kubeconfig
 
 
 def complain(message: str) -> None:
-    from nasop.engine.output import printable
+    from nasop.engine.util import printable
 
     typer.echo("\n".join(map(printable, message.splitlines())), err=True)
 
@@ -48,8 +48,8 @@ def refuse(message: str) -> NoReturn:
 def bad_input(source: object = None, without_cluster: str = "") -> Iterator[None]:
     """Turns the errors that are the user's to mend into a message and exit status 2."""
     from nasop.api.errors import SpecError
-    from nasop.engine.backend import BackendError
-    from nasop.engine.lookup import NotFound
+    from nasop.engine.runtime import BackendError
+    from nasop.engine.state import NotFound
     from nasop.store import StoreError
     from nasop.store.journal import JournalError
 
@@ -70,7 +70,7 @@ def bad_input(source: object = None, without_cluster: str = "") -> Iterator[None
 
 def load_checked(file: Path, *, runnable: bool = True) -> "list[Experiment]":
     from nasop.api.load import load_experiments
-    from nasop.engine.plan import check_spec
+    from nasop.engine.validation import check_spec
 
     experiments = load_experiments(file, runnable=runnable)
     for experiment in experiments:

@@ -111,7 +111,7 @@ def draw(
 
 def _print_log(chunks: Iterable[bytes]) -> None:
     """A pipe gets the bytes as they are, and a terminal nothing that would command it."""
-    from nasop.engine.output import printable
+    from nasop.engine.util import printable
 
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     for chunk in chunks:

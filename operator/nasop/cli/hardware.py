@@ -111,9 +111,9 @@ def export(
 def _profile(
     sequel: "Experiment", results: "Source", cluster: "Source | None", store: str | None
 ) -> None:
-    from nasop.engine.backend import BackendError
-    from nasop.engine.lookup import NotFound
-    from nasop.engine.profiling import load_table
+    from nasop.engine.runtime import BackendError
+    from nasop.engine.state import NotFound
+    from nasop.engine.suggest import load_table
     from nasop.store import StoreError
 
     name = sequel.metadata.name
@@ -154,7 +154,7 @@ def _tell_checks(description: dict[str, Any]) -> None:
 
 def _list_primitives(spec: "Spec") -> None:
     from nasop.cost.survey import draw_networks, list_primitives
-    from nasop.engine.plan import known_data
+    from nasop.engine.validation import known_data
 
     assert spec.hardware
     if not (data := known_data(spec)):

@@ -80,8 +80,8 @@ def sample(
 def _sample_manifest(file: Path, count: int, seed: int | None, output: Style) -> None:
     from nasop.api.spec import Search
     from nasop.cli.wording import contrast
-    from nasop.engine.plan import Sizer, known_data
-    from nasop.engine.proposer import Proposer
+    from nasop.engine.suggest import Proposer
+    from nasop.engine.validation import Sizer, known_data
 
     with bad_input(file):
         spec, *others = (found.spec for found in load_checked(file, runnable=False))

@@ -13,10 +13,8 @@ from nasop.api.units import counted, format_duration, seconds
 from nasop.cli.tables import console, print_best, print_trials, trial_table
 from nasop.cli.wording import shown
 from nasop.client.runs import StoredRun
-from nasop.engine.finalists import describe_profile
-from nasop.engine.ranking import pareto_front, rank
-from nasop.engine.state import State
-from nasop.engine.summary import describe_warm_start
+from nasop.engine.state import State, pareto_front, rank
+from nasop.engine.status import describe_profile, describe_warm_start
 
 MAX_ROWS = 16
 LINES_BESIDE_ROWS = 6  # the title, the header and a few notes

@@ -11,8 +11,7 @@ from rich.text import Text
 from nasop.api.units import format_duration
 from nasop.cli.wording import contrast, network, pairs, shown
 from nasop.client.source import Listed
-from nasop.engine.ranking import pareto_front
-from nasop.engine.state import State, Trial
+from nasop.engine.state import State, TrialState, pareto_front
 
 _COLOURS = {"Running": "cyan", "Succeeded": "green", "Pruned": "yellow", "Failed": "red"}
 _LABEL_WIDTH = 12
@@ -27,7 +26,7 @@ def console() -> Console:
     return found
 
 
-def trial_table(state: State, trials: Sequence[Trial], now: float | None = None) -> Table:
+def trial_table(state: State, trials: Sequence[TrialState], now: float | None = None) -> Table:
     """With `now`, the times include the attempts that are under way."""
     (_, _, *numeric, _), *rows = _trial_rows(state, trials, now)
     table = Table(box=None, pad_edge=False, header_style="dim", expand=True)
@@ -42,7 +41,7 @@ def trial_table(state: State, trials: Sequence[Trial], now: float | None = None)
     return table
 
 
-def print_trials(state: State, trials: Sequence[Trial]) -> None:
+def print_trials(state: State, trials: Sequence[TrialState]) -> None:
     if len(trials) <= _MAX_STYLED_ROWS and (out := console()).is_terminal:
         out.print(trial_table(state, trials))
     else:
@@ -63,7 +62,9 @@ def print_experiments(experiments: Sequence[Listed], everywhere: bool) -> None:
     _print_plain([row[first:] for row in rows], numeric=range(4 - first, 10 - first))
 
 
-def _trial_rows(state: State, trials: Sequence[Trial], now: float | None = None) -> list[list[str]]:
+def _trial_rows(
+    state: State, trials: Sequence[TrialState], now: float | None = None
+) -> list[list[str]]:
     """The header is the first."""
     metrics = [objective.metric for objective in state.spec.objectives]
     best = {result.trial.number for result in pareto_front(state)}

@@ -36,7 +36,7 @@ def watch(
 
 def follow(source: "Source", name: str, run: str | None) -> "Status":
     from nasop.cli.progress import Progress
-    from nasop.engine.backend import BackendError
+    from nasop.engine.runtime import BackendError
     from nasop.store import StoreError
 
     found, status = _await_start(source, name, run)
@@ -60,7 +60,7 @@ def follow(source: "Source", name: str, run: str | None) -> "Status":
 
 
 def _await_start(source: "Source", name: str, run: str | None) -> "tuple[StoredRun | None, Status]":
-    from nasop.engine.lookup import NotFound
+    from nasop.engine.state import NotFound
 
     told = None
     while True:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nasop.client.table import leaves
-from nasop.engine.output import printable
+from nasop.engine.util import printable
 from nasop.network.genotypes import SUPERNET, genotypes_in, notation
 from nasop.space.cells import FAMILIES
 

@@ -38,7 +38,7 @@ def derive(
 ) -> None:
     """Print the best cells of a search: its controller's strongest, or else its best trials'."""
     from nasop.client import architectures
-    from nasop.engine.ranking import losses
+    from nasop.engine.state import losses
 
     with reading(store, namespace, kubeconfig, context) as source:
         need_new_folder(plots)
@@ -123,7 +123,7 @@ def train(
 
 def _read(found: "StoredRun", file: Path) -> "list[Architecture]":
     from nasop.client.architectures import cell_space, read_architectures
-    from nasop.engine.ranking import finalists
+    from nasop.engine.state import finalists
     from nasop.space import Space
 
     space = cell_space(Space(found.state.manifest), found.name)

@@ -11,11 +11,9 @@ from nasop.api.errors import SpecError
 from nasop.api.one_shot import Controlled, one_shot_settings
 from nasop.client.runs import StoredRun
 from nasop.client.yaml_files import read_yaml
-from nasop.engine.lineage import read_controller, supernet_of
-from nasop.engine.lookup import NotFound
-from nasop.engine.plan import misfit_in_size
-from nasop.engine.profiling import sizer_of
-from nasop.engine.ranking import finalists
+from nasop.engine.state import NotFound, finalists
+from nasop.engine.suggest import read_controller, sizer_of, supernet_of
+from nasop.engine.validation import misfit_in_size
 from nasop.network.genotypes import Genotype, cell_layers, notation, path_of, read_genotype
 from nasop.protocol import Metrics
 from nasop.search.one_shot import candidate_of

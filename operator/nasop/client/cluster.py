@@ -21,7 +21,7 @@ from nasop.backends.kubernetes.tunnel import tunnel
 from nasop.controller.flags import stop_flags
 from nasop.controller.settings import Location
 from nasop.controller.storage import Access, gain_access
-from nasop.engine.lookup import NotFound, NotStarted
+from nasop.engine.state import NotFound, NotStarted
 from nasop.store import Store, StoreError
 
 T = TypeVar("T")

@@ -5,14 +5,14 @@ import uuid
 from pathlib import Path
 
 from nasop.client.runs import StoredRun
-from nasop.engine.state import Trial
+from nasop.engine.state import TrialState
 from nasop.store import FolderStore, StoreError
 from nasop.store.checkpoints import MANIFEST, DamagedCheckpoint, load_checkpoint, save_checkpoint
 from nasop.store.files import explained
 from nasop.store.saves import Saves
 
 
-def download_checkpoint(run: StoredRun, trial: Trial, target: Path) -> None:
+def download_checkpoint(run: StoredRun, trial: TrialState, target: Path) -> None:
     """Its manifest comes last, and it replaces nothing. Raises NotFound or StoreError."""
     with explained("write", target):
         if target.exists() and not (target.is_dir() and not any(target.iterdir())):

@@ -7,7 +7,7 @@ from typing import Any
 
 from nasop.api.errors import SpecError
 from nasop.client.runs import StoredRun
-from nasop.engine.state import Trial
+from nasop.engine.state import TrialState
 from nasop.store import StoreError
 from nasop.store.checkpoints import DamagedCheckpoint
 from nasop.store.files import explained
@@ -21,7 +21,7 @@ from nasop_trial.user_code import import_named
 
 def export_trial(
     run: StoredRun,
-    trial: Trial,
+    trial: TrialState,
     target: Path,
     *,
     factory: str | None,
@@ -49,7 +49,7 @@ def export_trial(
     return description
 
 
-def _model(run: StoredRun, trial: Trial, given: str | None) -> Model:
+def _model(run: StoredRun, trial: TrialState, given: str | None) -> Model:
     if "model" not in trial.config:
         raise Invalid(f"{run.name} runs a program of your own, whose network nasop does not know")
     named = trial.config["model"].get("factory")

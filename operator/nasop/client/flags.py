@@ -6,7 +6,7 @@ from typing import Any
 
 from nasop.api.base import PLURAL, STOP_ANNOTATION, STOP_TRIAL_ANNOTATION
 from nasop.client.runs import find_run
-from nasop.engine.lookup import NotFound, NotStarted
+from nasop.engine.state import NotFound, NotStarted
 from nasop.store import FolderStore, Store
 from nasop.store.stopfile import add_stopped_trial, read_stop_file, write_stop_file
 

@@ -16,7 +16,7 @@ from nasop.client.cluster import Cluster
 from nasop.client.flags import flag_on_cluster
 from nasop.client.runs import StoredRun
 from nasop.client.source import ClusterSource
-from nasop.engine.lookup import NotFound
+from nasop.engine.state import NotFound
 
 T = TypeVar("T")
 

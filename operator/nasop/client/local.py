@@ -23,8 +23,8 @@ from nasop.api.status import Status
 from nasop.backends.local import LocalBackend
 from nasop.backends.local.machine import Machine
 from nasop.client.runs import StoredRun
-from nasop.engine.run import Run, Wish
-from nasop.engine.server import make_app
+from nasop.engine.decide import DesiredState
+from nasop.engine.reconcile import Run, make_app
 from nasop.engine.state import State
 from nasop.protocol import StoreAddress, worker_url
 from nasop.store import FolderStore, Store, StoreError, layout, lock_run
@@ -89,7 +89,9 @@ async def run_locally(
     """Runs until it is over or stopped. A second Ctrl-C gives up on stopping in order."""
     spec = experiment.spec
     folder = layout.run_folder(NAMESPACE, experiment.metadata.name, spec.run)
-    wish = Wish(spec=spec, owner=uuid.uuid4().hex, stopped_by=("spec.stop",) if spec.stop else ())
+    desired = DesiredState(
+        spec=spec, owner=uuid.uuid4().hex, stopped_by=("spec.stop",) if spec.stop else ()
+    )
     with (
         _hold(root.child(folder), endpoint) as home,
         socket.create_server(("127.0.0.1", 0)) as listener,
@@ -102,27 +104,29 @@ async def run_locally(
             root.child(folder),
         )
         address = StoreAddress(url=root.url, run=folder, endpoint=endpoint)
-        run = Run(root, address, backend, wish, stop_file_interval=lambda: 0.5)
+        run = Run(root, address, backend, desired, stop_file_interval=lambda: 0.5)
         server = web.AppRunner(make_app({_RUN_ID: run}.get), access_log=None, shutdown_timeout=1)
         await server.setup()
         await web.SockSite(server, listener).start()
         driver = asyncio.create_task(run.drive())
         try:
-            return await _attend(run, wish, driver, show)
+            return await _attend(run, desired, driver, show)
         finally:
             driver.cancel()
             await asyncio.wait([driver])
             await backend.close()
             await server.cleanup()
-            await run.ledger.close()
+            await run.state_store.close()
 
 
-async def _attend(run: Run, wish: Wish, driver: asyncio.Task[None], show: Show) -> Result:
+async def _attend(
+    run: Run, desired: DesiredState, driver: asyncio.Task[None], show: Show
+) -> Result:
     signals: list[int] = []
 
     def on_signal(number: signal.Signals) -> None:
         if not signals:
-            run.want(replace(wish, stopped_by=(*wish.stopped_by, _STOP_SIGNALS[number])))
+            run.want(replace(desired, stopped_by=(*desired.stopped_by, _STOP_SIGNALS[number])))
         signals.append(number)
 
     for number in _STOP_SIGNALS:
@@ -130,17 +134,19 @@ async def _attend(run: Run, wish: Wish, driver: asyncio.Task[None], show: Show) 
             asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
     while not driver.done():
         if status := run.status():
-            ledger = run.ledger
-            if status.reason == "StoreUnavailable" and not ledger.has_written:
+            state_store = run.state_store
+            if status.reason == "StoreUnavailable" and not state_store.has_written:
                 raise StoreError(status.message)  # it never worked, so someone is still watching
             # Only Ctrl-C can be impatient: a closing terminal sends SIGHUP twice by itself.
             if status.phase in ("Stopped", "Succeeded", "Failed") or signal.SIGINT in signals[1:]:
                 found = (
-                    StoredRun(run.root, Journal(run.store), ledger.state) if ledger.exists else None
+                    StoredRun(run.root, Journal(run.store), state_store.state)
+                    if state_store.exists
+                    else None
                 )
-                return Result(status, found, bool(signals), ledger.is_committed)
-            if ledger.exists:
-                show(ledger.state, status)
+                return Result(status, found, bool(signals), state_store.is_committed)
+            if state_store.exists:
+                show(state_store.state, status)
         await asyncio.wait([driver], timeout=0.1)
     raise driver.exception() or RuntimeError("the run's loop ended")
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from nasop.api.units import counted
 from nasop.client.runs import StoredRun
 from nasop.client.source import Source
-from nasop.engine.lookup import NotFound
-from nasop.engine.narration import narrate
+from nasop.engine.state import NotFound
+from nasop.engine.status import log_line
 from nasop.records.lines import MAX_LINE_BYTES
 from nasop.store import layout
 
@@ -20,7 +20,7 @@ def search_log(run: StoredRun) -> bytes:
     """With the lines that are still to be written."""
     state = run.state
     written = (run.store.get(layout.SEARCH_LOG) or b"")[: state.log_size]
-    return written + "".join(narrate(state, event) for event in state.unlogged).encode()
+    return written + "".join(log_line(state, event) for event in state.unlogged).encode()
 
 
 def trial_log(

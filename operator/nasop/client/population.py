@@ -13,9 +13,8 @@ from nasop.api.load import parse_experiment
 from nasop.client.architectures import cell_space, decisions_of
 from nasop.client.runs import StoredRun
 from nasop.client.yaml_files import read_yaml, to_yaml
-from nasop.engine.plan import check_spec
-from nasop.engine.stages import SEARCH
-from nasop.engine.state import Trial
+from nasop.engine.state import TrialState
+from nasop.engine.validation import SEARCH, check_spec
 from nasop.network.genotypes import genotypes_in, notation
 from nasop.space import Space
 from nasop.space.decision import for_manifest
@@ -75,7 +74,7 @@ def seed(folders: Sequence[Path], name: str | None, warn: Callable[[str], None])
     return parse_experiment(original.to_json() | {"metadata": metadata, "spec": spec})
 
 
-def _record(run: StoredRun, trial: Trial) -> dict[str, Any]:
+def _record(run: StoredRun, trial: TrialState) -> dict[str, Any]:
     cells = [notation(*found) for found in genotypes_in(trial.config.get("model"))]
     return {
         "genotypes": cells[0] if len(cells) == 1 else None,

@@ -6,15 +6,21 @@ from typing import Any
 
 from nasop.api.status import Status
 from nasop.api.units import counted, format_duration
-from nasop.engine.command import trial_tag
-from nasop.engine.headline import headline
-from nasop.engine.ledger import catch_up
-from nasop.engine.lookup import NotFound, find_state
-from nasop.engine.ranking import best_result, pareto_front, rank, result_of
-from nasop.engine.state import State, Trial
-from nasop.engine.succession import conclude
-from nasop.engine.summary import summarize
-from nasop.engine.world import World
+from nasop.engine.observe import ObservedState
+from nasop.engine.runtime import trial_tag
+from nasop.engine.state import (
+    NotFound,
+    State,
+    TrialState,
+    best_result,
+    catch_up,
+    find_state,
+    pareto_front,
+    rank,
+    result_of,
+)
+from nasop.engine.status import phase_of, summarize
+from nasop.engine.suggest import conclude
 from nasop.store import Store
 from nasop.store.journal import Journal
 
@@ -48,10 +54,10 @@ class StoredRun:
         """As far as the journal tells. Only an engine knows why a trial waits."""
         state = self.state
         seen = max([state.progressed, *(attempt.seen for _, attempt in state.open_attempts())])
-        world = World(now=seen, workers={}, awake_since=seen)
-        conclusion, is_idle = conclude(state, world)[0], not state.workers
-        summary = summarize(state, world, self.store.url, bool(conclusion or state.stopped_by))
-        phase, reason, message = headline(
+        observed = ObservedState(now=seen, workers={}, awake_since=seen)
+        conclusion, is_idle = conclude(state, observed)[0], not state.workers
+        summary = summarize(state, observed, self.store.url, bool(conclusion or state.stopped_by))
+        phase, reason, message = phase_of(
             summary, conclusion, state.stopped_by, None, is_idle, is_idle
         )
         if state.running and (silence := time.time() - seen) > ABANDONED_AFTER:
@@ -62,7 +68,7 @@ class StoredRun:
             update=update | {"stopped_by": ", ".join(state.stopped_by) or None}
         )
 
-    def trial(self, number: int | None) -> Trial:
+    def trial(self, number: int | None) -> TrialState:
         """Without a number, the best. Raises NotFound."""
         if number is None:
             if (result := best_result(self.state)) is None:
@@ -99,7 +105,7 @@ class StoredRun:
     def front(self) -> list[dict[str, Any]]:
         return [self.describe(result.trial) for result in pareto_front(self.state)]
 
-    def describe(self, trial: Trial) -> dict[str, Any]:
+    def describe(self, trial: TrialState) -> dict[str, Any]:
         """The trial as JSON. These keys are public."""
         repeated = self.state.spec.search.repeats > 1
         result = result_of(self.state, self.state.config_of(trial)) if repeated else None
@@ -124,7 +130,7 @@ class StoredRun:
             "checkpoint": trial.kept and f"{self.store.url}/{trial.kept}",
             "log": trial.log and f"{self.store.url}/{trial.log}",
             "cause": trial.cause,
-            "message": trial.message or (trial.setback.message if trial.setback else ""),
+            "message": trial.message or (trial.retry.message if trial.retry else ""),
         }
 
 

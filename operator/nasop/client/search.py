@@ -11,16 +11,16 @@ from typing import Any, SupportsFloat
 from nasop.api.errors import SpecError, did_you_mean, validate
 from nasop.api.one_shot import ONE_SHOT
 from nasop.api.spec import Spec
-from nasop.engine import events as e
-from nasop.engine.budget import duration_left, gpu_seconds_left
-from nasop.engine.conclusion import has_too_many_failures
-from nasop.engine.endings import fail
-from nasop.engine.fold import fold
-from nasop.engine.news import Bookmark
-from nasop.engine.plan import Sizer, check_spec
-from nasop.engine.proposer import Proposer
-from nasop.engine.ranking import Result, best_result, pareto_front
-from nasop.engine.world import World
+from nasop.engine.observe import (
+    ObservedState,
+    duration_left,
+    gpu_seconds_left,
+    has_too_many_failures,
+)
+from nasop.engine.state import Result, apply_event, best_result, fail, pareto_front
+from nasop.engine.state import events as e
+from nasop.engine.suggest import Cursor, Proposer
+from nasop.engine.validation import Sizer, check_spec
 from nasop.protocol import Cause, Metrics
 
 
@@ -59,9 +59,9 @@ class Search:
         for name in (name for name, is_given in needy.items() if is_given):
             raise SpecError(f"spec.{name}", "needs a store, and a Search has none")
         applied = e.SpecApplied(at=0.0, spec=self._spec.to_json(), owner="", generation=1)
-        self._state = fold(None, applied)
+        self._state = apply_event(None, applied)
         self._proposer = Proposer(self._spec, Sizer(self._spec, self._state.data))
-        self._bookmark = Bookmark()
+        self._cursor = Cursor()
         self._asked = 0
 
     def ask(self) -> Trial | None:
@@ -73,7 +73,7 @@ class Search:
         if state.on_target is not None or has_too_many_failures(state) or self._is_out_of_time():
             return None
         if self._asked == len(state.trials) and state.room > 0:
-            self._proposer.tell(self._bookmark.advance(state))
+            self._proposer.tell(self._cursor.advance(state))
             self._record(*self._proposer.ask(state.configs) or (e.SpaceUsedUp(),))
         if self._asked == len(state.trials):
             return None
@@ -115,8 +115,8 @@ class Search:
         return [self._scored(result) for result in pareto_front(self._state)]
 
     def _is_out_of_time(self) -> bool:
-        world = World(now=time.time(), workers={})
-        lefts = duration_left(self._state, world), gpu_seconds_left(self._state, world)
+        observed = ObservedState(now=time.time(), workers={})
+        lefts = duration_left(self._state, observed), gpu_seconds_left(self._state, observed)
         return any(left is not None and left <= 0 for left in lefts)
 
     def _read(self, metrics: Mapping[str, Any], size: Metrics) -> Metrics:
@@ -143,7 +143,7 @@ class Search:
 
     def _record(self, *events: e.Event) -> None:
         for event in events:
-            fold(self._state, event)
+            apply_event(self._state, event)
 
     def _trial(self, number: int) -> Trial:
         own = self._state.trials[number]

@@ -10,7 +10,7 @@ from nasop.api.experiment import Experiment
 from nasop.api.spec import Storage
 from nasop.api.status import Status
 from nasop.client.runs import StoredRun, find_run
-from nasop.engine.lookup import NotFound, NotStarted
+from nasop.engine.state import NotFound, NotStarted
 from nasop.store import FolderStore, Store, open_store
 from nasop.store.journal import JournalError
 

@@ -9,8 +9,8 @@ from nasop.api.errors import SpecError, did_you_mean
 from nasop.api.experiment import Experiment
 from nasop.api.load import load_experiments, parse_experiment
 from nasop.api.trial import MAX_FILES_BYTES
-from nasop.engine.lookup import NotFound
-from nasop.engine.plan import check_spec
+from nasop.engine.state import NotFound
+from nasop.engine.validation import check_spec
 
 try:
     from nasop.backends.kubernetes.api import ApiError, Object

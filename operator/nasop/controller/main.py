@@ -13,11 +13,11 @@ from prometheus_client.exposition import choose_encoder
 
 from nasop.api.base import GROUP
 from nasop.backends.kubernetes.api import Api, ApiError
-from nasop.controller.fleet import RESYNC_EVERY, Fleet
+from nasop.controller.manager import RESYNC_EVERY, ExperimentManager
 from nasop.controller.metrics import ExperimentCollector
 from nasop.controller.settings import Settings
 from nasop.controller.watches import watch
-from nasop.engine.server import make_app
+from nasop.engine.reconcile import make_app
 
 # Made as they are needed. So many that one tenant's hanging store leaves enough for the others.
 STORE_THREADS = 256
@@ -31,48 +31,48 @@ async def operate(settings: Settings, kubeconfig: Path | None, context: str | No
     # interpreter. At the default of 5 ms, one busy searcher would slow every experiment.
     sys.setswitchinterval(0.0001)
     api = await Api.connect(kubeconfig, context)
-    fleet, ready = Fleet(api, settings), asyncio.Event()
+    manager, ready = ExperimentManager(api, settings), asyncio.Event()
     runner = web.AppRunner(
-        _make_app(settings.name, fleet, ready), access_log=None, shutdown_timeout=2
+        _make_app(settings.name, manager, ready), access_log=None, shutdown_timeout=2
     )
     try:
         await runner.setup()
         await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
-        await _await_crd(api, fleet)
+        await _await_crd(api, manager)
         ready.set()
         log.info("Watching %s.", ", ".join(settings.namespaces) or "all namespaces")
-        resync = asyncio.create_task(fleet.keep_up())
-        await watch(api, fleet, settings.namespaces)
+        resync = asyncio.create_task(manager.keep_up())
+        await watch(api, manager, settings.namespaces)
         resync.cancel()
     finally:
         await runner.cleanup()
-        await fleet.close()
+        await manager.close()
         await api.close()
 
 
-async def _await_crd(api: Api, fleet: Fleet) -> None:
+async def _await_crd(api: Api, manager: ExperimentManager) -> None:
     """Helm creates the CRD along with us, and kopf looks for it only once."""
     while True:
         try:
             if any(group["name"] == GROUP for group in (await api.call("GET", "/apis"))["groups"]):
-                return await fleet.resync()
+                return await manager.resync()
             log.warning("Waiting for the NASExperiment CRD to be installed.")
         except ApiError as error:
             log.warning("Cannot list the experiments: %s", error)
         await asyncio.sleep(2)
 
 
-def _make_app(name: str, fleet: Fleet, ready: asyncio.Event) -> web.Application:
+def _make_app(name: str, manager: ExperimentManager, ready: asyncio.Event) -> web.Application:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(ExperimentCollector(name, fleet.experiments.values))
+    registry.register(ExperimentCollector(name, manager.experiments.values))
 
     async def metrics(request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
         return web.Response(body=encode(registry), headers={"Content-Type": content_type})
 
     async def healthz(_: web.Request) -> web.Response:
-        if ready.is_set() and time.monotonic() > fleet.last_round + 10 * RESYNC_EVERY:
+        if ready.is_set() and time.monotonic() > manager.last_round + 10 * RESYNC_EVERY:
             raise web.HTTPServiceUnavailable(text="the experiments are no longer being listed")
         return web.Response(text="ok")
 
@@ -82,7 +82,7 @@ def _make_app(name: str, fleet: Fleet, ready: asyncio.Event) -> web.Application:
             raise web.HTTPServiceUnavailable(text="the experiments have not been listed yet")
         return web.Response(text="ok")
 
-    app = make_app(fleet.find_run)
+    app = make_app(manager.find_run)
     app.add_routes(
         [web.get("/metrics", metrics), web.get("/healthz", healthz), web.get("/readyz", readyz)]
     )

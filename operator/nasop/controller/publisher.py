@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from nasop.api.base import GROUP, KIND, PLURAL, VERSION
 from nasop.api.status import Condition, Status
 from nasop.backends.kubernetes.api import Api, ApiError, Object, path_of
-from nasop.controller.story import tell
-from nasop.engine.summary import clip
+from nasop.controller.events import tell
+from nasop.engine.util import clip
 
 # The clocks in a status change all the time. Alone they are worth a write only this often.
 CLOCK_REFRESH = 300.0

@@ -5,9 +5,8 @@ from typing import get_args
 
 from nasop.api.status import Phase, Status
 from nasop.api.units import seconds
-from nasop.engine.budget import shares_left, spent
-from nasop.engine.run import Run
-from nasop.engine.waiting import last_progress
+from nasop.engine.observe import last_progress, shares_left, spent
+from nasop.engine.reconcile import Run
 from nasop.protocol import Cause
 
 # More would say nothing that a dashboard could show, and cost Prometheus memory.
@@ -48,11 +47,11 @@ class Reader:
 
     def read_run(self, run: Run) -> Iterator[Reading]:
         yield "store_up", (), not run.has_store_trouble
-        if not run.ledger.exists:
+        if not run.state_store.exists:
             return
-        state, world = run.ledger.state, run.world()
-        yield "last_progress_timestamp_seconds", (), last_progress(state, world)
-        for budget, share in shares_left(state, spent(state, world)).items():
+        state, observed = run.state_store.state, run.observed()
+        yield "last_progress_timestamp_seconds", (), last_progress(state, observed)
+        for budget, share in shares_left(state, spent(state, observed)).items():
             yield "budget_left_ratio", (budget,), share
         self._seat(state.running)
         for number, slot in self._slots.items():

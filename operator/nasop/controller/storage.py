@@ -12,7 +12,7 @@ from nasop.api.spec import Storage
 from nasop.api.status import Status, TrialCounts
 from nasop.backends.kubernetes.api import Api, ApiError, path_of
 from nasop.controller.settings import Location, StorageSettings
-from nasop.engine.ledger import read_state
+from nasop.engine.state import read_state
 from nasop.store import Credentials, Store, StoreError, open_store
 from nasop.store.journal import Journal, JournalError
 

@@ -19,9 +19,10 @@ from nasop.controller.publisher import Publisher
 from nasop.controller.settings import Location, Settings
 from nasop.controller.storage import Access, gain_access, guard_against_move, locate
 from nasop.controller.timings import Timings
-from nasop.engine.plan import check_spec
-from nasop.engine.run import Run, Wish
-from nasop.engine.summary import clip
+from nasop.engine.decide import DesiredState
+from nasop.engine.reconcile import Run
+from nasop.engine.util import clip
+from nasop.engine.validation import check_spec
 from nasop.protocol import StoreAddress
 from nasop.store import Store, StoreError, ensure_bucket, layout
 
@@ -101,7 +102,7 @@ class Supervisor:
         site = self._site(name, location)
         self.run_id, self.backend = site.run_id, KubernetesBackend(self._api, site)
         await self.backend.resync()
-        wish = await self._wish()
+        desired = await self._desired()
         if name != self._run_name:
             return
         root = access.open()
@@ -118,7 +119,7 @@ class Supervisor:
             root,
             address,
             self.backend,
-            wish,
+            desired,
             stop_file_interval=self._stop_file_interval,
             meter=self.timings.meter,
         )
@@ -136,17 +137,17 @@ class Supervisor:
             while not (lost_access.done() or self._is_published_as_succeeded()):
                 await self._changed.wait()
                 self._changed.clear()
-                fresh = await self._wish()
+                fresh = await self._desired()
                 if self._deleted or name != self._run_name:
                     tasks[-1].cancel()
-                    await self._retire(run, wish)
+                    await self._retire(run, desired)
                     break
                 if location != self._location():
                     break
-                run.want(wish := fresh)
+                run.want(desired := fresh)
             for task in tasks:
                 task.cancel()
-        await run.ledger.close()
+        await run.state_store.close()
 
     async def _report_crash(self, error: Exception) -> None:
         while isinstance(error, ExceptionGroup):
@@ -162,16 +163,16 @@ class Supervisor:
         with suppress(ApiError):
             await self._publisher.publish(before.model_copy(update=update), self._generation)
 
-    async def _wish(self) -> Wish:
+    async def _desired(self) -> DesiredState:
         body, generation = self._body, self._generation
         if self._checked is None or self._checked[0] != generation:
             self._checked = generation, await asyncio.to_thread(self._check, body)
-        return Wish(
+        return DesiredState(
             spec=self._checked[1],
             owner=self.uid,
             generation=generation,
             stopped_by=stop_flags(body),
-            dismissed=dismissed_trials(body, self._run_name),
+            stopped_trials=dismissed_trials(body, self._run_name),
         )
 
     def _check(self, body: Object) -> Spec | SpecError:
@@ -219,7 +220,7 @@ class Supervisor:
         """While the store fails, looks for a mended Secret, and makes a missing bundled bucket."""
         while True:
             await asyncio.sleep(RECHECK_ACCESS_EVERY)
-            if not run.ledger.epoch:
+            if not run.state_store.epoch:
                 await self._make_bucket(location, run.store)
             with suppress(ApiError):
                 if run.has_store_trouble and access != await self._find_access(location, folder):
@@ -253,7 +254,12 @@ class Supervisor:
     def _run_status(self) -> Status | None:
         status, before = self.run and self.run.status(), self._publisher.status
         status = status and status.model_copy(update={"storage_access": self._access})
-        if status and self.run and not self.run.ledger.exists and status.storage == before.storage:
+        if (
+            status
+            and self.run
+            and not self.run.state_store.exists
+            and status.storage == before.storage
+        ):
             # The journal cannot be read, which does not make the last known results untrue.
             kept = (
                 "stage",
@@ -273,8 +279,8 @@ class Supervisor:
         published = self._publisher.status
         return published.phase == "Succeeded" and published.observed_generation == self._generation
 
-    async def _retire(self, run: Run, wish: Wish) -> None:
-        run.want(replace(wish, stopped_by=("the experiment's deletion or a new spec.run",)))
+    async def _retire(self, run: Run, desired: DesiredState) -> None:
+        run.want(replace(desired, stopped_by=("the experiment's deletion or a new spec.run",)))
         deadline = time.monotonic() + run.grace_period + RETIREMENT_PATIENCE
         while time.monotonic() < deadline:
             await asyncio.sleep(0.1)

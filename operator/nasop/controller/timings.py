@@ -6,7 +6,7 @@ from typing import get_args
 
 from prometheus_client.utils import floatToGoString
 
-from nasop.engine.meter import Timing
+from nasop.engine.util import Timing
 
 _WAITS = (1, 5, 15, 60, 300, 1800, 7200, float("inf"))
 _OPERATIONS = (0.003, 0.01, 0.03, 0.1, 0.3, 1, 10, float("inf"))

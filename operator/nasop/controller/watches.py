@@ -9,10 +9,10 @@ import kopf
 from nasop.api.base import GROUP, PLURAL, VERSION
 from nasop.backends.kubernetes.api import Api
 from nasop.backends.kubernetes.job import RUN_LABEL
-from nasop.controller.fleet import Fleet
+from nasop.controller.manager import ExperimentManager
 
 
-async def watch(api: Api, fleet: Fleet, namespaces: list[str]) -> None:
+async def watch(api: Api, manager: ExperimentManager, namespaces: list[str]) -> None:
     """Returns on SIGTERM or SIGINT."""
     registry = kopf.OperatorRegistry()
 
@@ -22,12 +22,12 @@ async def watch(api: Api, fleet: Fleet, namespaces: list[str]) -> None:
 
     @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
     async def on_experiment(event: kopf.RawEvent, **_: Any) -> None:
-        fleet.notice_experiment(dict(event["object"]), event["type"] == "DELETED")
+        manager.notice_experiment(dict(event["object"]), event["type"] == "DELETED")
 
     @kopf.on.event("batch", "v1", "jobs", registry=registry)
     @kopf.on.event("", "v1", "pods", registry=registry)
     async def on_workload(event: kopf.RawEvent, resource: kopf.Resource, **_: Any) -> None:
-        fleet.notice_workload(resource.plural, dict(event["object"]), event["type"] == "DELETED")
+        manager.notice_workload(resource.plural, dict(event["object"]), event["type"] == "DELETED")
 
     await kopf.operator(
         registry=registry,

@@ -1,1 +1,1 @@
-"""Events, the state they fold into, the decision function and the loop around it."""
+"""One run of a search. docs/architecture.md lists these packages in their import order."""

@@ -8,8 +8,8 @@ from nasop.api.documents import read_documents
 from nasop.api.errors import SpecError, show, validate
 from nasop.api.load import objects_in, parse_experiment
 from nasop.api.values import normalise
-from nasop.engine.conclusion import STREAK
-from nasop.engine.plan import check_spec
+from nasop.engine.observe import STREAK
+from nasop.engine.validation import check_spec
 from nasop.katib.algorithms import convert_algorithms
 from nasop.katib.differences import Differences
 from nasop.katib.job import convert_job

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nasop.engine.state import Trial
+from nasop.engine.state import TrialState
 
 Floats = NDArray[np.float64]
 
@@ -27,7 +27,7 @@ class Column:
     is_continuous: bool
 
 
-def columns_of(trials: Sequence[Trial]) -> list[Column]:
+def columns_of(trials: Sequence[TrialState]) -> list[Column]:
     """Those that vary, the most often active first."""
     counts: dict[str, int] = {}
     for trial in trials:

@@ -4,9 +4,9 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from nasop.engine.command import trial_tag
-from nasop.engine.output import printable
-from nasop.engine.state import Trial
+from nasop.engine.runtime import trial_tag
+from nasop.engine.state import TrialState
+from nasop.engine.util import printable
 
 T = TypeVar("T")
 Figure = dict[str, Any]
@@ -31,7 +31,7 @@ def plain(text: str, limit: int = 130) -> str:
     return html.escape(text if len(text) <= limit else f"{text[: limit - 1]}…", quote=False)
 
 
-def hint(trial: Trial) -> str:
+def hint(trial: TrialState) -> str:
     return plain(trial_tag(trial.number, trial.decisions))
 
 

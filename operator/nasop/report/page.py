@@ -13,11 +13,9 @@ import jinja2
 import numpy as np
 
 from nasop.api.status import Status
-from nasop.engine.command import trial_tag
-from nasop.engine.filing import read_versions
-from nasop.engine.output import printable
-from nasop.engine.ranking import loss, rank, result_of
-from nasop.engine.state import State, Trial
+from nasop.engine.runtime import trial_tag
+from nasop.engine.state import State, TrialState, loss, rank, read_versions, result_of
+from nasop.engine.util import printable
 from nasop.network import graph_for
 from nasop.protocol import Metrics
 from nasop.report import decisions, drawing, scores, space
@@ -64,13 +62,13 @@ def render(store: Store, state: State, status: Status) -> str:
     )
 
 
-def ranked_trials(state: State) -> list[Trial]:
+def ranked_trials(state: State) -> list[TrialState]:
     """Those that could be the best, which comes first."""
     ranks = sorted((rank(state, trial), trial.number) for trial in state.trials)
     return [state.trials[number] for order, number in ranks if order[0] != math.inf]
 
 
-def figures_of(state: State, ranked: Sequence[Trial]) -> dict[str, Figure]:
+def figures_of(state: State, ranked: Sequence[TrialState]) -> dict[str, Figure]:
     """Those for which there is anything to draw."""
     spans, found = spans_of(state), {}
     if any(spans.values()):
@@ -93,14 +91,14 @@ def figures_of(state: State, ranked: Sequence[Trial]) -> dict[str, Figure]:
     return {name: figure for name, figure in found.items() if figure["data"]}
 
 
-def _leaders(state: State, ranked: Sequence[Trial]) -> list[tuple[Trial, Metrics, str]]:
+def _leaders(state: State, ranked: Sequence[TrialState]) -> list[tuple[TrialState, Metrics, str]]:
     """The best trial of each leading config, with the config's scores and the trial's tag."""
     configs = list(dict.fromkeys(map(state.config_of, ranked)))[:LEADERS]
     results = filter(None, (result_of(state, config) for config in configs))
     return [(r.trial, r.metrics, trial_tag(r.trial.number, r.trial.decisions)) for r in results]
 
 
-def _network(state: State, best: Trial) -> drawing.Drawing | None:
+def _network(state: State, best: TrialState) -> drawing.Drawing | None:
     model = best.config.get("model") or {}
     if not (state.spec.model and state.data) or model.get("factory"):
         return None

@@ -4,8 +4,16 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from nasop.engine.ranking import Result, is_feasible, loss, pareto_front, result_of
-from nasop.engine.state import Span, State, Trial
+from nasop.engine.state import (
+    Result,
+    Span,
+    State,
+    TrialState,
+    is_feasible,
+    loss,
+    pareto_front,
+    result_of,
+)
 from nasop.report.figures import (
     BEST,
     COLOURS,
@@ -48,12 +56,12 @@ def progress(state: State, spans: dict[int, list[Span]]) -> Figure:
     return _focused(state, figure(traces, cost, objective.metric))
 
 
-def curves(state: State, ranked: Sequence[Trial]) -> Figure:
+def curves(state: State, ranked: Sequence[TrialState]) -> Figure:
     objective, leaders = state.spec.objectives[0], {trial.number for trial in ranked}
     others = [trial for trial in state.trials if trial.curve and trial.number not in leaders]
     shown = best_and_others([*ranked, *others], MAX_CURVES)
 
-    def path(trial: Trial) -> list[tuple[int, float | None]]:
+    def path(trial: TrialState) -> list[tuple[int, float | None]]:
         points = evenly(trial.curve, MAX_CURVE_POINTS)
         return [(step, short(loss(objective, point[0] or 0))) for step, point in points]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nasop.engine.state import Trial
+from nasop.engine.state import TrialState
 from nasop.report.decisions import Column, Floats
 from nasop.report.figures import (
     BEST,
@@ -43,7 +43,7 @@ def bars(columns: Sequence[Column], shares: Floats) -> Figure:
     return made
 
 
-def parallel(ranked: Sequence[Trial], columns: Sequence[Column], score: Column) -> Figure:
+def parallel(ranked: Sequence[TrialState], columns: Sequence[Column], score: Column) -> Figure:
     """`columns` have a place for each of `ranked`, and the most important comes first."""
     axes = [*columns[:MAX_AXES], score]
     places = np.nan_to_num(np.column_stack([a.places for a in axes]), nan=_INACTIVE).round(3)

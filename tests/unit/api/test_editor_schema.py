@@ -7,7 +7,7 @@ from jsonschema import Draft7Validator
 
 from nasop.api.documents import read_documents
 from nasop.api.load import parse_experiment
-from nasop.engine.plan import check_spec
+from nasop.engine.validation import check_spec
 from tests.generate import ROOT
 from tests.unit.api.cases import ACCEPTED, BUILT_IN, REFUSED, ids, manifest
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from nasop.api.trial import Trial
+from nasop.api.trial import TrialSpec
 from nasop.backends.kubernetes.job import Site, build_job, token_in
-from nasop.engine.backend import Order
-from nasop.engine.command import Launch
+from nasop.engine.runtime import Launch, WorkerSpec
 
 SITE = Site(
     namespace="team", name="search", uid="u", run="1", operator_url="http://op", image="default"
@@ -16,10 +15,10 @@ SITE = Site(
 
 
 def job(trial=None, *, site=SITE, builtin=True, launch=None, time_limit=None, **seats):
-    order = Order(
+    order = WorkerSpec(
         worker=3,
         **{"trials": [7], "gpus": 0, "ranks": 1, "pods": 1, "reuse": False} | seats,
-        settings=Trial.model_validate(trial or {}),
+        settings=TrialSpec.model_validate(trial or {}),
         launch=launch or Launch([], [], []),
         builtin=builtin,
         parallel=1,

@@ -4,7 +4,7 @@ import pytest
 
 from nasop.backends.kubernetes.pods import timestamp
 from nasop.backends.kubernetes.workload import Workload
-from nasop.engine.backend import Exited, Running
+from nasop.engine.runtime import Exited, Running
 
 START, END = "2026-01-01T00:00:00Z", "2026-01-01T00:10:00Z"
 NOW = timestamp(END)

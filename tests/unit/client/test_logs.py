@@ -4,8 +4,8 @@ import pytest
 
 from nasop.client.logs import trial_log
 from nasop.client.runs import find_run
-from nasop.engine.backend import Waiting
-from nasop.engine.lookup import NotFound
+from nasop.engine.runtime import Waiting
+from nasop.engine.state import NotFound
 from tests.simulation.simulation import Simulation
 from tests.simulation.specs import builtin
 

@@ -4,8 +4,9 @@ import re
 import pytest
 
 from nasop.api.errors import SpecError
-from nasop.api.trial import Trial
-from nasop.engine.command import MAX_TAG, build_launch, check_references, trial_tag
+from nasop.api.trial import TrialSpec
+from nasop.engine.runtime import build_launch, check_references, trial_tag
+from nasop.engine.runtime.command import MAX_TAG
 from tests.unit.space.spaces import space_of
 
 PARAMETERS = {
@@ -24,7 +25,7 @@ PARAMETERS = {
 
 
 def launch(**fields):
-    trial = Trial(**{"command": ["train"]} | fields)
+    trial = TrialSpec(**{"command": ["train"]} | fields)
     return build_launch(
         trial, parameters=PARAMETERS, number=7, seed=42, tag="7_a=1", checkpoint_dir="/saved"
     )
@@ -103,7 +104,7 @@ def test_the_environment_gains_the_parameters_and_keeps_value_from():
 def test_a_bad_reference_is_refused_with_its_path(fields, path, cause):
     space = space_of({"lr": 1, "true": 2, "o": {"name": "sgd", "momentum": 0}})
     with pytest.raises(SpecError) as error:
-        check_references(Trial(**{"command": ["a"]} | fields), space)
+        check_references(TrialSpec(**{"command": ["a"]} | fields), space)
     assert error.value.path == f"spec.trial.{path}"
     assert cause in error.value.cause
 
@@ -111,9 +112,9 @@ def test_a_bad_reference_is_refused_with_its_path(fields, path, cause):
 @pytest.mark.parametrize("path", ["a[0].b", "a.0.b", "model.depth", "model.c.d"])
 def test_a_reference_is_followed_through_lists_and_keys_with_dots(path):
     space = space_of({"a": [{"b": 1}], "model.depth": 2, "model": {"c.d": 3, "e": 4}})
-    check_references(Trial(command=[f"${{params.{path}}} ${{trial.tag}} ${{OTHER}}"]), space)
+    check_references(TrialSpec(command=[f"${{params.{path}}} ${{trial.tag}} ${{OTHER}}"]), space)
     with pytest.raises(SpecError, match="names nothing"):
-        check_references(Trial(command=[f"${{params.{path}.deeper}}"]), space)
+        check_references(TrialSpec(command=[f"${{params.{path}.deeper}}"]), space)
 
 
 def test_a_flag_may_cite_a_parameter_as_a_space_does():

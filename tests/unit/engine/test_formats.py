@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from nasop.api.errors import SpecError
-from nasop.engine import relay
-from nasop.engine.output import OutputParser
+from nasop.engine.runtime import OutputParser
+from nasop.engine.workers import relay
 from tests.simulation.specs import program
 
 

@@ -6,12 +6,12 @@ import random
 import pytest
 
 from nasop.client.runs import find_run
-from nasop.engine import events as e
-from nasop.engine.fold import fold
-from nasop.engine.news import outline
-from nasop.engine.ranking import pareto_front
-from nasop.engine.summary import MAX_FRONT_BYTES, summarize
-from nasop.engine.world import World
+from nasop.engine.observe import ObservedState
+from nasop.engine.state import apply_event, pareto_front
+from nasop.engine.state import events as e
+from nasop.engine.status import summarize
+from nasop.engine.status.summary import MAX_FRONT_BYTES
+from nasop.engine.suggest.observations import config_result
 from tests.simulation.specs import CRASH, SCORE, builtin, curves, objective, prints, program
 
 TWO = [*objective(), {"metric": "latency", "direction": "minimize"}]
@@ -20,7 +20,7 @@ WIDTHS = [{"flatten": {}}, {"dense": {"units": {"choice": [4, 8, 64]}}}, {"dense
 
 def state_of(points, is_finished=lambda number: True):
     spec = program(objectives=TWO, budget={"trials": len(points)}).to_json()
-    state = fold(None, e.SpecApplied(at=0, spec=spec, owner="", generation=1))
+    state = apply_event(None, e.SpecApplied(at=0, spec=spec, owner="", generation=1))
     for n, (score, latency) in enumerate(points):
         metrics = {SCORE: score, "latency": latency}
         for event in (
@@ -30,9 +30,9 @@ def state_of(points, is_finished=lambda number: True):
             e.StepReported(at=0, trial=n, sequence=1, step=1, metrics=metrics),
             e.AttemptEnded(at=0, trial=n),
         ):
-            fold(state, event)
+            apply_event(state, event)
         if is_finished(n):
-            fold(state, e.TrialEnded(at=0, trial=n, outcome="Succeeded"))
+            apply_event(state, e.TrialEnded(at=0, trial=n, outcome="Succeeded"))
     return state
 
 
@@ -51,7 +51,7 @@ def test_the_front_is_all_that_nothing_beats_whether_finished_or_not(seed):
 
 def test_status_shows_a_large_front_by_a_selection_with_both_ends():
     state = state_of([(n / 7, n / 3) for n in range(150)])
-    front = summarize(state, World(now=0, workers={}), "url", pausing=False).front
+    front = summarize(state, ObservedState(now=0, workers={}), "url", pausing=False).front
     assert (front.size, front.trials[0].number, front.trials[-1].number) == (150, 149, 0)
     assert len(json.dumps(front.to_json())) < MAX_FRONT_BYTES + 100
 
@@ -138,7 +138,7 @@ def test_one_lucky_repeat_does_not_meet_the_target(simulate):
 def test_a_repeat_that_fails_is_left_out_of_what_the_searcher_learns(simulate):
     sim = simulate(builtin(search={"repeats": 2}), curves([0.4] * 3, [0.9, CRASH]))
     sim.run_to_end()
-    told = outline(sim.state, 0)
+    told = config_result(sim.state, 0)
     assert (told.state, told.metrics[SCORE], told.step) == ("succeeded", 0.4, 3)
 
 

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nasop.engine.output import OutputParser, last_lines, printable
+from nasop.engine.runtime import OutputParser
+from nasop.engine.util import last_lines, printable
 from nasop.protocol import MAX_METRIC_NAME, MAX_METRICS, Update, decode, encode
 from nasop.records.lines import MAX_LINE_BYTES, LineSplitter
 

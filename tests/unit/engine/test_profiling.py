@@ -8,11 +8,11 @@ from nasop.api.datasets import DATASETS
 from nasop.api.errors import SpecError
 from nasop.cost.survey import draw_networks
 from nasop.cost.table import Table, TimedNetwork, setup_of
-from nasop.engine.plan import check_spec
-from nasop.engine.profiling import timing_settings
+from nasop.engine.suggest import timing_settings
+from nasop.engine.validation import check_spec
 from nasop.protocol import Finding, Timing
 from tests.simulation.specs import builtin
-from tests.unit.engine.test_errands import errands, run_to_errand
+from tests.unit.engine.test_auxiliary import errands, run_to_errand
 
 DATA = DATASETS["digits"].info
 LAYERS = [{"flatten": {}}, {"dense": {"units": {"int": [1, 200]}}}, {"dense": {"units": 10}}]
@@ -51,7 +51,7 @@ def test_only_networks_within_the_limit_get_a_gpu_across_a_restart(on_board):
     sim.run_until(lambda: any(pod.trials for pod in sim.live_pods))
     sim.restart()
     status = sim.run_to_end()
-    pods = [(pod.errand, pod.job.order.gpus) for pod in sim.cluster.pods]
+    pods = [(pod.aux_task, pod.job.order.gpus) for pod in sim.cluster.pods]
     assert pods == [("profile", 0), *[(None, 1)] * 4, ("time", 0)]
     assert max(trial.size["parameters"] for trial in sim.trials) < 4200
     assert [each.measured for each in status.hardware.finalists] == [1, 1]
@@ -63,7 +63,7 @@ def test_only_networks_within_the_limit_get_a_gpu_across_a_restart(on_board):
 def test_an_evicted_errand_is_run_again(on_board, kind):
     sim = on_board(search())
     run_to_errand(sim, kind)
-    next(pod for pod in sim.live_pods if pod.errand == kind).job.evict()
+    next(pod for pod in sim.live_pods if pod.aux_task == kind).job.evict()
     assert sim.run_to_end().hardware.finalists
     assert errands(sim).count(kind) == 2
 

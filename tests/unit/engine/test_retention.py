@@ -48,8 +48,8 @@ def test_a_step_whose_checkpoint_was_damaged_stops_scoring_at_once(simulate):
     for checkpoint in sim.trials[0].checkpoints:
         sim.store.put(f"{checkpoint.folder}/batches", b"noise")
     sim.job.lose_node()
-    sim.run_until(lambda: sim.run.ledger.state.trials[0].latest.number == 1)
-    trial = sim.run.ledger.state.trials[0]
+    sim.run_until(lambda: sim.run.state_store.state.trials[0].latest.number == 1)
+    trial = sim.run.state_store.state.trials[0]
     assert trial.scored.number == 1
     assert int(load_checkpoint(sim.store, trial.checkpoint)["batches"]) == BATCHES
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from nasop.engine.backend import Waiting
+from nasop.engine.runtime import Waiting
 from nasop.protocol import Cause, Claim, Ending
 from tests.simulation.specs import CRASH, SCORE, builtin, curves
 

@@ -41,11 +41,11 @@ def ends(sim):
 
 
 def live(sim):
-    return sim.run.ledger.state
+    return sim.run.state_store.state
 
 
 def run_until_paused(sim, trial):
-    sim.run_until(lambda: sim.run.ledger.exists and trial in live(sim).parked)
+    sim.run_until(lambda: sim.run.state_store.exists and trial in live(sim).paused)
 
 
 @pytest.mark.parametrize("parallel", [1, 3])
@@ -173,7 +173,7 @@ def test_a_parents_checkpoint_outlives_the_parent_while_its_child_waits(simulate
         return await process(pod)
 
     sim.process = worst_last
-    sim.run_until(lambda: sim.run.ledger.exists and live(sim).heirs)
+    sim.run_until(lambda: sim.run.state_store.exists and live(sim).children)
     child = live(sim).trials[3]
 
     async def held(pod):

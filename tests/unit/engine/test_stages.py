@@ -42,7 +42,7 @@ def test_the_best_are_retrained_with_their_own_size_recipe_and_resources_and_tes
         parent = sim.trials[final.parents[0]]
         assert final.config["model"]["layers"][1]["dense"]["units"] == 10 * parent.parameters["w"]
         assert (final.latest.number, parent.latest.number) == (5, 3)
-    orders = [pod.job.order for pod in sim.cluster.pods if not pod.errand]
+    orders = [pod.job.order for pod in sim.cluster.pods if not pod.aux_task]
     assert [(order.gpus, order.ranks) for order in orders] == [(1, 1)] * 4 + [(2, 2)] * 2
     assert [(t.number, t.parent, t.test_metrics) for t in status.retrained] == [
         (5, 2, {"test_accuracy": 0.05}),
@@ -168,7 +168,7 @@ def test_all_three_stages_survive_restarts_stops_evictions_and_faults(simulate, 
             case 1 if sim.cluster.jobs:
                 sim.job.evict()
             case 2:
-                sim.want(stopped_by=() if sim.wish.stopped_by else ("spec.stop",))
+                sim.want(stopped_by=() if sim.desired.stopped_by else ("spec.stop",))
     sim.store_errors = sim.network_errors = sim.backend_errors = 0
     sim.want(stopped_by=())
     assert sim.run_to_end().trials.succeeded == 9

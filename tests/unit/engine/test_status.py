@@ -4,11 +4,13 @@ import json
 
 import pytest
 
-from nasop.engine import events as e
-from nasop.engine.backend import Waiting
-from nasop.engine.fold import fold
-from nasop.engine.summary import MAX_FRONT_BYTES, MAX_SKIP_REASONS, clip, summarize
-from nasop.engine.world import World
+from nasop.engine.observe import ObservedState
+from nasop.engine.runtime import Waiting
+from nasop.engine.state import apply_event
+from nasop.engine.state import events as e
+from nasop.engine.status import summarize
+from nasop.engine.status.summary import MAX_FRONT_BYTES, MAX_SKIP_REASONS
+from nasop.engine.util import clip
 from nasop.protocol import Cause, Ending
 from tests.simulation.specs import SCORE, builtin, program
 
@@ -40,7 +42,7 @@ def test_status_stays_under_16_kb_with_every_part_at_its_longest(simulate, lette
 
 def test_status_does_not_grow_over_20_000_trials():
     spec = program(budget={"trials": 20_000}).to_json()
-    state, sizes = fold(None, e.SpecApplied(at=0, spec=spec, owner="", generation=1)), {}
+    state, sizes = apply_event(None, e.SpecApplied(at=0, spec=spec, owner="", generation=1)), {}
     for n in range(20_000):
         ending = {"outcome": "Failed", "cause": Cause.CRASHED} if n % 2 else {"outcome": "Pruned"}
         for event in (
@@ -52,9 +54,9 @@ def test_status_does_not_grow_over_20_000_trials():
             e.TrialEnded(at=n + 1, trial=n, **ending),
             e.WorkerEnded(worker=n),
         ):
-            fold(state, event)
+            apply_event(state, event)
         if n in (9, 19_999):
-            status = summarize(state, World(now=n + 1, workers={}), "url", pausing=False)
+            status = summarize(state, ObservedState(now=n + 1, workers={}), "url", pausing=False)
             sizes[n] = len(json.dumps(status.to_json()))
     assert (status.trials.failed, status.best.number) == (10_000, 19_998)
     assert sizes[19_999] < sizes[9] + 100

@@ -90,7 +90,7 @@ def test_stopping_works_while_the_store_is_down(simulate, make, restarts):
 
 def test_nothing_starts_that_the_journal_does_not_know(simulate):
     sim = simulate(builtin())
-    sim.run_until(lambda: sim.run.is_open and sim.run.ledger.state.workers)
+    sim.run_until(lambda: sim.run.is_open and sim.run.state_store.state.workers)
     sim.is_store_down = True
     sim.run_for(60)
     assert (sim.status.reason, sim.cluster.pods) == ("StoreUnavailable", [])
@@ -136,7 +136,7 @@ def test_an_engine_gives_way_to_a_new_owner_whoever_writes_first(simulate, seed)
     sim = simulate(program(budget=PAIR), seed=seed)
     sim.run_to_step(0, 1)
     first = sim.run
-    sim.wish = replace(sim.wish, owner="another")
+    sim.desired = replace(sim.desired, owner="another")
     sim.start_engine()
     sim.run_for(5)
     assert (first.status().reason, sim.state.owner) == ("TakenOver", "another")
@@ -146,7 +146,7 @@ def test_a_superseded_owner_stays_so_after_a_restart(simulate):
     sim = simulate(program(budget=PAIR))
     sim.run_to_step(0, 1)
     for owner in "another", "owner":
-        sim.wish = replace(sim.wish, owner=owner)
+        sim.desired = replace(sim.desired, owner=owner)
         sim.restart()
         sim.run_for(5)
     assert (sim.status.reason, sim.state.owner) == ("TakenOver", "another")
@@ -166,7 +166,9 @@ def test_a_changed_dataset_halts_the_run_before_any_training_on_it(simulate):
 def test_one_trial_is_stopped_with_its_score_and_the_others_go_on(simulate, make, way):
     sim = simulate(make(budget=PAIR), step_seconds=20)
     sim.run_to_step(1, 1)
-    sim.want(dismissed=frozenset({1})) if way == "resource" else add_stopped_trial(sim.store, 1)
+    sim.want(stopped_trials=frozenset({1})) if way == "resource" else add_stopped_trial(
+        sim.store, 1
+    )
     sim.run_to_end()
     assert [(trial.state, trial.latest.number) for trial in sim.trials] == [
         ("Succeeded", 3),
@@ -180,7 +182,7 @@ def test_one_trial_is_stopped_with_its_score_and_the_others_go_on(simulate, make
 def test_a_trial_can_be_stopped_before_it_starts(simulate, algorithm):
     spec = builtin(budget=PAIR, scheduler={"algorithm": algorithm}, search={"algorithm": "auto"})
     sim = simulate(spec)
-    sim.want(dismissed=frozenset({0}))
+    sim.want(stopped_trials=frozenset({0}))
     assert sim.run_to_end().reason == "TrialsDone"
     assert (sim.trials[0].state, sim.trials[0].attempts) == ("Pruned", 0)
 

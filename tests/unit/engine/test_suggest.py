@@ -3,10 +3,10 @@
 import asyncio
 import threading
 
-from nasop.engine import events as e
-from nasop.engine import suggest
-from nasop.engine.ledger import Ledger
-from nasop.engine.meter import unmetered
+from nasop.engine.state import StateStore
+from nasop.engine.state import events as e
+from nasop.engine.suggest import Proposer, Suggester
+from nasop.engine.util import unmetered
 from tests.simulation.specs import program
 from tests.simulation.store import MemoryStore
 
@@ -19,14 +19,14 @@ def test_a_slow_searcher_holds_up_neither_the_loop_nor_the_exit(monkeypatch):
         release.wait()
 
     async def main():
-        ledger = Ledger(MemoryStore(), lambda: None, unmetered)
-        ledger.record(e.SpecApplied(at=0, spec=program().to_json(), owner="", generation=1))
-        suggester = suggest.Suggester(ledger, lambda: 0, MemoryStore(), "default/test/1", unmetered)
+        state_store = StateStore(MemoryStore(), lambda: None, unmetered)
+        state_store.record(e.SpecApplied(at=0, spec=program().to_json(), owner="", generation=1))
+        suggester = Suggester(state_store, lambda: 0, MemoryStore(), "default/test/1", unmetered)
         asking = asyncio.create_task(suggester.suggest())
         while not (threads or asking.done()):
             await asyncio.sleep(0.001)
 
-    monkeypatch.setattr(suggest.Proposer, "ask", ask)
+    monkeypatch.setattr(Proposer, "ask", ask)
     try:
         asyncio.run(main())
         assert [(thread.is_alive(), thread.daemon) for thread in threads] == [(True, True)]

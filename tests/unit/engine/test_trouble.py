@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from nasop.engine.backend import Waiting
+from nasop.engine.runtime import Waiting
 from nasop.protocol import Ending, Report, Update, encode
 from nasop.store import layout
 from tests.simulation.specs import CRASH, SCORE, builtin, curves, prints, program, scores
@@ -216,7 +216,7 @@ def test_duplicate_and_late_endings_leave_the_first_result(simulate):
 
     def send(worker, attempt, **fields):
         report = Report(trial=0, attempt=attempt, **fields)
-        answer = sim.spawn(sim.run.desk.report(worker, report))
+        answer = sim.spawn(sim.run.service.report(worker, report))
         sim.run_until(answer.done)
         return answer.result().action
 

@@ -74,7 +74,9 @@ def test_named_parameters_go_by_value_where_choices_were_rearranged(simulate, to
     sim = simulate(program(parameters=parameters, search=WARM))
     copy(earlier, sim)
     sim.run_to_end()
-    assert Space(sim.wish.spec).replay(told[0].decisions).parameters == earlier.trials[0].parameters
+    assert (
+        Space(sim.desired.spec).replay(told[0].decisions).parameters == earlier.trials[0].parameters
+    )
 
 
 @pytest.mark.parametrize(

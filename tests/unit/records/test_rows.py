@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from nasop.engine.output import OutputParser
+from nasop.engine.runtime import OutputParser
 from nasop.protocol import MAX_HISTOGRAMS, Histogram
 from nasop.records import Row, file_rows
 from nasop.records.rows import MAX_HISTOGRAM_ROWS, MAX_ROWS, joined

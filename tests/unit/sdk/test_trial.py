@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import nasop_sdk
-from nasop.engine.output import MAX_LINE_BYTES
+from nasop.records.lines import MAX_LINE_BYTES
 
 SDK = Path(nasop_sdk.__file__)
 PRELUDE = """

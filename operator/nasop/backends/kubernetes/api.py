@@ -14,7 +14,7 @@ import aiohttp
 from kubernetes.aio import client, config
 
 from nasop.api.base import GROUP, PLURAL, VERSION
-from nasop.engine.backend import BackendError
+from nasop.engine.runtime import BackendError
 
 Object = dict[str, Any]
 

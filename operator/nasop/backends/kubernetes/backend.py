@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from nasop.backends.kubernetes import logs
 from nasop.backends.kubernetes.api import Api, ApiError, Object, path_of
-from nasop.backends.kubernetes.helper import was_restored
 from nasop.backends.kubernetes.job import (
     CHECKPOINT_DIR,
     EXPERIMENT_LABEL,
@@ -20,15 +19,9 @@ from nasop.backends.kubernetes.job import (
     build_job,
 )
 from nasop.backends.kubernetes.pods import UNEXPLAINED, images_of, read_complaint
+from nasop.backends.kubernetes.sidecar import was_restored
 from nasop.backends.kubernetes.workload import Workload
-from nasop.engine.backend import (
-    Backend,
-    Exited,
-    Order,
-    Running,
-    View,
-    WorkerRefused,
-)
+from nasop.engine.runtime import Backend, Exited, Running, WorkerRefused, WorkerSpec, WorkerStatus
 
 RESYNC_EVERY = 60.0
 INSPECT_EVERY = 3.0
@@ -48,12 +41,12 @@ class KubernetesBackend(Backend):
         self._api = api
         self._site = site
         self._workloads: dict[int, Workload] = {}
-        self._views: dict[int, View] = {}
+        self._views: dict[int, WorkerStatus] = {}
         # Watches, lists and answers overtake each other. Old news must not revive an object.
         self._deleted: dict[str, None] = {}  # uids, the oldest first
         self._log_failures: dict[int, int] = {}
 
-    def observe(self) -> Mapping[int, View]:
+    def observe(self) -> Mapping[int, WorkerStatus]:
         return self._views
 
     def notice(self, kind: str, body: Object, deleted: bool = False) -> None:
@@ -110,7 +103,7 @@ class KubernetesBackend(Backend):
             for worker in list(self._workloads):
                 self._refresh(worker)
 
-    async def start(self, order: Order) -> None:
+    async def start(self, order: WorkerSpec) -> None:
         try:
             job = build_job(self._site, order, secrets.token_hex(16))
         except (TypeError, KeyError, AttributeError, StopIteration) as error:
@@ -259,7 +252,7 @@ class KubernetesBackend(Backend):
                 if bool(workload.last_pod) == has_pod:
                     workload.complaint = read_complaint(events)
 
-    async def _until_changed(self, worker: int, view: View | None) -> None:
+    async def _until_changed(self, worker: int, view: WorkerStatus | None) -> None:
         """A log ends a moment before the kubelet says that its container has."""
         for _ in range(40):
             if self._views.get(worker) != view:
@@ -294,7 +287,7 @@ def _objects(workload: Workload, kind: str) -> list[Object]:
     return list(workload.pods.values()) if kind == "pods" else list(filter(None, [workload.job]))
 
 
-def _has_succeeded(view: View | None) -> bool:
+def _has_succeeded(view: WorkerStatus | None) -> bool:
     return isinstance(view, Exited) and (view.how, view.code) == ("exited", 0)
 
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from nasop.api.base import GROUP, KIND, VERSION
 from nasop.api.units import amount, seconds
-from nasop.backends.kubernetes.helper import with_helper, without_helper
-from nasop.engine.backend import Order
-from nasop.engine.command import FILES_DIR, OUTPUT_DIR
+from nasop.backends.kubernetes.sidecar import with_sidecar, without_sidecar
+from nasop.engine.runtime import FILES_DIR, OUTPUT_DIR, WorkerSpec
 from nasop.protocol import (
     ADDRESS_VARIABLE,
     INSTANCE_VARIABLE,
@@ -70,7 +69,7 @@ class Site:
         return f"{self.name.replace('.', '-')[:40].rstrip('-')}-{self.run_id[:8]}-{worker}"
 
 
-def build_job(site: Site, order: Order, token: str) -> Object:
+def build_job(site: Site, order: WorkerSpec, token: str) -> Object:
     """Later wins: our defaults, the administrator's template, the user's, the spec's own fields."""
     settings, is_one_trial = order.settings, len(order.trials) == 1 and not order.reuse
     metadata = {
@@ -90,13 +89,13 @@ def build_job(site: Site, order: Order, token: str) -> Object:
     template = merge(template, {"metadata": metadata})
     template = merge(template, _files(order.files))
     _reconcile(template["spec"])
-    if order.helper:  # beneath the templates, which may then change its containers
+    if order.sidecar:  # beneath the templates, which may then change its containers
         pod, image = template["spec"], {"image": site.helper_image}
         image |= {"imagePullPolicy": site.helper_pull_policy} if site.helper_pull_policy else {}
-        added = with_helper(pod, _container(pod), order.helper, image, _store_keys(site))
+        added = with_sidecar(pod, _container(pod), order.sidecar, image, _store_keys(site))
         template["spec"] = merge(added, pod)
     else:
-        template["spec"] = without_helper(template["spec"])
+        template["spec"] = without_sidecar(template["spec"])
     owner = {"apiVersion": f"{GROUP}/{VERSION}", "kind": KIND, "name": site.name, "uid": site.uid}
     # The engine makes every retry, with a new Job: it knows a failure from an interruption,
     # and does not wait out the Job controller's back-off.
@@ -144,7 +143,7 @@ def merge(base: Any, over: Any, key: str = "") -> Any:
     return list(merged.values())
 
 
-def _defaults(site: Site, order: Order) -> Object:
+def _defaults(site: Site, order: WorkerSpec) -> Object:
     """A pod that passes the `restricted` Pod Security Standard, or else `baseline`."""
     # A runtime's own 64 MiB of shared memory are too few for NCCL and for data loaders.
     scratch = {"nasop-shm": "/dev/shm", "nasop-output": f"{WORKER_DIR}/{OUTPUT_DIR}"}
@@ -181,7 +180,7 @@ def _defaults(site: Site, order: Order) -> Object:
     }
 
 
-def _essentials(site: Site, order: Order, token: str) -> Object:
+def _essentials(site: Site, order: WorkerSpec, token: str) -> Object:
     settings, launch = order.settings, order.launch
     limits = {"memory": settings.resources.memory, site.gpu_resource: order.gpus}
     limits = {name: value for name, value in limits.items() if value}
@@ -212,7 +211,7 @@ def _essentials(site: Site, order: Order, token: str) -> Object:
     return {"spec": spec}
 
 
-def _worker_variables(site: Site, order: Order, token: str) -> list[Object]:
+def _worker_variables(site: Site, order: WorkerSpec, token: str) -> list[Object]:
     variables: list[Object] = [
         {"name": URL_VARIABLE, "value": worker_url(site.operator_url, site.run_id, order.worker)},
         {"name": TOKEN_VARIABLE, "value": token},

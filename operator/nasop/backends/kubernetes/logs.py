@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from nasop.backends.kubernetes.api import Api, ApiError, Object, path_of
-from nasop.backends.kubernetes.helper import HELPER, reads_metrics
 from nasop.backends.kubernetes.job import CONTAINER
-from nasop.engine.backend import MAX_LOG_BYTES
-from nasop.helper.brief import LINE_MARK
+from nasop.backends.kubernetes.sidecar import SIDECAR, reads_metrics
+from nasop.engine.runtime import MAX_LOG_BYTES
 from nasop.records.lines import LineSplitter
+from nasop.sidecar.config import LINE_MARK
 
 _STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.(\d{9})(Z|[+-]\d\d:\d\d)(?: |$)")
 _OVERLAP = 5  # seconds read again after a break
@@ -58,7 +58,7 @@ async def follow(
         since = datetime.fromtimestamp(after // 10**9 - _OVERLAP, UTC)
         query["sinceTime"] = f"{since:%Y-%m-%dT%H:%M:%SZ}"
     splitter, number = LineSplitter(), 0
-    container, mark = (HELPER, LINE_MARK) if reads_metrics(pod) else (CONTAINER, b"")
+    container, mark = (SIDECAR, LINE_MARK) if reads_metrics(pod) else (CONTAINER, b"")
 
     def numbered(lines: list[bytes]) -> list[tuple[int, bytes]]:
         nonlocal number

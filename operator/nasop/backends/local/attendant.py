@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
-from nasop.helper.brief import Brief
-from nasop.helper.saver import Saver
-from nasop.helper.tails import Tail, tail_of
+from nasop.sidecar.config import SidecarConfig
+from nasop.sidecar.saver import Saver
+from nasop.sidecar.tails import Tail, tail_of
 from nasop.store import Store, StoreError
 
 LOOK_EVERY = 0.1
@@ -16,8 +16,8 @@ PassOn = Callable[[list[bytes]], Awaitable[None]]
 
 
 class Attendant:
-    def __init__(self, run: Store, brief: Brief) -> None:
-        self._run, self._brief = run, brief
+    def __init__(self, run: Store, config: SidecarConfig) -> None:
+        self._run, self._config = run, config
         self._saver: Saver | None = None
         self._tail: Tail | None = None
         self._problems: dict[str, str] = {}  # by task
@@ -28,16 +28,16 @@ class Attendant:
 
     def prepare(self) -> bool:
         """Whether the program will find saved work. Raises StoreError or OSError."""
-        brief, has_saved_work = self._brief, False
-        if brief.checkpoint_dir:
-            scratch = Path(brief.checkpoint_dir).with_name(".nasop-helper")
+        config, has_saved_work = self._config, False
+        if config.checkpoint_dir:
+            scratch = Path(config.checkpoint_dir).with_name(".nasop-helper")
             scratch.mkdir(exist_ok=True)
-            self._saver = Saver(self._run, brief, scratch)
+            self._saver = Saver(self._run, config, scratch)
             has_saved_work = self._saver.restore()
         with suppress(OSError):  # as on a cluster, where it is a volume
-            folder = brief.events_dir or Path(brief.metrics_file or "").parent
+            folder = config.events_dir or Path(config.metrics_file or "").parent
             Path(folder).mkdir(parents=True, exist_ok=True)
-        self._tail = tail_of(brief)
+        self._tail = tail_of(config)
         return has_saved_work
 
     async def attend(self, process: asyncio.subprocess.Process, pass_on: PassOn) -> None:

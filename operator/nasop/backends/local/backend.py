@@ -20,18 +20,19 @@ from nasop.api.units import amount, seconds
 from nasop.backends.local import keeper
 from nasop.backends.local.attendant import Attendant
 from nasop.backends.local.machine import Machine, Need, Share, oom_kills
-from nasop.engine.backend import (
+from nasop.engine.runtime import (
+    FILES_DIR,
     MAX_LOG_BYTES,
+    OUTPUT_DIR,
     STARTING,
     Backend,
     Exited,
-    Order,
     Running,
-    View,
     Waiting,
+    WorkerSpec,
+    WorkerStatus,
+    shape_of,
 )
-from nasop.engine.command import FILES_DIR, OUTPUT_DIR
-from nasop.engine.seating import seating_of
 from nasop.protocol import INSTANCE_VARIABLE, THREADS_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE
 from nasop.records.lines import LineSplitter
 from nasop.store import Store, StoreError
@@ -41,8 +42,8 @@ _How = Literal["exited", "stopped", "disrupted", "out of memory", "unstarted"]
 
 @dataclass
 class _Worker:
-    order: Order
-    view: View
+    order: WorkerSpec
+    view: WorkerStatus
     token: str = field(default_factory=secrets.token_hex)
     task: asyncio.Task[None] | None = None
     process: asyncio.subprocess.Process | None = None
@@ -75,10 +76,10 @@ class LocalBackend(Backend):
         self._scratch = tempfile.TemporaryDirectory(prefix="nasop-", ignore_cleanup_errors=True)
         self._workers: dict[int, _Worker] = {}
 
-    def observe(self) -> Mapping[int, View]:
+    def observe(self) -> Mapping[int, WorkerStatus]:
         return {number: worker.view for number, worker in self._workers.items()}
 
-    async def start(self, order: Order) -> None:
+    async def start(self, order: WorkerSpec) -> None:
         if order.worker not in self._workers:
             message = "Other trials hold the cores or GPUs that trial.resources asks for."
             self._workers[order.worker] = _Worker(order, Waiting(reason="Queued", message=message))
@@ -141,7 +142,7 @@ class LocalBackend(Backend):
         for worker in self._workers.values():
             if worker.task or isinstance(worker.view, Exited):
                 continue
-            if (path := worker.order.helper and worker.order.launch.metrics_path) and any(
+            if (path := worker.order.sidecar and worker.order.launch.metrics_path) and any(
                 other.order.launch.metrics_path == path and not isinstance(other.view, Exited)
                 for other in self._workers.values()
                 if other.task
@@ -175,14 +176,14 @@ class LocalBackend(Backend):
     async def _run(self, worker: _Worker, share: Share) -> Exited:
         instance, kills = secrets.token_hex(8), oom_kills()
         command, env = self._launch(worker, share, instance)
-        brief = worker.order.helper
-        attendant = Attendant(self._store, brief) if brief else None
+        config = worker.order.sidecar
+        attendant = Attendant(self._store, config) if config else None
         _furnish(Path(self.worker_dir(worker.order.worker)), worker.order.files)
         with ExitStack() as stack:
             held = []
-            if brief and brief.checkpoint_dir:
-                Path(brief.checkpoint_dir).mkdir(parents=True, exist_ok=True)
-                held.append(os.open(brief.checkpoint_dir, os.O_RDONLY))
+            if config and config.checkpoint_dir:
+                Path(config.checkpoint_dir).mkdir(parents=True, exist_ok=True)
+                held.append(os.open(config.checkpoint_dir, os.O_RDONLY))
                 stack.callback(os.close, held[0])
                 # The program of a killed `nasop run` may still be saving here, under this lock.
                 while not (worker.view.stopping or _try_lock(held[0])):
@@ -268,9 +269,9 @@ def _furnish(folder: Path, files: dict[str, str]) -> None:
         path.chmod(0o555)
 
 
-def _need(order: Order) -> Need:
+def _need(order: WorkerSpec) -> Need:
     """What would be several pods on a cluster is one process and its children here."""
-    cpu, pods = order.settings.resources.cpu, seating_of(order.settings).pods
+    cpu, pods = order.settings.resources.cpu, shape_of(order.settings).pods
     cores = 0.0 if cpu is None else amount(cpu) * min(pods, order.ranks)
     return Need(cores=cores, gpus=order.gpus, ranks=order.ranks, parallel=order.parallel)
 

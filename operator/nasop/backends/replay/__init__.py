@@ -7,7 +7,8 @@ from nasop.api.spec import Spec
 from nasop.api.status import Status
 from nasop.backends.replay.backend import ReplayBackend, Script, Step
 from nasop.backends.replay.clock import VirtualLoop
-from nasop.engine.run import Run, Wish
+from nasop.engine.decide import DesiredState
+from nasop.engine.reconcile import Run
 from nasop.engine.state import State
 from nasop.protocol import StoreAddress
 from nasop.store import layout
@@ -34,8 +35,8 @@ def replay(spec: Spec, script: Script, startup: float = 0.0) -> Replay:
 async def _replay(spec: Spec, script: Script, startup: float) -> Replay:
     root, backend = MemoryStore(), ReplayBackend(script, startup)
     address = StoreAddress(url=root.url, run=layout.run_folder("default", "replay", spec.run))
-    wish, clock = Wish(spec=spec, owner="replay"), asyncio.get_running_loop().time
-    run = Run(root, address, backend, wish, clock=clock, stop_file_interval=lambda: _RARELY)
+    desired, clock = DesiredState(spec=spec, owner="replay"), asyncio.get_running_loop().time
+    run = Run(root, address, backend, desired, clock=clock, stop_file_interval=lambda: _RARELY)
     passed = asyncio.Event()
     run.on_pass = passed.set
     async with asyncio.TaskGroup() as group:
@@ -46,4 +47,4 @@ async def _replay(spec: Spec, script: Script, startup: float) -> Replay:
             status = None if backend.observe() else run.status()
             if status and (status.phase in ("Succeeded", "Failed") or "Error" in status.reason):
                 driver.cancel()
-                return Replay(status, run.ledger.state, backend.played)
+                return Replay(status, run.state_store.state, backend.played)

@@ -7,8 +7,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from nasop.engine.backend import Backend, Exited, Order, Running, View
-from nasop.engine.command import PARAMS_VARIABLE
+from nasop.engine.runtime import PARAMS_VARIABLE, Backend, Exited, Running, WorkerSpec, WorkerStatus
 
 
 class Step(NamedTuple):
@@ -38,10 +37,10 @@ class ReplayBackend(Backend):
         self._jobs: dict[int, _Job] = {}
         self._steps_left: dict[int, deque[Step]] = {}  # by trial
 
-    def observe(self) -> Mapping[int, View]:
+    def observe(self) -> Mapping[int, WorkerStatus]:
         return {worker: job.view for worker, job in self._jobs.items()}
 
-    async def start(self, order: Order) -> None:
+    async def start(self, order: WorkerSpec) -> None:
         [trial] = order.trials
         if trial not in self._steps_left:
             [text] = (v["value"] for v in order.launch.env if v["name"] == PARAMS_VARIABLE)

@@ -1,0 +1,113 @@
+"""The helper's containers in a program's pod, and what their statuses say."""
+
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from nasop.engine.runtime import WorkerRefused
+from nasop.protocol import decode, encode
+from nasop.sidecar.config import RESTORED, VARIABLE, SidecarConfig
+
+Object = dict[str, Any]
+
+SIDECAR, GATE = "nasop-helper", "nasop-restore"
+_VIEW = "/watched"  # the program's folders are mounted below this, so that they hide none of ours
+_RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}}
+
+
+def with_sidecar(
+    pod: Object, trial: Object, config: SidecarConfig, image: Object, env: list[Object]
+) -> Object:
+    """What the pod's spec gains. `trial` is its container, and `image` a container's fields."""
+    if config.checkpoint_dir:
+        _refuse_lasting_volume(pod, trial, PurePosixPath(config.checkpoint_dir))
+    metrics_dir = config.events_dir or (
+        config.metrics_file and PurePosixPath(config.metrics_file).parent
+    )
+    volumes, added, shared = [{"name": SIDECAR, "emptyDir": {}}], [], {}
+    for folder in map(PurePosixPath, filter(None, [config.checkpoint_dir, metrics_dir])):
+        above = [
+            mount for mount in trial["volumeMounts"] if folder.is_relative_to(mount["mountPath"])
+        ]
+        if not above:
+            volumes.append({"name": "nasop-metrics", "emptyDir": {}})
+            above = added = [{"name": "nasop-metrics", "mountPath": str(folder)}]
+        mount = max(above, key=lambda mount: len(mount["mountPath"]))
+        shared[mount["mountPath"]] = mount | {"mountPath": _VIEW + mount["mountPath"]}
+    seen = replace(
+        config,
+        checkpoint_dir=config.checkpoint_dir and _VIEW + config.checkpoint_dir,
+        metrics_file=config.metrics_file and _VIEW + config.metrics_file,
+        events_dir=config.events_dir and _VIEW + config.events_dir,
+    )
+    told = {"name": VARIABLE, "value": encode(seen).decode().replace("$", "$$")}
+    # A mount's subPathExpr cites variables of the container that it is in.
+    expressions = " ".join(mount.get("subPathExpr", "") for mount in shared.values())
+    cited = [variable for variable in trial["env"] if f"$({variable['name']})" in expressions]
+    scratch = {"name": SIDECAR, "mountPath": "/tmp"}
+    common = image | {"securityContext": _security(pod, trial), "resources": _RESOURCES}
+    sidecar = {
+        "name": SIDECAR,
+        "command": ["python", "-m", "nasop.sidecar", "attend"],
+        "restartPolicy": "Always",
+        "env": [told, *cited, *(env if config.checkpoint_dir else [])],
+        "volumeMounts": [scratch, *shared.values()],
+    }
+    gate = {"name": GATE, "command": ["python", "-m", "nasop.sidecar", "wait"]}
+    return {
+        "initContainers": [common | sidecar, common | gate | {"volumeMounts": [scratch]}],
+        "containers": [{"name": trial["name"], "volumeMounts": added}],
+        "volumes": volumes,
+    }
+
+
+def without_sidecar(pod: Object) -> Object:
+    """A template may change the helper's containers, and yet serve pods that have none."""
+    if not (given := pod.get("initContainers")):
+        return pod
+    return pod | {"initContainers": [each for each in given if each["name"] not in (SIDECAR, GATE)]}
+
+
+def _refuse_lasting_volume(pod: Object, trial: Object, folder: PurePosixPath) -> None:
+    """The helper empties the folder before it restores a save, so nothing else may live there."""
+    mounts = trial["volumeMounts"]
+    names = {each["name"] for each in mounts if PurePosixPath(each["mountPath"]) == folder}
+    for volume in pod["volumes"]:
+        if volume["name"] in names and volume.keys() - {"name", "emptyDir", "ephemeral"}:
+            raise WorkerRefused(
+                f"A podTemplate mounts the volume {volume['name']!r} at {folder}, which is emptied "
+                "before each attempt. Make it an emptyDir or ephemeral one, or mount it elsewhere."
+            )
+
+
+def _security(pod: Object, trial: Object) -> Object:
+    """It is the program's user, or root if only the image knows who that is."""
+    own = trial["securityContext"]
+    kept = "runAsUser", "runAsGroup", "allowPrivilegeEscalation", "capabilities"
+    context = {key: own[key] for key in kept if key in own} | {"readOnlyRootFilesystem": True}
+    return context if "runAsUser" in pod["securityContext"] | own else context | {"runAsUser": 0}
+
+
+def reads_metrics(pod: Object) -> bool:
+    sidecars = (each for each in pod["spec"].get("initContainers", []) if each["name"] == SIDECAR)
+    told = (v.get("value", "") for each in sidecars for v in each["env"] if v["name"] == VARIABLE)
+    return any(decode(SidecarConfig, text.encode()).reads_metrics for text in told)
+
+
+def has_running_sidecar(pod: Object) -> bool:
+    return "running" in _state(pod, SIDECAR)
+
+
+def was_restored(pod: Object) -> bool:
+    return bool(_state(pod, GATE).get("terminated", {}).get("message") == RESTORED)
+
+
+def sidecar_problem(pod: Object) -> str:
+    ended = _state(pod, SIDECAR).get("terminated", {})
+    killed = "Its helper was killed before it had finished. Is trial.gracePeriod long enough?"
+    return str(ended.get("message") or killed) if ended.get("exitCode") else ""
+
+
+def _state(pod: Object, name: str) -> Object:
+    statuses = pod.get("status", {}).get("initContainerStatuses", [])
+    return next((each.get("state", {}) for each in statuses if each["name"] == name), {})

@@ -1,0 +1,162 @@
+"""The part of a decision that finds trials for free slots, and workers for trials."""
+
+import math
+from collections.abc import Callable
+
+from nasop.engine.decide.plan import Action, ReconcilePlan
+from nasop.engine.observe import ObservedState, retry_time
+from nasop.engine.runtime import STARTING, Exited, Running, Waiting, reuses, shape_of
+from nasop.engine.state import State, TrialState, Worker
+from nasop.engine.state import events as e
+from nasop.schedule import Fork, Resume
+from nasop.store import layout
+
+# The scheduler's use for a free slot, which follows from the state.
+Fill = Callable[[], Resume | Fork | e.Halted | None]
+
+
+def free_workers(plan: ReconcilePlan, state: State, observed: ObservedState) -> None:
+    """A warm worker that has stored its trials' logs has left nothing to collect."""
+    for worker in state.workers.values():
+        trials = state.trials_of(worker) if worker.reuse and worker.has_claimed else []
+        if trials and _is_up(observed, worker) and all(map(_is_wrapped_up, trials)):
+            plan.events.append(e.WorkerAssigned(worker=worker.number))
+
+
+def idle_workers(state: State, observed: ObservedState) -> list[Worker]:
+    """Those that could take work, the ones that already run first."""
+    idle = [
+        worker
+        for worker in state.workers.values()
+        if worker.reuse
+        and not (worker.outdated or worker.aux_task or state.trials_of(worker))
+        and _is_up(observed, worker)
+    ]
+    return sorted(idle, key=lambda worker: not is_warm(observed, worker))
+
+
+def is_warm(observed: ObservedState, worker: Worker) -> bool:
+    return bool(worker.instances) and isinstance(observed.workers.get(worker.number), Running)
+
+
+def fill_slots(
+    plan: ReconcilePlan,
+    state: State,
+    observed: ObservedState,
+    wanted_trials: list[TrialState],
+    fill: Fill,
+) -> None:
+    parallel = state.spec.budget.parallel
+    # A trial that has been told to stop holds its slot, and its GPU, until it has.
+    leaving = len(state.running - {trial.number for trial in wanted_trials})
+    if (vacant := parallel - leaving - len(state.active)) > 0:
+        _find_work(plan, state, vacant, fill)
+    idle = idle_workers(state, observed)
+    if plan.events or (idle and _overtake_queue(plan, state, observed, idle[0])):
+        return
+    free = parallel - leaving - sum(trial.worker is not None for trial in wanted_trials)
+    ready = [t for t in wanted_trials if t.worker is None and plan.is_due(retry_time(t))]
+    unplaced = []
+    for trials in _packs(plan, state, ready[: max(0, free)]):
+        if worker := next((worker for worker in idle if _suits(state, worker, trials)), None):
+            idle.remove(worker)
+            _assign(plan, worker, trials)
+        else:
+            unplaced.append(trials)
+    _launch(plan, state, observed, unplaced)
+
+
+def _suits(state: State, worker: Worker, trials: list[int]) -> bool:
+    """A worker keeps the GPUs that its first pack called for."""
+    return worker.gpus == shape_of(state.spec.trial).gpus(len(trials))
+
+
+def _assign(plan: ReconcilePlan, worker: Worker, trials: list[int]) -> None:
+    plan.events.append(e.WorkerAssigned(at=plan.now, worker=worker.number, trials=trials))
+
+
+def _find_work(plan: ReconcilePlan, state: State, vacant: int, fill: Fill) -> None:
+    match fill() if state.paused else None:
+        case Resume(trial):
+            plan.events.append(e.TrialResumed(at=plan.now, trial=trial))
+        case Fork(replaced):
+            plan.actions.append(Action("fork", replaced))
+        case e.Halted() as halt:
+            plan.events.append(halt)
+        case None if state.room > 0:
+            configs = min(math.ceil(vacant / state.spec.search.repeats), state.room)
+            plan.actions.append(Action("suggest", 1 if state.paused else int(configs)))
+        case None if not (state.active or state.running):
+            message = f"Paused by {state.spec.scheduler.algorithm}, and never resumed."
+            plan.events += [
+                e.TrialEnded(at=plan.now, trial=number, outcome="Pruned", message=message)
+                for number in sorted(state.paused)
+            ]
+
+
+def _packs(plan: ReconcilePlan, state: State, ready: list[TrialState]) -> list[list[int]]:
+    """The trials for each worker that can be filled now."""
+    size = shape_of(state.spec.trial).pack
+    if size == 1:
+        return [[trial.number] for trial in ready]
+    together = [trial.number for trial in ready if not trial.must_be_alone]
+    packs = [together[start : start + size] for start in range(0, len(together), size)]
+    if packs and len(packs[-1]) < size and plan.expects_trials:
+        packs.pop()
+    # The slots that a pack's early leavers free are no reason to pay for another GPU.
+    busy = {state.trials[number].worker for number in state.active | state.running} - {None}
+    allowed = math.ceil(state.spec.budget.parallel / size) - len(busy)
+    return ([[trial.number] for trial in ready if trial.must_be_alone] + packs)[: max(0, allowed)]
+
+
+def _overtake_queue(
+    plan: ReconcilePlan, state: State, observed: ObservedState, idle: Worker
+) -> bool:
+    """Or else trials in Jobs that wait for a GPU would wait until the warm workers were done."""
+    queued = [
+        trials
+        for worker in state.workers.values()
+        if isinstance(view := observed.workers.get(worker.number), Waiting)
+        and view.reason != STARTING
+        and not worker.has_claimed
+        and (trials := [t.number for t in state.trials_of(worker) if t.number in state.active])
+        and _suits(state, idle, trials)
+    ]
+    if queued and is_warm(observed, idle):
+        _assign(plan, idle, min(queued))
+    return bool(plan.events)
+
+
+def _launch(
+    plan: ReconcilePlan, state: State, observed: ObservedState, packs: list[list[int]]
+) -> None:
+    shape = shape_of(state.spec.trial)
+    pods = 1 if observed.is_local else shape.pods
+    if pods > 1:  # one at a time, or each might get some of its pods and none all
+        views = (observed.workers.get(number) for number in state.workers)
+        packs = packs[: all(isinstance(view, Running | Exited) for view in views)]
+    for offset, trials in enumerate(packs):
+        plan.events.append(
+            e.WorkerLaunched(
+                at=plan.now,
+                worker=state.next_worker + offset,
+                trials=trials,
+                gpus=shape.gpus(len(trials)),
+                ranks=state.spec.trial.workers,
+                pods=pods,
+                reuse=reuses(state.spec, by_default=observed.is_local),
+            )
+        )
+
+
+def _is_up(observed: ObservedState, worker: Worker) -> bool:
+    view = observed.workers.get(worker.number)
+    return (
+        isinstance(view, Running | Waiting)
+        and not view.stopping
+        and not (isinstance(view, Running) and view.lost)
+    )
+
+
+def _is_wrapped_up(trial: TrialState) -> bool:
+    return trial.attempt is None and trial.log == layout.log_key(trial.number, trial.attempts)

@@ -1,0 +1,48 @@
+"""All that a decision depends on besides the state."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from nasop.engine.runtime import Exited, Running, Waiting, WorkerStatus
+from nasop.engine.state import Attempt, TrialState
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObservedState:
+    now: float
+    workers: Mapping[int, WorkerStatus]
+    stopped_by: list[str] = field(default_factory=list)
+    stopped_trials: frozenset[int] = frozenset()  # trials that a user has asked to stop
+    is_local: bool = False  # see Backend
+    # What follows lives in memory only. A restart resets these clocks, which only delays a verdict.
+    awake_since: float = 0.0
+    heard: Mapping[str, float] = field(default_factory=dict)  # by instance: its last progress
+    read: Mapping[str, list[str]] = field(default_factory=dict)  # programs read to the end
+    stuck_since: float | None = None  # trials wait and none runs
+    broken_since: float | None = None  # the same, for a reason that needs mending
+
+    def view(self, trial: TrialState) -> WorkerStatus | None:
+        return None if trial.worker is None else self.workers.get(trial.worker)
+
+    def is_live(self, trial: TrialState) -> bool:
+        """Whether its open attempt is known to run at this moment."""
+        view, attempt = self.view(trial), trial.attempt
+        if attempt is None:
+            return False
+        if isinstance(view, Waiting):  # a claim can be quicker than the news that its process runs
+            return not view.suspended
+        return isinstance(view, Running) and view.instance == attempt.instance and not view.lost
+
+    def end_of(self, trial: TrialState, attempt: Attempt) -> float:
+        """How far an open attempt is counted: it may have ended while the engine was away."""
+        view = self.view(trial)
+        if isinstance(view, Exited) and view.instance == attempt.instance:
+            return max(view.ended, attempt.started)
+        if isinstance(view, Waiting) and view.suspended:
+            return max(view.suspended, attempt.seen)
+        if isinstance(view, Running) and view.instance == attempt.instance and view.lost:
+            return max(view.lost, attempt.seen)
+        return self.now if self.is_live(trial) else attempt.seen
+
+    def silent_since(self, attempt: Attempt) -> float:
+        return max(self.heard.get(attempt.instance, attempt.started), self.awake_since)

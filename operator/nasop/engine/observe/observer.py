@@ -1,0 +1,78 @@
+"""Gathers the World for each decision, and remembers what is not worth a journal entry."""
+
+from dataclasses import replace
+
+from nasop.engine.observe.observed import ObservedState
+from nasop.engine.observe.waiting import standstill
+from nasop.engine.runtime import Backend
+from nasop.engine.state import State
+from nasop.engine.util import Clock
+
+
+class Observer:
+    def __init__(self, backend: Backend, clock: Clock) -> None:
+        self._backend = backend
+        self.clock = clock
+        self.stopped_by: list[str] = []
+        self.stopped_trials: frozenset[int] = frozenset()
+        self.worker_versions: dict[str, str] = {}  # of the latest claim
+        self.is_pausing = False  # as of the latest decision
+        self._awake_since = clock()
+        self._heard: dict[str, float] = {}
+        self._progress: dict[str, int] = {}
+        self._read: dict[str, list[str]] = {}
+        self._stuck_since: float | None = None
+        self._broken_since: float | None = None
+
+    def observed(self) -> ObservedState:
+        return ObservedState(
+            now=self.clock(),
+            workers=self._backend.observe(),
+            stopped_by=self.stopped_by,
+            stopped_trials=self.stopped_trials,
+            is_local=self._backend.is_local,
+            awake_since=self._awake_since,
+            heard=self._heard,
+            read=self._read,
+            stuck_since=self._stuck_since,
+            broken_since=self._broken_since,
+        )
+
+    def survey(self, state: State) -> ObservedState:
+        """The world, after bringing the clock of a standstill up to date."""
+        observed = self.observed()
+        # A queue that holds Jobs back is doing what it was asked to.
+        waits = [wait for wait in standstill(state, observed) if not wait.suspended]
+        if observed.stopped_by or state.halt:
+            waits = []
+        broken = any(wait.needs_mending for wait in waits)
+        self._stuck_since = (self._stuck_since or observed.now) if waits else None
+        self._broken_since = (self._broken_since or observed.now) if broken else None
+        return replace(observed, stuck_since=self._stuck_since, broken_since=self._broken_since)
+
+    def software(self) -> list[tuple[str, str]]:
+        """What workers have run with of late, as names and versions."""
+        versions = [(f"worker/{name}", value) for name, value in self.worker_versions.items()]
+        return versions + [("image", image) for image in sorted(self._backend.images)]
+
+    def hear(self, instance: str, progress: int | None = None) -> None:
+        """Notes a sign of work. A `progress` count is one only if it has grown."""
+        if progress is None:  # a claim, after which a warm worker counts from 0 again
+            self._progress.pop(instance, None)
+        elif progress <= self._progress.get(instance, -1):
+            return
+        else:
+            self._progress[instance] = progress
+        self._heard[instance] = self.clock()
+
+    def wake(self) -> None:
+        """The journal has just been loaded: silence until now may have been our own deafness."""
+        self._awake_since = self.clock()
+
+    def finish_reading(self, instance: str, names_seen: list[str]) -> None:
+        self._read[instance] = names_seen
+
+    def forget(self, instances: list[str]) -> None:
+        for instance in instances:
+            for notes in self._heard, self._progress, self._read:
+                notes.pop(instance, None)

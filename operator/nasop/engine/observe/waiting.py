@@ -1,0 +1,68 @@
+"""Why trials that should run do not."""
+
+from nasop.engine.observe.observed import ObservedState
+from nasop.engine.runtime import STARTING, Running, Waiting
+from nasop.engine.state import State, TrialState
+
+# A worker claims within a second of starting, unless something stands between it and the engine.
+CLAIM_PATIENCE = 20.0
+MAX_RETRY_DELAY = 120.0
+
+
+def retry_time(trial: TrialState) -> float:
+    """A trial that keeps losing its worker without getting anywhere waits longer each time."""
+    if trial.retry is None:
+        return 0.0
+    repeats = trial.retries - (0 if trial.retry.kind == "blocked" else 2)
+    return trial.retry.at + (min(2.0 ** min(repeats, 10), MAX_RETRY_DELAY) if repeats > 0 else 0)
+
+
+def why_waiting(trial: TrialState, observed: ObservedState) -> Waiting | None:
+    """None if it runs, or waits only for a free slot."""
+    view, retry = observed.view(trial), trial.retry
+    if (
+        isinstance(view, Waiting)
+        and view.reason != STARTING
+        and (view.is_partial or not trial.attempt)
+        and not view.stopping
+    ):
+        return view
+    # This stands through each retry's first seconds, so that the status does not flicker.
+    retrying = trial.attempt and observed.now - trial.attempt.started > CLAIM_PATIENCE
+    if retry and retry.kind == "blocked" and not retrying:
+        return Waiting(reason="Blocked", message=retry.message, needs_mending=True)
+    if trial.attempt:
+        return None
+    if (
+        isinstance(view, Running)
+        and view.instance not in observed.heard
+        and observed.now >= view.started + CLAIM_PATIENCE
+    ):
+        message = "The worker runs but has not reached the operator. Is a NetworkPolicy in the way?"
+        return Waiting(reason="Unclaimed", message=message, needs_mending=not view.stopping)
+    if retry and observed.now < retry_time(trial):
+        return Waiting(reason="Interrupted", message=retry.message)
+    return view if isinstance(view, Waiting) and not view.stopping else None
+
+
+def waits(state: State, observed: ObservedState) -> list[Waiting]:
+    found = (why_waiting(state.trials[number], observed) for number in sorted(state.active))
+    errands = map(observed.workers.get, state.workers) if state.preparation else []
+    return [wait for wait in (*found, *errands) if isinstance(wait, Waiting)]
+
+
+def standstill(state: State, observed: ObservedState) -> list[Waiting]:
+    """The waits, if no trial is getting anywhere."""
+    if any(why_waiting(trial, observed) is None for trial, _ in state.open_attempts()):
+        return []
+    return waits(state, observed)
+
+
+def last_progress(state: State, observed: ObservedState) -> float:
+    """When a trial last showed that it was getting anywhere."""
+    heard = (
+        observed.heard.get(attempt.instance, attempt.seen)
+        for trial, attempt in state.open_attempts()
+        if why_waiting(trial, observed) is None
+    )
+    return max([state.progressed, *heard])

@@ -1,0 +1,138 @@
+"""What the engine asks of a place where workers run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from nasop.api.trial import TrialSpec
+from nasop.engine.runtime.command import Launch
+from nasop.sidecar.config import SidecarConfig
+
+MAX_LOG_BYTES = 1 << 20
+
+# The reason given for a worker that is on its way, with nothing known to be wrong.
+STARTING = "Starting"
+
+
+class BackendError(Exception):
+    """It did not work this time. The engine shows the message and tries again."""
+
+
+class WorkerRefused(Exception):
+    """No worker of this spec will ever start."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerSpec:
+    """A worker to start."""
+
+    worker: int
+    trials: list[int]  # that it starts with
+    settings: TrialSpec
+    gpus: int  # for each pod, whatever the settings say
+    ranks: int
+    pods: int
+    reuse: bool
+    launch: Launch
+    builtin: bool  # whether it speaks the protocol; the engine reads a program's output instead
+    parallel: int  # how many such workers may run at once
+    # Seconds after which it has certainly used up a budget, for when the engine is not there.
+    time_limit: float | None
+    files: dict[str, str] = field(default_factory=dict)
+    sidecar: SidecarConfig | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiting:
+    reason: str
+    message: str
+    needs_mending: bool = False  # as against waiting for capacity, or for its turn
+    # Held back by a queue since this time. Whatever ran of it before is gone.
+    suspended: float | None = None
+    is_partial: bool = False  # some of its pods run, and wait for the others
+    stopping: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    instance: str
+    started: float
+    stopping: bool = False
+    # Since this time it is not known to run, though it is too early to say that it has ended.
+    lost: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exited:
+    """Nothing of the worker trains, or ever will again."""
+
+    instance: str | None  # None if it never ran
+    started: float
+    ended: float
+    # exited: by itself. stopped: we asked. disrupted: evicted, preempted or deleted by others.
+    # killed: by a signal or a limit, for a reason that may lie in the trial.
+    # unstarted: something that had to come before its command failed.
+    how: Literal["exited", "stopped", "disrupted", "killed", "out of memory", "unstarted"]
+    code: int | None = None
+    message: str = ""
+    warning: str = ""  # what its helper could not do
+    stopping: bool = False
+
+
+WorkerStatus = Waiting | Running | Exited
+
+
+class Backend(ABC):
+    """The workers of one run. Every call can be repeated without harm."""
+
+    # On one machine, a trial's ranks need no pods, and workers are reused unless the spec objects.
+    is_local = False
+
+    def __init__(self) -> None:
+        self.on_change: Callable[[], None] = lambda: None
+        self.images: set[str] = set()  # that workers were seen to run in, with their digests
+
+    @abstractmethod
+    def observe(self) -> Mapping[int, WorkerStatus]:
+        """Every worker that was started and not yet removed, as far as anything is left of it."""
+
+    @abstractmethod
+    async def start(self, order: WorkerSpec) -> None:
+        """Raises WorkerRefused or BackendError, or else `observe` shows the worker from now on."""
+
+    @abstractmethod
+    async def stop(self, worker: int) -> None:
+        """SIGTERM now and SIGKILL after the grace period. It shows as stopping or exited."""
+
+    @abstractmethod
+    async def remove(self, worker: int) -> None:
+        """Stops the worker, and forgets it once nothing of it runs."""
+
+    @abstractmethod
+    def output(self, worker: int, instance: str) -> AsyncGenerator[list[tuple[int, bytes]], None]:
+        """A program's lines until it exits, each with a number above the one before.
+
+        A second call, after a BackendError or a restart of the engine, gives a line the same
+        number again. An empty list is output that ends no line.
+        """
+
+    @abstractmethod
+    async def log(self, worker: int) -> bytes:
+        """The last MAX_LOG_BYTES of its output, or as much as can be had."""
+
+    @abstractmethod
+    def token(self, worker: int) -> str | None:
+        """What the worker must show to claim and report."""
+
+    @abstractmethod
+    def checkpoint_dir(self, trial: int) -> str:
+        """What `${trial.checkpointDir}` stands for."""
+
+    def worker_dir(self, worker: int) -> str:
+        """A folder of the worker's own, for `${trial.outputDir}` and `${trial.filesDir}`."""
+        return ""
+
+    def has_saved_work(self, worker: int) -> bool:
+        """Whether its program found something in its checkpoint folder when it started."""
+        return False

@@ -1,0 +1,73 @@
+"""A run's events, the state that they give, and the journal that stores them."""
+
+from nasop.engine.state import events
+from nasop.engine.state.endings import (
+    MAX_KILLS,
+    MAX_MESSAGE,
+    fail,
+    finish,
+    halt_for,
+    read_ending,
+    retry_later,
+)
+from nasop.engine.state.events import WarmStarted
+from nasop.engine.state.lookup import NotFound, NotStarted, find_state, read_versions
+from nasop.engine.state.ranking import (
+    Result,
+    best_result,
+    excesses,
+    finalists,
+    is_feasible,
+    loss,
+    losses,
+    meets_targets,
+    pareto_front,
+    point_of,
+    rank,
+    result_of,
+)
+from nasop.engine.state.reducer import MAX_METRIC_NAMES, apply_event
+from nasop.engine.state.state import Attempt, Point, Span, State, TrialState, Worker
+from nasop.engine.state.store import Outdated, StateStore, catch_up, read_state
+from nasop.engine.state.usage import split
+
+__all__ = [
+    "MAX_KILLS",
+    "MAX_MESSAGE",
+    "MAX_METRIC_NAMES",
+    "Attempt",
+    "NotFound",
+    "NotStarted",
+    "Outdated",
+    "Point",
+    "Result",
+    "Span",
+    "State",
+    "StateStore",
+    "TrialState",
+    "WarmStarted",
+    "Worker",
+    "apply_event",
+    "best_result",
+    "catch_up",
+    "events",
+    "excesses",
+    "fail",
+    "finalists",
+    "find_state",
+    "finish",
+    "halt_for",
+    "is_feasible",
+    "loss",
+    "losses",
+    "meets_targets",
+    "pareto_front",
+    "point_of",
+    "rank",
+    "read_ending",
+    "read_state",
+    "read_versions",
+    "result_of",
+    "retry_later",
+    "split",
+]

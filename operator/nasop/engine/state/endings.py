@@ -1,0 +1,57 @@
+"""The events that end a trial or set it back, or halt a run."""
+
+from nasop.api.errors import SpecError
+from nasop.api.spec import Spec
+from nasop.engine.state import events as e
+from nasop.engine.state.state import TrialState
+from nasop.engine.util import printable
+from nasop.protocol import Cause, Ending
+
+MAX_MESSAGE = 1000
+# One SIGKILL is bad luck. This many with no work done in between is the trial's own doing.
+MAX_KILLS = 3
+_CONTAGIOUS = (Cause.CRASHED, Cause.OUT_OF_MEMORY, Cause.GPU_OUT_OF_MEMORY, Cause.STALLED)
+
+
+def read_ending(spec: Spec, trial: TrialState, ending: Ending, at: float) -> e.Event:
+    if ending.result == "completed":
+        return finish(spec, trial, [], at)
+    if ending.doubtful and trial.kills + 1 < MAX_KILLS:
+        return retry_later(trial, "killed", ending.message, at)
+    if ending.result == "failed":
+        return fail(trial, ending.cause or Cause.CRASHED, ending.message, at)
+    if ending.message:
+        return retry_later(trial, "blocked", ending.message, at)
+    return retry_later(trial, "disrupted", "The worker was told to stop.", at)
+
+
+def finish(spec: Spec, trial: TrialState, names_seen: list[str], at: float) -> e.Event:
+    """For a trial that has run to its end."""
+    if trial.scored:
+        return e.TrialEnded(at=at, trial=trial.number, outcome="Succeeded")
+    if trial.inherits and not names_seen:  # only a program knows where its training ends
+        message = "Its parent's checkpoint left it nothing to train."
+        return e.TrialEnded(at=at, trial=trial.number, outcome="Pruned", message=message)
+    seen = f"It reported {', '.join(names_seen)}." if names_seen else "It reported no metric."
+    message = f'Ended without reporting "{spec.objectives[0].metric}". {seen}'
+    return fail(trial, Cause.NO_OBJECTIVE, message, at)
+
+
+def fail(trial: TrialState, cause: Cause, message: str, at: float) -> e.Event:
+    """In a pack, where a neighbour may be to blame, the trial gets another try by itself."""
+    if trial.is_packed and cause in _CONTAGIOUS:
+        return retry_later(
+            trial, "killed", f"It runs again alone, as its pack failed: {message}", at
+        )
+    message = printable(message)[:MAX_MESSAGE]
+    return e.TrialEnded(at=at, trial=trial.number, outcome="Failed", cause=cause, message=message)
+
+
+def retry_later(trial: TrialState, kind: e.RetryKind, message: str, at: float) -> e.TrialSetBack:
+    message = printable(message)[:MAX_MESSAGE]
+    return e.TrialSetBack(at=at, trial=trial.number, kind=kind, message=message)
+
+
+def halt_for(reason: str, error: Exception, at: float) -> e.Halted:
+    message = str(error) if isinstance(error, SpecError) else f"{type(error).__name__}: {error}"
+    return e.Halted(at=at, reason=reason, message=printable(message)[:MAX_MESSAGE])

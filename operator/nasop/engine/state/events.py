@@ -1,0 +1,399 @@
+"""Everything that can happen in a run. These are the stored format: see docs/storage.md.
+
+A released event keeps its name, its fields and their meaning. A new field needs a default.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from nasop.api.datasets import DatasetInfo
+from nasop.protocol import Cause, Histogram, Metrics, Start, Timing
+
+Outcome = Literal["Succeeded", "Pruned", "Failed"]
+RetryKind = Literal["disrupted", "killed", "blocked"]  # blocked: the user has to mend something
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpecApplied:
+    """The run was opened, or its spec edited. Either lifts a halt."""
+
+    type: Literal["SpecApplied"] = "SpecApplied"
+    at: float
+    spec: dict[str, Any]
+    owner: str  # the resource's uid, or one invocation of `nasop run`
+    generation: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class StopChanged:
+    """These stop flags are now set. Clearing the last one also lifts a halt."""
+
+    type: Literal["StopChanged"] = "StopChanged"
+    at: float
+    flags: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Halted:
+    """The run cannot go on until someone mends something."""
+
+    type: Literal["Halted"] = "Halted"
+    at: float
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetSeen:
+    type: Literal["DatasetSeen"] = "DatasetSeen"
+    digest: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataInspected:
+    type: Literal["DataInspected"] = "DataInspected"
+    info: DatasetInfo
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProfileAdvanced:
+    """The run's latency table holds so many of its timings."""
+
+    type: Literal["ProfileAdvanced"] = "ProfileAdvanced"
+    at: float
+    timed: int
+    total: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostModelFitted:
+    """To the run's latency table, which is complete."""
+
+    type: Literal["CostModelFitted"] = "CostModelFitted"
+    name: str
+    errors: dict[str, float]  # of each cost model
+    device: str
+    spread: float
+    timed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpaceUsedUp:
+    type: Literal["SpaceUsedUp"] = "SpaceUsedUp"
+    last_refusal: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConfigResult:
+    """As much of a config's result as a searcher needs."""
+
+    decisions: dict[str, Any]
+    state: Literal["unfinished", "succeeded", "pruned", "failed"]
+    metrics: Metrics
+    step: int
+    weights: Start | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WarmStarted:
+    """Copied from earlier runs, so that this one no longer depends on them."""
+
+    type: Literal["WarmStarted"] = "WarmStarted"
+    trials: list[ConfigResult]
+    skipped: dict[str, int]  # by reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointFound:
+    """The one that `spec.load` names."""
+
+    type: Literal["CheckpointFound"] = "CheckpointFound"
+    start: Start
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageEntered:
+    """The unfinished trials of the stage before rest until it is entered again."""
+
+    type: Literal["StageEntered"] = "StageEntered"
+    at: float
+    stage: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialCreated:
+    type: Literal["TrialCreated"] = "TrialCreated"
+    at: float
+    trial: int
+    seed: int
+    decisions: dict[str, Any]
+    parameters: dict[str, Any]
+    config: dict[str, Any]
+    size: Metrics = field(default_factory=dict)  # the metrics that are known before training
+    stage: str = "search"
+    parents: list[int] = field(default_factory=list)
+    inherits: str | None = None  # the checkpoint or save of its first parent that it goes on from
+    start: Start | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialPaused:
+    """By the scheduler. It gets no worker until it is resumed."""
+
+    type: Literal["TrialPaused"] = "TrialPaused"
+    at: float
+    trial: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialResumed:
+    type: Literal["TrialResumed"] = "TrialResumed"
+    at: float
+    trial: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuxiliaryTask:
+    """A worker's assignment, if it is not to train."""
+
+    kind: Literal["inspect", "profile", "evaluate", "time"]
+    trial: int | None = None  # to evaluate
+    checkpoint: str | None = None
+    finalists: tuple[int, ...] = ()  # to time
+
+    @property
+    def is_on_target(self) -> bool:
+        return self.kind in ("profile", "time")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerLaunched:
+    type: Literal["WorkerLaunched"] = "WorkerLaunched"
+    at: float
+    worker: int
+    trials: list[int]
+    gpus: float  # of all its pods
+    ranks: int = 1
+    pods: int = 1
+    reuse: bool = False
+    aux_task: Annotated[AuxiliaryTask | None, Field(alias="errand")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerAssigned:
+    """A warm worker has this to do, in place of what it had. With nothing, it is idle."""
+
+    type: Literal["WorkerAssigned"] = "WorkerAssigned"
+    worker: int
+    trials: list[int] = field(default_factory=list)
+    aux_task: Annotated[AuxiliaryTask | None, Field(alias="errand")] = None
+    at: float | None = None  # unless it is idle
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttemptStarted:
+    type: Literal["AttemptStarted"] = "AttemptStarted"
+    at: float
+    trial: int
+    worker: int
+    instance: str
+    after_step: int = 0  # where counted steps carry on from
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingBegan:
+    """The attempt's start-up is over."""
+
+    type: Literal["TrainingBegan"] = "TrainingBegan"
+    at: float
+    trial: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepReported:
+    """Replaces this step and all later ones, if an earlier attempt had reported them.
+
+    Within an attempt a number may come again, and each report can score the trial.
+    """
+
+    type: Literal["StepReported"] = "StepReported"
+    at: float
+    trial: int
+    sequence: int
+    step: int
+    metrics: Metrics
+    checkpoint: str | None = None
+    histograms: dict[str, Histogram] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointSaved:
+    """A checkpoint taken some way into the step after `step`."""
+
+    type: Literal["CheckpointSaved"] = "CheckpointSaved"
+    at: float
+    trial: int
+    sequence: int
+    step: int
+    checkpoint: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class FolderSaved:
+    """A program's attempt has ended, and this is the newest upload of its checkpoint folder."""
+
+    type: Literal["FolderSaved"] = "FolderSaved"
+    trial: int
+    save: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class StillRunning:
+    """Bounds the time that goes uncounted if these attempts vanish without a trace."""
+
+    type: Literal["StillRunning"] = "StillRunning"
+    at: float
+    trials: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttemptEnded:
+    type: Literal["AttemptEnded"] = "AttemptEnded"
+    at: float
+    trial: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialSetBack:
+    """The trial lost its worker, though nobody asked for that. It is tried again."""
+
+    type: Literal["TrialSetBack"] = "TrialSetBack"
+    at: float
+    trial: int
+    kind: RetryKind
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialEnded:
+    """A trial's one result."""
+
+    type: Literal["TrialEnded"] = "TrialEnded"
+    at: float
+    trial: int
+    outcome: Outcome
+    cause: Cause | None = None
+    message: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialTested:
+    """The checkpoint's metrics on the test set. They steer nothing."""
+
+    type: Literal["TrialTested"] = "TrialTested"
+    trial: int
+    checkpoint: str | None
+    metrics: Metrics = field(default_factory=dict)
+    problem: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinalistsTimed:
+    """On the target. Their timings steer nothing."""
+
+    type: Literal["FinalistsTimed"] = "FinalistsTimed"
+    timings: dict[int, Timing] = field(default_factory=dict)  # by trial
+    problem: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogSaved:
+    type: Literal["LogSaved"] = "LogSaved"
+    trial: int
+    key: str
+    last_lines: str = ""  # of a failed trial
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerEnded:
+    """All that the worker had to say is recorded, so it may be removed."""
+
+    type: Literal["WorkerEnded"] = "WorkerEnded"
+    worker: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointsSwept:
+    type: Literal["CheckpointsSwept"] = "CheckpointsSwept"
+    trial: int
+    revision: int  # of the trial's checkpoints, when the sweep looked
+    removed: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordsFiled:
+    """The trial's files hold the first so many steps that it has had recorded."""
+
+    type: Literal["RecordsFiled"] = "RecordsFiled"
+    trial: int
+    steps: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunLogged:
+    """So many more notable events are in search.log, which now has this many bytes."""
+
+    type: Literal["RunLogged"] = "RunLogged"
+    events: int
+    size: int
+
+
+Notable = (
+    SpecApplied
+    | StopChanged
+    | Halted
+    | StageEntered
+    | TrialCreated
+    | TrialPaused
+    | TrialResumed
+    | AttemptStarted
+    | TrialSetBack
+    | TrialEnded
+)
+Event = Annotated[
+    SpecApplied
+    | StopChanged
+    | Halted
+    | DatasetSeen
+    | DataInspected
+    | ProfileAdvanced
+    | CostModelFitted
+    | SpaceUsedUp
+    | WarmStarted
+    | CheckpointFound
+    | StageEntered
+    | TrialCreated
+    | TrialPaused
+    | TrialResumed
+    | WorkerLaunched
+    | WorkerAssigned
+    | AttemptStarted
+    | TrainingBegan
+    | StepReported
+    | CheckpointSaved
+    | FolderSaved
+    | StillRunning
+    | AttemptEnded
+    | TrialSetBack
+    | TrialEnded
+    | TrialTested
+    | FinalistsTimed
+    | LogSaved
+    | WorkerEnded
+    | CheckpointsSwept
+    | RecordsFiled
+    | RunLogged,
+    Field(discriminator="type"),
+]

@@ -1,0 +1,358 @@
+"""How each event changes the state."""
+
+from typing import assert_never
+
+from nasop.engine.state import events as e
+from nasop.engine.state import run_reducer, usage
+from nasop.engine.state.ranking import outscores, point_of
+from nasop.engine.state.state import Attempt, Checkpoint, State, Step, TrialState, Worker
+from nasop.records import Row
+
+# A curve keeps its first half this long, and is thinned after that. The journal keeps the rest.
+MAX_CURVE = 512
+MAX_RECORDS = 64
+MAX_METRIC_NAMES = 500
+
+_PROGRESS = e.SpecApplied, e.StopChanged, e.StepReported, e.CheckpointSaved, e.TrialEnded
+
+
+def apply_event(state: State | None, event: e.Event) -> State:
+    """Changes `state` in place. It is None before a run's first event."""
+    if isinstance(event, e.SpecApplied):
+        state = run_reducer.apply_spec(state, event)
+    assert state, "a journal starts with its spec"
+    if isinstance(event, e.Notable):
+        state.unlogged.append(event)
+    if isinstance(event, _PROGRESS):
+        state.progressed = max(state.progressed, event.at)
+    match event:
+        case e.SpecApplied():
+            pass
+        case e.StopChanged():
+            state.stopped_by = event.flags
+            if not event.flags:
+                run_reducer.lift_halt(state)
+        case e.Halted():
+            state.halt = event
+        case e.DatasetSeen():
+            state.dataset = event.digest
+        case e.DataInspected():
+            state.data, state.errands = event.info, 0
+        case e.TrialTested():
+            state.trials[event.trial].tested, state.errands = event, 0
+        case e.ProfileAdvanced() | e.CostModelFitted() | e.FinalistsTimed():
+            run_reducer.note_timings(state, event)
+        case e.SpaceUsedUp():
+            state.used_up = event
+        case e.WarmStarted():
+            state.warm_start = event
+        case e.CheckpointFound():
+            state.loaded = event.start
+        case e.StageEntered():
+            run_reducer.enter_stage(state, event.stage)
+        case e.TrialCreated():
+            _create_trial(state, event)
+        case e.TrialPaused():
+            state.active.remove(event.trial)
+            state.paused.add(event.trial)
+            state.results.append(event.trial)
+        case e.TrialResumed():
+            state.paused.remove(event.trial)
+            state.active.add(event.trial)
+            state.trials[event.trial].clear_retries()
+        case e.WorkerLaunched():
+            _launch_worker(state, event)
+        case e.WorkerAssigned():
+            _assign(state, state.workers[event.worker], event)
+        case e.AttemptStarted():
+            _start_attempt(state, state.trials[event.trial], event)
+        case e.TrainingBegan():
+            usage.begin_training(state, state.trials[event.trial], event.at)
+        case e.StepReported():
+            _add_step(state, state.trials[event.trial], event)
+        case e.CheckpointSaved():
+            _note_progress(state, state.trials[event.trial], event)
+        case e.FolderSaved():
+            trial = state.trials[event.trial]
+            trial.save = event.save
+            trial.clear_retries()
+            _offer_for_sweeping(state, trial)
+        case e.StillRunning():
+            for trial, attempt in state.open_attempts():
+                if trial.number in event.trials:
+                    attempt.seen = event.at
+        case e.AttemptEnded():
+            _end_attempt(state, state.trials[event.trial], event.at)
+        case e.TrialSetBack():
+            _note_retry(state, state.trials[event.trial], event)
+        case e.TrialEnded():
+            _end_trial(state, state.trials[event.trial], event)
+        case e.LogSaved():
+            trial = state.trials[event.trial]
+            trial.log = event.key
+            if event.last_lines:
+                trial.message += f"\n{event.last_lines}"
+        case e.WorkerEnded():
+            _release_trials(state, state.workers.pop(event.worker))
+        case e.CheckpointsSwept():
+            _forget_checkpoints(state, state.trials[event.trial], event)
+        case e.RecordsFiled():
+            _forget_rows(state, state.trials[event.trial], event.steps)
+        case e.RunLogged():
+            del state.unlogged[: event.events]
+            state.log_size = event.size
+        case _:
+            assert_never(event)
+    return state
+
+
+def _note_retry(state: State, trial: TrialState, event: e.TrialSetBack) -> None:
+    if trial.number not in state.paused:  # which was meant to lose its worker
+        trial.retry = event
+        trial.retries += 1
+        trial.kills += event.kind == "killed"
+        trial.must_be_alone |= trial.is_packed and event.kind == "killed"
+
+
+def _create_trial(state: State, event: e.TrialCreated) -> None:
+    assert event.trial == len(state.trials)
+    state.active.add(event.trial)
+    config, repeat = divmod(event.trial, state.spec.search.repeats)
+    state.stages[event.stage].configs += [] if repeat else [config]
+    if event.inherits or (event.start and event.parents):
+        state.children.add(event.trial)
+    state.trials.append(
+        TrialState(
+            number=event.trial,
+            seed=event.seed,
+            stage=event.stage,
+            parents=event.parents,
+            decisions=event.decisions,
+            parameters=event.parameters,
+            config=event.config,
+            size=event.size,
+            inherits=event.inherits,
+            start=event.start,
+        )
+    )
+
+
+def _launch_worker(state: State, event: e.WorkerLaunched) -> None:
+    state.next_worker = event.worker + 1
+    worker = state.workers[event.worker] = Worker(
+        number=event.worker,
+        trials=[],
+        gpus=event.gpus,
+        launched=event.at,
+        ranks=event.ranks,
+        pods=event.pods,
+        reuse=event.reuse,
+    )
+    _assign(state, worker, event)
+
+
+def _assign(state: State, worker: Worker, event: e.WorkerLaunched | e.WorkerAssigned) -> None:
+    _release_trials(state, worker)
+    worker.trials, worker.aux_task, worker.has_claimed = event.trials, event.aux_task, False
+    worker.assigned = worker.assigned if event.at is None else event.at
+    state.errands += event.aux_task is not None
+    for trial in (state.trials[number] for number in event.trials):
+        trial.worker, trial.is_packed = worker.number, len(event.trials) > 1
+
+
+def _release_trials(state: State, worker: Worker) -> None:
+    for trial in state.trials_of(worker):
+        trial.worker, trial.is_packed = None, False
+
+
+def _start_attempt(state: State, trial: TrialState, event: e.AttemptStarted) -> None:
+    assert trial.attempt is None
+    worker = state.workers[event.worker]
+    if event.instance not in worker.instances:
+        worker.instances.append(event.instance)
+    worker.has_claimed = True
+    sharers = sum(other is trial or not other.outcome for other in state.trials_of(worker))
+    if not event.after_step:  # else a program goes on from its own folder
+        usage.lose_unsaved_work(state, trial)
+    trial.attempts += 1
+    trial.attempt = Attempt(
+        instance=event.instance,
+        started=event.at,
+        seen=event.at,
+        gpus=worker.gpus / sharers,
+        step=event.after_step,
+    )
+    if state.busy_since is None:
+        state.busy_since = max(event.at, state.busy_until)
+    state.running.add(trial.number)
+
+
+def _end_attempt(state: State, trial: TrialState, at: float) -> None:
+    assert trial.attempt
+    seconds = max(0.0, at - trial.attempt.started)
+    trial.seconds += seconds
+    trial.gpu_seconds += trial.attempt.gpu_seconds(at)
+    state.gpu_seconds += trial.attempt.gpu_seconds(at)
+    usage.settle_attempt(state, trial, trial.attempt, at)
+    if trial.is_packed and trial.worker is not None:
+        _share_out(trial.attempt, state.trials_of(state.workers[trial.worker]), at)
+    if trial.outcome:
+        state.finished_seconds += seconds
+    trial.attempt = None
+    state.running.discard(trial.number)
+    state.busy_until = max(state.busy_until, at)
+    if not state.running and state.busy_since is not None:
+        state.busy_seconds += max(0.0, state.busy_until - state.busy_since)
+        state.busy_since = None
+    if state.spec.model or (trial.outcome and trial.save):
+        _mark_unswept(state, trial)  # it may have left half an upload
+
+
+def _share_out(leaver: Attempt, pack: list[TrialState], at: float) -> None:
+    """Those that stay in a pack pay for all of its GPUs."""
+    attempts = [trial.attempt for trial in pack if trial.attempt and trial.attempt is not leaver]
+    stayers = [attempt for attempt in attempts if attempt.instance == leaver.instance]
+    for attempt in stayers:
+        # Endings that are found in the store come in any order.
+        since = max(at, attempt.share_since)
+        attempt.charged, attempt.share_since = attempt.gpu_seconds(since), since
+        attempt.gpus += leaver.gpus / len(stayers)
+
+
+def _note_progress(
+    state: State, trial: TrialState, event: e.StepReported | e.CheckpointSaved
+) -> None:
+    assert trial.attempt
+    trial.attempt.sequence, trial.attempt.step = event.sequence, event.step
+    trial.attempt.seen = max(trial.attempt.seen, event.at)
+    # A program that is killed at the same step each time repeats its steps, and gets nowhere.
+    if event.checkpoint:
+        trial.clear_retries()
+        trial.attempt.saved = trial.attempt.gpu_seconds(event.at)
+        kept = [checkpoint for checkpoint in trial.checkpoints if checkpoint.step <= event.step]
+        trial.checkpoints = [*kept, Checkpoint(event.checkpoint, event.step)]
+        if len(trial.checkpoints) > 2:
+            _mark_unswept(state, trial)
+    elif event.step > trial.furthest_step:
+        trial.clear_retries()
+    trial.furthest_step = max(trial.furthest_step, event.step)
+
+
+def _add_step(state: State, trial: TrialState, event: e.StepReported) -> None:
+    objective = state.spec.objectives[0]
+    assert event.metrics[objective.metric] is not None
+    further = state.spec.steering_metrics[1:]
+    trial.standing |= {name: event.metrics[name] for name in further if name in event.metrics}
+    while trial.curve and trial.curve[-1][0] >= event.step:
+        trial.curve.pop()
+    trial.curve.append((event.step, point_of(state.spec, trial.standing | event.metrics)))
+    if len(trial.curve) > MAX_CURVE:
+        del trial.curve[MAX_CURVE // 2 : -1 : 2]
+
+    trial.steps_recorded += 1
+    _keep_row(state, trial, event)
+    _measure_pace(trial, event)
+    step = Step(event.step, event.metrics, event.checkpoint)
+    _drop_replaced_records(trial, step)
+    trial.latest = step
+    if not trial.records or outscores(objective, step, trial.records[-1]):
+        trial.records.append(step)
+        del trial.records[:-MAX_RECORDS]
+    if (old := trial.inherited) and (
+        step.number >= old.number or (objective.use == "best" and outscores(objective, step, old))
+    ):
+        trial.inherited = None
+    for name in step.metrics:
+        if len(state.metric_names) < MAX_METRIC_NAMES:
+            state.metric_names.setdefault(name, False)
+    _note_progress(state, trial, event)
+    if trial.outcome:  # metrics that came late for its last step
+        state.results.append(trial.number)
+        run_reducer.rank_finished(state, trial)
+
+
+def _keep_row(state: State, trial: TrialState, event: e.StepReported) -> None:
+    count, attempt = trial.steps_recorded, trial.attempts
+    trial.unwritten.append(
+        Row(count, event.step, attempt, event.at, event.metrics, event.histograms)
+    )
+    state.unwritten.add(trial.number)
+
+
+def _forget_rows(state: State, trial: TrialState, steps: int) -> None:
+    trial.unwritten = [row for row in trial.unwritten if row.report > steps]
+    if not trial.unwritten:
+        state.unwritten.discard(trial.number)
+
+
+def _measure_pace(trial: TrialState, event: e.StepReported) -> None:
+    attempt = trial.attempt
+    assert attempt
+    step, since = attempt.paced or (event.step - 1, attempt.began or attempt.started)
+    if event.at > since and event.step != step:
+        attempt.pace = (event.step - step) / (event.at - since) if event.step > step else None
+        attempt.paced = event.step, event.at
+
+
+def _drop_replaced_records(trial: TrialState, step: Step) -> None:
+    """An attempt replaces what earlier ones reported. All of its own reports count."""
+    assert trial.attempt
+    scored = trial.scored
+    if not trial.attempt.has_stepped:
+        trial.attempt.has_stepped = True
+        # Nothing goes back past a checkpoint that is whole, and a score must not outlive its own.
+        if scored and scored.number > step.number and not scored.checkpoint:
+            trial.inherited = scored
+        trial.records = [record for record in trial.records if record.number < step.number]
+    elif (last := trial.records[-1]) == trial.latest and _amends(step, last):
+        trial.records.pop()
+
+
+def _amends(step: Step, earlier: Step) -> bool:
+    """Whether it is the same report again, with metrics that came late."""
+    return step.number == earlier.number and step.metrics.items() >= earlier.metrics.items()
+
+
+def _end_trial(state: State, trial: TrialState, event: e.TrialEnded) -> None:
+    assert trial.outcome is None
+    trial.outcome, trial.cause, trial.message = event.outcome, event.cause, event.message
+    trial.clear_retries()
+    del trial.records[:-1]
+    if event.outcome == "Succeeded":
+        trial.inherited = None
+    for numbers in state.active, state.paused, state.children:
+        numbers.discard(trial.number)
+    if trial.inherits:
+        _mark_unswept(state, state.trials[trial.parents[0]])
+    state.results.append(trial.number)
+    state.finished.append(trial.number)
+    state.finished_seconds += trial.seconds
+    usage.settle_trial(state, trial)
+    if not trial.steps_recorded:
+        state.unwritten.add(trial.number)  # it gets its files all the same
+    state.outcomes[event.outcome] = state.outcomes.get(event.outcome, 0) + 1
+    state.stages[trial.stage].failed += event.outcome == "Failed"
+    if event.cause:
+        state.failures.setdefault(event.cause, []).append(trial.number)
+    run_reducer.rank_finished(state, trial)
+    _offer_for_sweeping(state, trial)
+
+
+def _offer_for_sweeping(state: State, trial: TrialState) -> None:
+    if trial.outcome and (trial.checkpoints or trial.save):
+        state.finished_with_checkpoints.add(trial.number)
+        _mark_unswept(state, trial)
+
+
+def _mark_unswept(state: State, trial: TrialState) -> None:
+    trial.checkpoint_revision += 1
+    state.unswept.add(trial.number)
+
+
+def _forget_checkpoints(state: State, trial: TrialState, event: e.CheckpointsSwept) -> None:
+    trial.checkpoints = [kept for kept in trial.checkpoints if kept.folder not in event.removed]
+    trial.save = None if trial.save in event.removed else trial.save
+    if not (trial.checkpoints or trial.save):
+        state.finished_with_checkpoints.discard(trial.number)
+    if event.revision == trial.checkpoint_revision:
+        state.unswept.discard(trial.number)

@@ -1,0 +1,215 @@
+"""The part of a status that follows from the state."""
+
+import json
+from collections import Counter
+
+from nasop.api import status as api
+from nasop.api.units import counted, format_duration
+from nasop.engine.observe import ObservedState, Spend, forecast, spent, waits
+from nasop.engine.runtime import STARTING, shape_of
+from nasop.engine.state import (
+    MAX_METRIC_NAMES,
+    State,
+    TrialState,
+    WarmStarted,
+    best_result,
+    pareto_front,
+    rank,
+    split,
+)
+from nasop.engine.status.finalists import hardware_status, timing_warnings
+from nasop.engine.util import clip, printable
+from nasop.engine.validation import RETRAIN, SUPERNET
+
+# These keep a status under 16 kB.
+MAX_PARAMETERS_BYTES = 2000
+MAX_FRONT_BYTES = 2000
+MAX_METRICS_BYTES = 1500
+MAX_RETRAINED = 10
+MAX_WAITING_REASONS = 4
+MAX_SKIP_REASONS = 4
+
+SILENCE_WARNING = 30 * 60.0
+
+
+def summarize(state: State, observed: ObservedState, run_url: str, pausing: bool) -> api.Status:
+    expected = None if pausing else forecast(state, observed)
+    return api.Status(
+        stage=state.stage if state.manifest.retrain or state.stages[SUPERNET].configs else None,
+        trials=_counts(state),
+        retrained=_retrained(state) or None,
+        best=_best(state, run_url),
+        front=_front(state) if len(state.spec.objectives) > 1 else None,
+        hardware=hardware_status(state, run_url),
+        warm_start=state.warm_start and _warm_start(state.warm_start),
+        waiting=[] if pausing else _waiting(state, observed),
+        failures=[
+            api.Failure(
+                cause=cause, trials=len(numbers), message=clip(state.trials[numbers[-1]].message)
+            )
+            for cause, numbers in sorted(state.failures.items())
+        ],
+        spent=_spent(state, spent(state, observed)),
+        forecast=expected and _usage(expected),
+        warnings=_warnings(state, observed),
+    )
+
+
+def describe_warm_start(found: api.WarmStart) -> str:
+    text = f"{counted(found.used, 'earlier trial')} can inform the searcher."
+    reasons = "; ".join(f"{each.trials} of {each.reason}" for each in found.reasons)
+    return f"{text} {found.skipped} cannot ({reasons})." if found.skipped else text
+
+
+def _counts(state: State) -> api.TrialCounts:
+    counts = Counter(state.trials[number].state for number in state.unfinished)
+    by_state = {name.lower(): count for name, count in (*counts.items(), *state.outcomes.items())}
+    return api.TrialCounts(total=len(state.trials), **by_state)
+
+
+def _best(state: State, run_url: str) -> api.Best | None:
+    if (result := best_result(state)) is None:
+        return None
+    trial = result.trial
+    assert trial.scored
+    metrics = {name: float(value) for name, value in result.metrics.items() if value is not None}
+    score = metrics[state.spec.objectives[0].metric]
+    if len(json.dumps(metrics)) > MAX_METRICS_BYTES:
+        steering = {objective.metric for objective in state.spec.objectives}
+        metrics = {name: value for name, value in metrics.items() if name in steering}
+    fits = len(json.dumps(trial.parameters)) <= MAX_PARAMETERS_BYTES
+    return api.Best(
+        number=trial.number,
+        score=score,
+        step=trial.scored.number,
+        metrics=metrics,
+        parameters=trial.parameters if fits else None,
+        checkpoint=trial.kept and f"{run_url}/{trial.kept}",
+        test_metrics=_test_metrics(trial),
+    )
+
+
+def _retrained(state: State) -> list[api.Retrained]:
+    trials = sorted(state.trials_in(RETRAIN), key=lambda trial: rank(state, trial))
+    return [
+        api.Retrained(
+            number=trial.number,
+            parent=trial.parents[0],
+            state=trial.state,
+            score=trial.metrics.get(state.spec.objectives[0].metric),
+            test_metrics=_test_metrics(trial),
+        )
+        for trial in trials[:MAX_RETRAINED]
+    ]
+
+
+def _test_metrics(trial: TrialState) -> dict[str, float] | None:
+    tested = list(trial.test.metrics.items())[:8] if trial.test else []
+    return {name: value for name, value in tested if value is not None} or None
+
+
+def _front(state: State) -> api.Front:
+    names = [objective.metric for objective in state.spec.objectives]
+    members = [
+        api.FrontMember(
+            number=result.trial.number, metrics={name: result.metrics[name] or 0 for name in names}
+        )
+        for result in pareto_front(state)
+    ]
+    size = max((len(json.dumps(member.to_json())) for member in members), default=1)
+    shown, last = min(len(members), MAX_FRONT_BYTES // size), len(members) - 1
+    chosen = [members[round(k * last / max(1, shown - 1))] for k in range(shown)]
+    return api.Front(size=len(members), trials=chosen)
+
+
+def _warm_start(event: WarmStarted) -> api.WarmStart:
+    reasons = Counter(event.skipped).most_common(MAX_SKIP_REASONS)
+    return api.WarmStart(
+        used=len(event.trials),
+        skipped=sum(event.skipped.values()),
+        reasons=[api.Skipped(reason=clip(reason, 150), trials=count) for reason, count in reasons],
+    )
+
+
+def _waiting(state: State, observed: ObservedState) -> list[api.Waiting]:
+    found = [wait for wait in waits(state, observed) if wait.reason != STARTING]
+    messages = {wait.reason: wait.message for wait in reversed(found)}
+    counts = Counter(wait.reason for wait in found)
+    return [
+        api.Waiting(reason=reason, message=clip(printable(messages[reason])), trials=count)
+        for reason, count in counts.most_common(MAX_WAITING_REASONS)
+    ]
+
+
+def _usage(spend: Spend) -> api.Usage:
+    duration = format_duration(round(spend.seconds))
+    return api.Usage(duration=duration, gpu_hours=_hours(spend.gpu_seconds))
+
+
+def _spent(state: State, spend: Spend) -> api.Spent:
+    uses = {use: _hours(seconds) for use, seconds in split(state, spend.gpu_seconds).items()}
+    return api.Spent(**dict(_usage(spend)), gpu_hours_by_use=api.GpuUse(**uses))
+
+
+def _hours(seconds: float) -> float:
+    return round(seconds / 3600, 6)
+
+
+def _warnings(state: State, observed: ObservedState) -> list[str]:
+    spec, warnings = state.spec, timing_warnings(state)
+    if spec.budget.gpu_hours is not None and not spec.trial.resources.gpu:
+        warnings.append("budget.gpuHours is never spent, as trial.resources.gpu is 0.")
+    if (pack := shape_of(spec.trial).pack) > spec.budget.parallel:
+        warnings.append(
+            f"A worker has room for {pack} trials, but budget.parallel is {spec.budget.parallel}."
+        )
+    if (best := best_result(state)) and best.trial.test and best.trial.test.problem:
+        warnings.append(f"The best trial has no test score: {best.trial.test.problem}")
+    if state.warm_start and not state.warm_start.trials:
+        warnings.append("No trial of search.warmStart fits this search, so it starts cold.")
+    if not spec.model:
+        for field in filter(lambda field: getattr(spec, field), ("data", "training")):
+            warnings.append(f"spec.{field} has no effect without spec.model.")
+    if len(state.finished) - state.outcomes.get("Failed", 0) > len(state.stages[SUPERNET].configs):
+        warnings += _metric_warnings(state)
+    silent = sorted(
+        trial.number
+        for trial, attempt in state.open_attempts()
+        if observed.now - observed.silent_since(attempt) >= SILENCE_WARNING
+    )
+    if silent:
+        warnings.append(
+            f"Silent for over {format_duration(SILENCE_WARNING)}: {counted(len(silent), 'trial')}, "
+            f"the first being {silent[0]}. trial.stallTimeout ends such trials."
+        )
+    return warnings
+
+
+def _metric_warnings(state: State) -> list[str]:
+    spec, reported, warnings = state.spec, state.metric_names, []
+
+    def missing(field: str, names: list[str], steps: str, seen: list[str]) -> str:
+        absent = [f'"{name}"' for name in dict.fromkeys(names) if name not in seen]
+        if not absent or len(reported) >= MAX_METRIC_NAMES:  # then there may have been others
+            return ""
+        return (
+            f"{field} names {', '.join(absent)}, which no {steps} has reported "
+            f"(seen: {', '.join(sorted(seen))})."
+        )
+
+    if spec.constraints and best_result(state) is None:
+        scored = [name for name, scores in reported.items() if scores]
+        names = [bound.metric for bound in spec.constraints]
+        cause = missing("spec.constraints", names, "scored step", scored)
+        warnings.append(f"{cause or 'No trial has met spec.constraints.'} So no trial is best.")
+    names = [objective.metric for objective in spec.objectives[1:]]
+    if cause := missing("spec.objectives", names, "step", list(reported)):
+        warnings.append(
+            f"{cause} So there is no front, and trials cannot be compared to prune them."
+        )
+    names = [bound.metric for bound in spec.trial.stop_when]
+    warnings.append(missing("trial.stopWhen", names, "step", list(reported)))
+    names = [step] if (step := spec.trial.step_metric) and not spec.model else []
+    if cause := missing("trial.metrics.step", names, "step", list(reported)):
+        warnings.append(f"{cause} So steps are counted.")
+    return list(filter(None, warnings))

@@ -1,0 +1,23 @@
+"""Where new trials come from: the searcher, the scheduler, earlier runs and stages."""
+
+from nasop.engine.suggest.lineage import read_controller, supernet_of
+from nasop.engine.suggest.observations import Cursor
+from nasop.engine.suggest.profiling import load_table, sizer_of, timing_settings
+from nasop.engine.suggest.proposer import Proposer
+from nasop.engine.suggest.scheduling import SchedulerDriver
+from nasop.engine.suggest.suggester import Suggester
+from nasop.engine.suggest.transitions import conclude, enter
+
+__all__ = [
+    "Cursor",
+    "Proposer",
+    "SchedulerDriver",
+    "Suggester",
+    "conclude",
+    "enter",
+    "load_table",
+    "read_controller",
+    "sizer_of",
+    "supernet_of",
+    "timing_settings",
+]

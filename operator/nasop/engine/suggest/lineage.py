@@ -1,0 +1,91 @@
+"""Where a new trial's weights come from: its parent, the supernet, or an earlier run."""
+
+from nasop.api.errors import SpecError
+from nasop.api.one_shot import Controlled, one_shot_settings
+from nasop.api.spec import Spec
+from nasop.engine.state import NotFound, State, best_result, find_state, result_of
+from nasop.engine.validation import SEARCH, SUPERNET
+from nasop.protocol import Start
+from nasop.search.policy import CONTROLLER_FILE, Policy, read_policy
+from nasop.space import Space
+from nasop.space.space import Parent
+from nasop.store import Store
+from nasop.store.checkpoints import DamagedCheckpoint, load_checkpoint
+from nasop.store.journal import JournalError
+
+
+def supernet_of(state: State) -> Start | None:
+    """Its newest weights, if the search is one-shot and there are any."""
+    if not (settings := one_shot_settings(state.manifest.search)):
+        return None
+    if settings.frozen:
+        return state.loaded and Start(checkpoint=state.loaded.checkpoint, run=state.loaded.run)
+    own = [kept for trial in state.trials_in(SUPERNET) for kept in trial.checkpoints]
+    return Start(checkpoint=own[-1].folder) if own else None
+
+
+def ancestry(state: State, parent: Parent | None) -> tuple[list[int], Start | None]:
+    """The parents of a new trial of the search, and what it starts from."""
+    parents, weights = [], None
+    if parent and parent.number < 0:
+        assert state.warm_start
+        weights = state.warm_start.trials[-1 - parent.number].weights
+    elif parent and (result := result_of(state, state.stages[SEARCH].configs[parent.number])):
+        parents, folder = [result.trial.number], result.trial.checkpoint
+        weights = Start(checkpoint=folder, is_optional=True) if folder else None
+    inherited = weights if parent and parent.passes_on_weights else None
+    return parents, supernet_of(state) or inherited or state.loaded
+
+
+def find_loaded(spec: Spec, root: Store, folder: str) -> Start:
+    """What `spec.load` names. `folder` is this run's. Raises StoreError or SpecError."""
+    load, namespace = spec.load, folder.split("/")[0]
+    assert load
+    try:
+        journal, state = find_state(root, namespace, load.name, load.run, other_than=folder)
+    except (NotFound, JournalError) as error:
+        raise SpecError("spec.load", str(error)) from None
+    run = "/".join(journal.store.url.split("/")[-3:])
+    is_one_shot = one_shot_settings(spec.search) is not None
+    default = ["weights", "controller", "trainer"] if is_one_shot else ["weights"]
+    parts: list[str] = [*load.parts] if load.parts else default
+    if load.trial is None and is_one_shot:
+        if not (found := supernet_of(state)):
+            raise SpecError("spec.load", f"{load.name} has no supernet with a checkpoint")
+        return Start(checkpoint=found.checkpoint, run=found.run or run, parts=parts)
+    if load.trial is None:
+        trial = best.trial if (best := best_result(state)) else None
+    else:
+        trial = state.trials[load.trial] if load.trial < len(state.trials) else None
+    which = "best trial" if load.trial is None else f"trial {load.trial}"
+    if not (trial and trial.checkpoints):
+        raise SpecError("spec.load", f"{load.name} has no {which} with a checkpoint")
+    scored = None if "trainer" in parts else trial.checkpoint
+    return Start(checkpoint=scored or trial.checkpoints[-1].folder, run=run, parts=parts)
+
+
+def find_controller(spec: Spec, supernet: Start | None, root: Store, folder: str) -> Policy | None:
+    """The searcher's, if it has one. Raises StoreError, or SpecError if it cannot be had."""
+    if not (settings := one_shot_settings(spec.search)):
+        return None
+    field = "spec.load" if settings.frozen else "spec.search.algorithm"
+    if supernet is None:
+        raise SpecError(field, "the supernet was stopped before it had saved any weights")
+    policy = read_controller(root.child(supernet.run or folder), supernet.checkpoint, field)
+    [cells] = Space(spec).cells.values()
+    if policy.cells != cells:
+        raise SpecError(field, f"the supernet holds {policy.cells}, and this space {cells}")
+    if isinstance(settings, Controlled) and policy.algorithm != spec.search.algorithm:
+        raise SpecError(field, f"the supernet's controller is that of {policy.algorithm}")
+    return policy
+
+
+def read_controller(run: Store, checkpoint: str, field: str = "") -> Policy:
+    """Raises StoreError or SpecError."""
+    try:
+        if not (files := load_checkpoint(run, checkpoint, only=CONTROLLER_FILE)):
+            raise ValueError("that is no supernet's checkpoint")
+        return read_policy(files[CONTROLLER_FILE])
+    except (DamagedCheckpoint, ValueError) as error:
+        cause = f"the controller in {run.url}/{checkpoint} cannot be loaded: {error}"
+        raise SpecError(field, cause) from None

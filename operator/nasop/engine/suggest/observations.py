@@ -1,0 +1,78 @@
+"""What a searcher has yet to be told."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from nasop.api.spec import Spec
+from nasop.engine.state import State, excesses, losses, result_of
+from nasop.engine.state import events as e
+from nasop.engine.validation import SEARCH
+from nasop.search import Observation
+
+
+@dataclass(frozen=True)
+class NewResults:
+    observations: list[Observation]
+    configs: list[dict[str, Any]]  # that have been taken
+
+
+class Cursor:
+    """A place in a state's history."""
+
+    def __init__(self) -> None:
+        self._is_new = True
+        self._configs = self._results = 0
+
+    def advance(self, state: State) -> NewResults:
+        earlier = state.warm_start.trials if self._is_new and state.warm_start else []
+        configs, created = state.searched, range(self._configs, len(state.searched))
+        trials = (state.trials[number] for number in state.results[self._results :])
+        changed = {bisect_left(configs, state.config_of(t)) for t in trials if t.stage == SEARCH}
+        self._is_new, self._configs, self._results = False, len(configs), len(state.results)
+        # A child of PBT owes much of its score to its parent's training, and would mislead.
+        own = [
+            i for i in sorted({*created, *changed}) if not state.repeats_of(configs[i])[0].inherits
+        ]
+        observations = [
+            *(_observation(state.spec, -1 - index, one) for index, one in enumerate(earlier)),
+            *(
+                _observation(state.spec, index, config_result(state, configs[index]))
+                for index in own
+            ),
+        ]
+        return NewResults(
+            observations, [state.repeats_of(configs[index])[0].config for index in created]
+        )
+
+
+def config_result(state: State, config: int) -> e.ConfigResult:
+    trials, result = state.repeats_of(config), result_of(state, config)
+    kind: Literal["unfinished", "succeeded", "pruned", "failed"]
+    if any(trial.number in state.active for trial in trials):
+        kind = "unfinished"
+    elif result is None:
+        kind = "failed"
+    elif all(trial.outcome in ("Succeeded", "Failed") for trial in trials):
+        kind = "succeeded"
+    else:
+        kind = "pruned"
+    counted = [trial for trial in trials if trial.outcome != "Failed"] or trials  # as in the mean
+    return e.ConfigResult(
+        decisions=trials[0].decisions,
+        state=kind,
+        metrics=result.metrics if result else {},
+        step=min(trial.latest.number if trial.latest else 0 for trial in counted),
+    )
+
+
+def _observation(spec: Spec, number: int, config: e.ConfigResult) -> Observation:
+    has_score = config.state in ("succeeded", "pruned")
+    return Observation(
+        number=number,
+        decisions=config.decisions,
+        state=config.state,
+        losses=losses(spec, config.metrics) if has_score else (),
+        excesses=excesses(spec, config.metrics) if has_score else (),
+        step=config.step,
+    )

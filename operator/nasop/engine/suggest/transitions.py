@@ -1,0 +1,104 @@
+"""When one stage gives way to the next, and the trials that a stage begins with."""
+
+import copy
+
+from nasop.api.goals import LATENCY
+from nasop.api.spec import Spec
+from nasop.cost.edges import edge_costs
+from nasop.engine.observe import Conclusion, ObservedState, conclude_stage
+from nasop.engine.state import State, finalists
+from nasop.engine.state import events as e
+from nasop.engine.suggest.proposer import trial_seed
+from nasop.engine.validation import RETRAIN, SEARCH, SUPERNET, Sizer
+from nasop.network import graph_for
+from nasop.network.genotypes import SUPERNET as EVERY_CELL
+from nasop.network.genotypes import cell_layers
+from nasop.protocol import Metrics
+from nasop.search.one_shot import candidate_of
+from nasop.space import Space
+
+
+def conclude(state: State, observed: ObservedState) -> tuple[Conclusion | None, str | None]:
+    """Why the run is over, or else the stage that is due in place of the present one."""
+    conclusion = conclude_stage(state, observed)
+    if state.must_search_again and not state.halt:
+        return None, SEARCH
+    if conclusion and conclusion.phase == "Succeeded" and conclusion.reason != "Profiled":
+        if state.stage == SUPERNET and conclusion.reason == "TrialsDone":
+            return None, SEARCH
+        if state.stage == SEARCH and state.manifest.retrain and _has_finalist(state):
+            return None, RETRAIN
+    return conclusion, None
+
+
+def enter(state: State, stage: str, now: float) -> list[e.Event]:
+    """For when no worker is left."""
+    entered = e.StageEntered(at=now, stage=stage)
+    return [entered, *(_retrials(state, now) if stage == RETRAIN else [])]
+
+
+def supernet_trial(state: State, sizer: Sizer) -> e.TrialCreated:
+    space = Space(state.manifest)
+    [cells], example = space.cells.values(), next(space.cover())
+    config = copy.deepcopy(example.config)
+    [(_, settings)] = cell_layers(config["model"])
+    del settings["genotype"]
+    settings[EVERY_CELL] = cells.to_json()
+    assert state.data
+    graph = graph_for(config["model"], state.data)
+    size: Metrics = {"parameters": graph.parameters, "flops": graph.flops}
+    if state.manifest.hardware:
+        costs = edge_costs(cells, lambda path: sizer.latency_of(candidate_of(space, path)))
+        size[LATENCY] = costs["mean"]
+        if state.manifest.search.algorithm == "darts" and _wants_speed(state.manifest):
+            config[LATENCY] = costs
+    return e.TrialCreated(
+        at=0.0,
+        trial=0,
+        seed=trial_seed(state.spec.search.seed, 0),
+        decisions={},
+        parameters=example.parameters,
+        config=config,
+        size=size,
+        stage=SUPERNET,
+        start=state.loaded,
+    )
+
+
+def _wants_speed(spec: Spec) -> bool:
+    bounds = [bound.max is not None for bound in spec.constraints if bound.metric == LATENCY]
+    return any(bounds) or (LATENCY, "minimize") in [
+        (o.metric, o.direction) for o in spec.objectives
+    ]
+
+
+def _has_finalist(state: State) -> bool:
+    return state.best_finished is not None or bool(finalists(state, 1))
+
+
+def _retrials(state: State, now: float) -> list[e.TrialCreated]:
+    """Of those among the best that have not been retrained already, or only in vain."""
+    manifest = state.manifest
+    trials: list[e.TrialCreated] = []
+    assert manifest.retrain
+    sizer = Sizer(manifest, state.data)
+    earlier = (trial for trial in state.trials_in(RETRAIN) if trial.outcome != "Failed")
+    taken = {sizer.final(trial.decisions).key for trial in earlier}
+    for result in finalists(state, manifest.retrain.top):
+        final = sizer.final(result.trial.decisions)
+        for _ in range(0 if final.key in taken else manifest.search.repeats):
+            number = len(state.trials) + len(trials)
+            created = e.TrialCreated(
+                at=now,
+                trial=number,
+                seed=trial_seed(manifest.search.seed, number),
+                decisions=result.trial.decisions,
+                parameters=final.parameters,
+                config=final.config,
+                size=result.trial.size,
+                stage=RETRAIN,
+                parents=[result.trial.number],
+            )
+            trials.append(created)
+        taken.add(final.key)
+    return trials

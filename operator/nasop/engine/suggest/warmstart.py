@@ -1,0 +1,104 @@
+"""The results that a search starts with: its members, and what fits it of earlier runs."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from nasop.api.errors import SpecError
+from nasop.api.origins import Member
+from nasop.api.spec import Spec
+from nasop.engine.state import NotFound, State, TrialState, find_state, losses
+from nasop.engine.state import events as e
+from nasop.engine.suggest.observations import config_result
+from nasop.engine.util import printable
+from nasop.protocol import Start
+from nasop.space import Space
+from nasop.space.values import as_number
+from nasop.store import Store
+from nasop.store.journal import JournalError
+
+MAX_TRIALS = 2000
+MAX_REASONS = 20
+
+
+def warm_start(spec: Spec, root: Store, folder: str) -> e.WarmStarted:
+    """`folder` is this run's. Raises StoreError, or SpecError for a run that cannot be read."""
+    space, namespace = Space(spec), folder.split("/")[0]
+    fitting = [_member(spec, space, member, namespace) for member in spec.search.members]
+    skipped: Counter[str] = Counter()
+    for index, source in enumerate(spec.search.warm_start):
+        try:
+            journal, state = find_state(root, namespace, source.name, source.run, other_than=folder)
+        except (NotFound, JournalError) as error:
+            raise SpecError(f"spec.search.warmStart[{index}]", str(error)) from None
+        run = "/".join(journal.store.url.split("/")[-3:])
+        for config in state.searched:
+            found = _fit(spec, space, state, config, run)
+            if isinstance(found, str):
+                skipped[printable(f"{source.name}: {found}")] += 1
+            else:
+                fitting.append(found)
+    if len(fitting) > MAX_TRIALS:
+        skipped[f"not among the best {MAX_TRIALS}"] = len(fitting) - MAX_TRIALS
+        fitting.sort(key=lambda one: (not one.metrics, losses(spec, one.metrics)[0] or 0))
+    reasons = dict(skipped.most_common(MAX_REASONS))
+    if rest := skipped.total() - sum(reasons.values()):
+        reasons["other reasons"] = rest
+    return e.WarmStarted(trials=fitting[:MAX_TRIALS], skipped=reasons)
+
+
+def _member(spec: Spec, space: Space, member: Member, namespace: str) -> e.ConfigResult:
+    weights = None
+    if member.checkpoint:
+        name, run, folder = member.checkpoint.split("/", 2)
+        weights = Start(checkpoint=folder, run=f"{namespace}/{name}/{run}", is_optional=True)
+    return e.ConfigResult(
+        decisions=space.replay(member.decisions).decisions,
+        state="succeeded",
+        metrics={name: as_number(member.metrics.get(name)) for name in spec.steering_metrics},
+        step=0,
+        weights=weights,
+    )
+
+
+def _fit(spec: Spec, space: Space, state: State, config: int, run: str) -> e.ConfigResult | str:
+    """The config in this run's terms, or why it is of no use."""
+    found, trial, metric = (
+        config_result(state, config),
+        state.repeats_of(config)[0],
+        spec.objectives[0],
+    )
+    if trial.inherits:
+        return "it went on from another trial's checkpoint"
+    if found.state != "failed" and found.metrics.get(metric.metric) is None:
+        return f"it has no {metric.metric}"
+    try:
+        decisions = _decisions(space, trial)
+    except SpecError as error:
+        return f"its {error.path.removeprefix('spec.')} does not fit this space"
+    kept = {name: value for name, value in found.metrics.items() if name in spec.steering_metrics}
+    kind = "pruned" if found.state == "unfinished" else found.state
+    folder = trial.checkpoint
+    weights = Start(checkpoint=folder, run=run, is_optional=True) if folder else None
+    return replace(found, decisions=decisions, metrics=kept, state=kind, weights=weights)
+
+
+def _decisions(space: Space, trial: TrialState) -> dict[str, Any]:
+    """Named parameters go by their values, as their choices may have been rearranged."""
+    with suppress(SpecError):
+        if (same := space.replay(trial.decisions)).parameters == trial.parameters:
+            return same.decisions
+    inline = {
+        path: value
+        for path, value in trial.decisions.items()
+        if path.startswith(("model.", "training."))
+    }
+    # What is a constant in both runs, such as a path, is no more compared than the program is.
+    paths = [*trial.decisions, *(decision.path for decision in space.declared)]
+    searched = {
+        name: value
+        for name, value in trial.parameters.items()
+        if any(path == name or path.startswith((f"{name}.", f"{name}[")) for path in paths)
+    }
+    return space.replay(inline | searched).decisions

@@ -1,0 +1,18 @@
+"""Timers, threads and text, which know nothing of a run."""
+
+from nasop.engine.util.meter import Clock, Meter, Timing, timed, unmetered
+from nasop.engine.util.text import ESCAPE, clip, last_lines, printable
+from nasop.engine.util.threads import DaemonThreads
+
+__all__ = [
+    "ESCAPE",
+    "Clock",
+    "DaemonThreads",
+    "Meter",
+    "Timing",
+    "clip",
+    "last_lines",
+    "printable",
+    "timed",
+    "unmetered",
+]

@@ -1,0 +1,76 @@
+"""The checks of what surrounds a search: its supernet, what it starts from, and retraining."""
+
+from nasop.api.errors import SpecError, did_you_mean
+from nasop.api.one_shot import Controlled, OneShot, one_shot_settings
+from nasop.api.spec import Spec
+from nasop.api.training import parse_training
+from nasop.engine.runtime import cites_trial
+from nasop.engine.validation.stages import RETRAIN, spec_of
+from nasop.space import Space
+from nasop.space.values import as_number
+
+
+def check_workflow(spec: Spec, space: Space) -> None:
+    """Raises SpecError. The searcher has checked its settings and the space."""
+    if settings := one_shot_settings(spec.search):
+        _check_one_shot(spec, space, settings)
+    elif spec.load and "controller" in (spec.load.parts or []):
+        raise SpecError("spec.load.parts", "only a one-shot search has a controller")
+    if (
+        spec.search.algorithm == "evolution"
+        and spec.search.settings.get("inherit")
+        and not spec.model
+    ):
+        raise SpecError("spec.search.settings.inherit", "needs the built-in trainer's checkpoints")
+    _check_members(spec, space)
+    if spec.retrain:
+        _check_retrain(spec, space)
+
+
+def _check_one_shot(spec: Spec, space: Space, settings: OneShot) -> None:
+    name = spec.search.algorithm
+    optimizer = parse_training(next(space.cover()).config["training"]).optimizer
+    obstacles = {
+        "search.repeats": spec.search.repeats > 1,
+        "scheduler.algorithm": spec.scheduler.algorithm != "none",
+        "scheduler.maxSteps": spec.scheduler.max_steps,
+        "training.optimizer": optimizer.name == "LBFGS",
+        "trial.env": cites_trial(spec.trial) and spec.trial.reuse is not False,
+    }
+    for field in (field for field, is_in_the_way in obstacles.items() if is_in_the_way):
+        cause = f"does not go with {name}, whose trials share a supernet's weights and one worker"
+        raise SpecError(f"spec.{field}", cause)
+    if settings.frozen:
+        needed = {"weights", *["controller"] * isinstance(settings, Controlled)}
+        if not (spec.load and needed <= set(spec.load.parts or needed)):
+            cause = f"needs spec.load to bring the supernet's {' and '.join(sorted(needed))}"
+            raise SpecError("spec.search.settings.frozen", cause)
+
+
+def _check_members(spec: Spec, space: Space) -> None:
+    metric = spec.objectives[0].metric
+    for index, member in enumerate(spec.search.members):
+        field = f"spec.search.members[{index}]"
+        try:
+            space.replay(member.decisions)
+        except SpecError as error:
+            raise SpecError(f"{field}.decisions", str(error)) from None
+        if as_number(member.metrics.get(metric)) is None:
+            raise SpecError(f"{field}.metrics", f'needs a number for "{metric}"')
+
+
+def _check_retrain(spec: Spec, space: Space) -> None:
+    assert spec.retrain
+    for name in sorted(spec.retrain.parameters.keys() - spec.parameters.keys()):
+        hint = did_you_mean(name, spec.parameters)
+        raise SpecError(f"spec.retrain.parameters.{name}", f"is none of spec.parameters{hint}")
+    if spec.retrain.training and not spec.model:
+        raise SpecError("spec.retrain.training", "has no effect without spec.model")
+    try:
+        final = Space(spec_of(spec, RETRAIN))
+    except SpecError as error:
+        raise SpecError("spec.retrain", f"with its values, {error}") from None
+    for decision in final.declared:
+        if decision not in space.declared:
+            field = decision.field.replace("spec.", "spec.retrain.", 1)
+            raise SpecError(field, "must be a value, as retraining searches nothing")

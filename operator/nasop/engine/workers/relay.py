@@ -1,0 +1,118 @@
+"""Claims and reports on behalf of a user's program, from the lines that it prints."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from functools import partial
+from typing import TypeVar
+
+from nasop.engine.observe import Observer
+from nasop.engine.runtime import Backend, Exited, OutputParser, Running
+from nasop.engine.state import Outdated, StateStore
+from nasop.engine.util import DaemonThreads
+from nasop.engine.workers.service import WorkerService
+from nasop.protocol import Claim, Report, Task, Update
+from nasop.store import StoreError
+
+T = TypeVar("T")
+
+# However fast a program prints, it costs the journal ten batches a second.
+REPORT_SPACING = 0.1
+MAX_UNSENT = 10_000
+TURN = 0.02  # the seconds of parsing after which others get the loop
+
+
+class Relay:
+    def __init__(
+        self,
+        worker: int,
+        state_store: StateStore,
+        service: WorkerService,
+        observer: Observer,
+        backend: Backend,
+    ) -> None:
+        self._worker = worker
+        self._state_store = state_store
+        self._service = service
+        self._observer = observer
+        self._backend = backend
+        self._unsent: list[Update] = []
+        self._ended = asyncio.Event()
+
+    async def run(self) -> None:
+        """Returns when the program has ended and all that it printed is committed."""
+        view = self._backend.observe().get(self._worker)
+        if not isinstance(view, Running | Exited) or view.instance is None:
+            return
+        state, instance, started = self._state_store.state, view.instance, view.started
+        if self._worker not in state.workers:
+            return
+        resumes = self._backend.has_saved_work(self._worker)
+        settings, objective = state.spec.trial, state.spec.objectives[0].metric
+        parser = OutputParser(objective, settings.step_metric, settings.metrics.patterns)
+        assignment = await _insist(
+            lambda: self._service.claim(
+                self._worker,
+                Claim(instance=instance, age=self._observer.clock() - started),
+                resumes,
+            )
+        )
+        if assignment:
+            await self._read(instance, parser, assignment.tasks[0])
+        self._observer.finish_reading(instance, list(parser.names))
+
+    async def _read(self, instance: str, parser: OutputParser, task: Task) -> None:
+        sender: asyncio.Task[None] | None = None
+        try:
+            async with aclosing(self._backend.output(self._worker, instance)) as output:
+                async for lines in output:
+                    self._observer.hear(instance)
+                    updates = await parse_aside(parser, lines)
+                    self._unsent += filter(None, updates)
+                    if sender and (sender.done() or len(self._unsent) > MAX_UNSENT):
+                        await sender
+                        sender = None
+                    if self._unsent and sender is None:
+                        sender = asyncio.create_task(self._send(task))
+                    await asyncio.sleep(0)  # a flood must not starve the other trials
+            self._ended.set()
+            if sender:
+                await sender
+        finally:
+            if sender:
+                sender.cancel()
+
+    async def _send(self, task: Task) -> None:
+        while self._unsent:
+            report = Report(trial=task.trial, attempt=task.attempt, updates=self._unsent)
+            self._unsent = []
+            await _insist(partial(self._service.report, self._worker, report))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._ended.wait(), REPORT_SPACING)
+
+
+async def parse_aside(parser: OutputParser, lines: list[tuple[int, bytes]]) -> list[Update | None]:
+    """Without holding up the loop. RE2 ends, but a single line can take it seconds."""
+    if parser.has_patterns and lines:
+        return await asyncio.get_running_loop().run_in_executor(
+            DaemonThreads("patterns"), lambda: [parser.parse(*line) for line in lines]
+        )
+    updates, began = [], time.monotonic()
+    for line in lines:
+        updates.append(parser.parse(*line))
+        if time.monotonic() > began + TURN:
+            await asyncio.sleep(0)
+            began = time.monotonic()
+    return updates
+
+
+async def _insist(call: Callable[[], Awaitable[T]]) -> T:
+    """What was read cannot always be read again, so it is held until the journal has it."""
+    while True:
+        try:
+            return await call()
+        except Outdated:
+            continue
+        except StoreError:
+            await asyncio.sleep(1)

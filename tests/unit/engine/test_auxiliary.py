@@ -1,0 +1,135 @@
+"""Reading unknown data before a search, and scoring the best trial after it."""
+
+import pytest
+
+from nasop.engine.decide.auxiliary import MAX_TRIES
+from nasop.engine.runtime import Waiting
+from nasop.protocol import Finding
+from nasop.store.stopfile import write_stop_file
+from tests.simulation.simulation import find
+from tests.simulation.specs import TABLE, TABLE_INFO, builtin
+
+NO_ROOM = Waiting(reason="Unschedulable", message="No node has room.")
+ERRANDS = pytest.mark.parametrize("kind", ["inspect", "evaluate"])
+
+
+def table(**trial):
+    return builtin(data=TABLE, budget={"trials": 2}, trial={"resources": {"gpu": 1}} | trial)
+
+
+def run_to_errand(sim, kind):
+    sim.run_until(lambda: any(pod.aux_task == kind for pod in sim.live_pods))
+
+
+def errands(sim):
+    return [pod.aux_task for pod in sim.cluster.pods if pod.aux_task]
+
+
+def is_whole(status):
+    return (status.reason, status.best.test_metrics) == ("TrialsDone", {"test_accuracy": 0.01})
+
+
+def test_errands_come_first_and_last_and_book_no_gpu(simulate):
+    sim = simulate(table(env=[{"name": "NUMBER", "value": "${trial.number}"}]))
+    assert is_whole(sim.run_to_end())
+    pods = [(pod.aux_task, pod.job.order.gpus) for pod in sim.cluster.pods]
+    assert pods == [("inspect", 0), (None, 1), (None, 1), ("evaluate", 0)]
+    assert sim.trials[0].size["parameters"] == 4 * 10 + 10
+
+
+def test_a_warm_worker_scores_the_best_trial(simulate):
+    sim = simulate(table(reuse=True))
+    assert is_whole(sim.run_to_end())
+    assert [(pod.trials, pod.aux_task) for pod in sim.cluster.pods[1:]] == [([0, 1], "evaluate")]
+
+
+@pytest.mark.parametrize(
+    ("finding", "cause"),
+    [
+        (Finding(problem="Row 7 is short."), "Row 7 is short."),
+        (Finding(result=TABLE_INFO | {"outputs": 3}), "spec.model.layers"),
+    ],
+)
+def test_data_that_is_bad_or_does_not_fit_halts_the_search_until_an_edit(simulate, finding, cause):
+    sim = simulate(table())
+    sim.finding = lambda _: finding
+    status = sim.run_to_end()
+    assert (status.phase, status.reason, status.trials.total) == ("Failed", "InvalidData", 0)
+    assert cause in status.message
+    sim.finding = find
+    sim.edit(budget={"failures": 1})
+    assert is_whole(sim.run_to_end())
+
+
+@pytest.mark.parametrize("mishap", ["problem", "out of memory", "no room"])
+def test_a_search_succeeds_without_a_test_score(simulate, mishap):
+    sim = simulate(table())
+    sim.run_to_step(1, 1)
+    if mishap == "problem":
+        sim.finding = lambda _: Finding(problem="A problem.")
+    elif mishap == "no room":
+        sim.cluster.obstacle = NO_ROOM
+    else:
+        run_to_errand(sim, "evaluate")
+        next(pod for pod in sim.live_pods if pod.aux_task).kill(mishap)
+    status = sim.run_to_end()
+    assert (status.phase, status.best.test_metrics) == ("Succeeded", None)
+    assert mishap.replace("no room", "did not start") in status.warnings[0]
+
+
+@ERRANDS
+@pytest.mark.parametrize(("mishap", "runs"), [("eviction", 2), ("stop", 2), ("restart", 1)])
+def test_an_errand_survives_an_interruption(simulate, kind, mishap, runs):
+    sim = simulate(table(), step_seconds=10)
+    run_to_errand(sim, kind)
+    if mishap == "eviction":
+        sim.live_pods[0].job.evict()
+    elif mishap == "restart":
+        sim.restart(after=15)
+    else:
+        sim.want(stopped_by=("spec.stop",))
+        sim.run_for(3)
+        assert sim.cluster.jobs == {}
+        sim.want(stopped_by=())
+    assert is_whole(sim.run_to_end())
+    assert errands(sim).count(kind) == runs
+
+
+@ERRANDS
+def test_a_stop_file_ends_an_errand(simulate, kind):
+    sim = simulate(table(), step_seconds=10)
+    run_to_errand(sim, kind)
+    write_stop_file(sim.root, True)
+    sim.run_for(5)
+    assert sim.cluster.jobs == {}
+
+
+def test_an_errand_is_not_evicted_for_ever(simulate):
+    sim = simulate(table())
+    for _ in range(MAX_TRIES):
+        run_to_errand(sim, "inspect")
+        sim.live_pods[0].job.lose_node()
+        sim.run_for(0.01)
+    assert sim.run_to_end().reason == "InvalidData"
+
+
+def test_an_edit_replaces_an_errand_that_waits(simulate):
+    sim = simulate(table(resources={"memory": "1Ti"}))
+    sim.cluster.obstacle = NO_ROOM
+    sim.run_for(10)
+    assert sim.status.reason == "Unschedulable"
+    sim.edit(trial={"resources": {"memory": "1Gi"}})
+    sim.run_for(10)
+    assert [job.order.settings.resources.memory for job in sim.cluster.jobs.values()] == ["1Gi"]
+
+
+def test_only_a_new_best_is_scored_after_a_budget_is_raised(simulate):
+    sim = simulate(table())
+    run_to_errand(sim, "evaluate")
+    sim.edit(budget={"trials": 3})
+    assert sim.run_to_end().best.test_metrics == {"test_accuracy": 0.02}
+    assert [trial.test is not None for trial in sim.trials] == [False, False, True]
+    sim.metrics = lambda *_: {"val_accuracy": 0.0}
+    sim.edit(budget={"trials": 4})
+    assert sim.run_to_end().best.test_metrics == {"test_accuracy": 0.02}
+    assert errands(sim) == ["inspect", "evaluate", "evaluate"]

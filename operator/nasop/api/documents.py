@@ -1,6 +1,5 @@
 """A file's bytes as the documents that kubectl finds in them."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ import yaml
 
 from nasop.api.errors import SpecError
 from nasop.api.scalars import key_text, read_scalar
+from nasop.api.text import NotText, decode
 from nasop.api.values import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP
 
 # go-yaml is a port of libyaml, so libyaml agrees with it on details such as tabs.
@@ -21,21 +21,14 @@ def read_documents(data: bytes) -> list[Any]:
     """An alias shares its anchor's value, so walk the result only through `normalise`."""
     if len(data) > MAX_BYTES:
         raise SpecError("", f"the file is larger than {MAX_BYTES >> 20} MiB")
-    text = _decode(data).replace("\r\n", "\n")
+    try:
+        text = decode(data, only=("utf-8-sig", "utf-16")).replace("\r\n", "\n")  # as kubectl
+    except NotText as error:
+        raise SpecError("", str(error)) from None
     documents = _json_documents(text) or [
         _YamlReader(part, first_line).read() for first_line, part in _split(text)
     ]
     return [document for document in documents if document is not None]
-
-
-def _decode(data: bytes) -> str:
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        cause = f"line {line}: not valid {'UTF-16' if utf16 else 'UTF-8'}; save the file as UTF-8"
-        raise SpecError("", cause) from None
 
 
 def _json_documents(text: str) -> list[Any]:

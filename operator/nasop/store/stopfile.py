@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nasop.api.text import decode
 from nasop.store.base import Store, StoreError
 from nasop.store.folder import FolderStore
 from nasop.store.layout import STOP_FILE
@@ -83,7 +84,7 @@ def _read(store: Store) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
     # Bytes that are not UTF-8 in some other key's value must not hide the flag.
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = decode(data, errors="replace")
     if not text.strip():
         raise ValueError("it is empty")
     try:

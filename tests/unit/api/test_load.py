@@ -75,6 +75,9 @@ def test_experiments_come_in_the_order_of_the_file(load):
         ("--- kind: Secret", "only a comment may follow ---"),
         ('{"kind": "NASExperiment"\n"spec": {}}', "line 2, column 1"),
         ("kind: a\n# café".encode("cp1252"), "line 2: not valid UTF-8"),
+        ("# 上\nkind: a".encode("utf-16")[:-1], "line 2: not valid UTF-16;"),
+        (yaml.dump(manifest()).encode("utf-32"), "save the file as UTF-8"),
+        (yaml.dump(manifest()).encode("utf-16-le"), "is this UTF-8?"),
     ],
 )
 def test_a_file_without_a_usable_experiment_says_why(load, content, message):

@@ -74,6 +74,7 @@ def test_several_columns_can_be_predicted(saved):
 SAME = {
     "bom": codecs.BOM_UTF8 + CLEAN.encode(),
     "unicode text": table("\t").replace("\n", "\r\n").encode("utf-16"),
+    "utf-32": CLEAN.encode("utf-32"),
     "windows-1252": CLEAN.encode("cp1252"),
     "old mac": CLEAN.replace("\n", "\r"),
     "decomposed": CLEAN.replace("Köln", unicodedata.normalize("NFD", "Köln"), 1),
@@ -141,6 +142,10 @@ REFUSED = [
     ("", "is empty"),
     (CLEAN.encode() + "1,Köln,1".encode("cp1252"), "line 8: unknown or mixed encoding"),
     (CLEAN.replace("Köln", "Москва").encode("cp1251"), "line 2: unknown or mixed encoding"),
+    (codecs.BOM_UTF8 + CLEAN.encode("cp1252"), "line 2: unknown or mixed"),
+    (CLEAN.encode("cp1252").replace(b"\xf6", b"\x81"), "line 2: unknown or"),
+    (CLEAN.encode("utf-16")[:-1], "line 7: unknown or mixed encoding"),
+    (CLEAN.replace("ö", "o").encode("utf-16-le"), "UTF-16 without its mark"),
     (b"PK\x03\x04", "is a workbook"),
 ]
 

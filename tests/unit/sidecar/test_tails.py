@@ -103,6 +103,15 @@ def test_an_event_is_read_once_it_is_whole_and_old_ones_never(tmp_path):
     assert steps(tail) == [{"step": 2, "loss": 0.5}, {"step": 2, "loss": 0.25}]
 
 
+def test_a_record_that_is_no_event_or_is_damaged_is_skipped(tmp_path):
+    tail, path = EventsTail(tmp_path, []), write_event(tmp_path, 1, loss=9.0)
+    path.write_bytes(path.read_bytes().replace(b"loss", b"lost"))
+    with path.open("ab") as file:
+        RecordWriter(file).write(b"\xff not an event")
+    write_event(tmp_path, 2, loss=0.5)
+    assert steps(tail) == [{"step": 2, "loss": 0.5}]
+
+
 def test_a_folder_tells_tags_apart_if_the_spec_names_it(tmp_path):
     tail = EventsTail(tmp_path, ["validation/loss", "accuracy"])
     write_event(tmp_path / "run/validation", 1, time=2.0, loss=0.5, accuracy=0.75)

@@ -4,18 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
 from weakref import WeakKeyDictionary
 
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from nasop.controller.readings import Reader, Reading
 from nasop.controller.supervisor import Supervisor
+from nasop.controller.timings import LABELS, merged
 
-_LABELS = ["namespace", "experiment"]
 # Each with its help, and then any labels of its own.
 _GAUGES = {
     "experiment_phase": ["1 for the phase that it is in.", "phase"],
@@ -46,28 +41,19 @@ class ExperimentCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         families: dict[str, GaugeMetricFamily | CounterMetricFamily] = {
-            name: GaugeMetricFamily(f"nasop_{name}", text, labels=[*_LABELS, *labels])
+            name: GaugeMetricFamily(f"nasop_{name}", text, labels=[*LABELS, *labels])
             for name, (text, *labels) in _GAUGES.items()
         }
         families["gpu_seconds"] = CounterMetricFamily(
-            "nasop_gpu_seconds", "GPU time of all attempts.", labels=_LABELS
+            "nasop_gpu_seconds", "GPU time of all attempts.", labels=LABELS
         )
-        queue = HistogramMetricFamily(
-            "nasop_queue_wait_seconds", "How long attempts waited for a worker.", labels=_LABELS
-        )
-        operations = HistogramMetricFamily(
-            "nasop_operation_seconds",
-            "The time to suggest, to reconcile, and to write to the store.",
-            labels=[*_LABELS, "operation"],
-        )
-        for supervisor in self._supervisors():
+        supervisors = list(self._supervisors())
+        for supervisor in supervisors:
             whose = [supervisor.namespace, supervisor.name]
             for name, labels, value in self._read(supervisor):
                 families[name].add_metric([*whose, *labels], value)
-            for timing, tally in supervisor.timings.items():
-                family, own = (queue, []) if timing == "queue" else (operations, [timing])
-                family.add_metric([*whose, *own], tally.buckets(), tally.total)
-        yield from (self._info, *families.values(), queue, operations)
+        yield from (self._info, *families.values())
+        yield from merged(supervisor.timings for supervisor in supervisors)
 
     def _read(self, supervisor: Supervisor) -> Iterator[Reading]:
         status, reader = supervisor.status(), self._readers.get(supervisor)

@@ -50,7 +50,7 @@ class Supervisor:
         self.namespace: str = body["metadata"]["namespace"]
         self.name: str = body["metadata"]["name"]
         self.uid: str = body["metadata"]["uid"]
-        self.timings = Timings()
+        self.timings = Timings(self.namespace, self.name)
         # While a run is open.
         self._access: StorageAccess | None = None
         self.run_id: str | None = None

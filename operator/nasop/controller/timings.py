@@ -1,36 +1,54 @@
-"""An experiment's timings since the operator started, in Prometheus's buckets."""
+"""An experiment's timings since the operator started, as Prometheus histograms."""
 
-import bisect
-import itertools
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
-from prometheus_client.utils import floatToGoString
+from prometheus_client import Histogram, Metric, disable_created_metrics
 
 from nasop.engine.util import Timing
 
-_WAITS = (1, 5, 15, 60, 300, 1800, 7200, float("inf"))
-_OPERATIONS = (0.003, 0.01, 0.03, 0.1, 0.3, 1, 10, float("inf"))
+LABELS = ["namespace", "experiment"]
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
-class Tally:
-    def __init__(self, bounds: tuple[float, ...]) -> None:
-        self._bounds = bounds
-        self._counts = [0] * len(bounds)
-        self.total = 0.0
+class Timings:
+    """In no registry, so that an experiment's series go when the experiment does."""
 
-    def add(self, seconds: float) -> None:
-        self._counts[bisect.bisect_left(self._bounds, seconds)] += 1
-        self.total += seconds
-
-    def buckets(self) -> list[tuple[str, int]]:
-        bounds = map(floatToGoString, self._bounds)
-        return list(zip(bounds, itertools.accumulate(self._counts), strict=True))
-
-
-class Timings(dict[Timing, Tally]):
-    def __init__(self) -> None:
-        for timing in get_args(Timing):
-            self[timing] = Tally(_WAITS if timing == "queue" else _OPERATIONS)
+    def __init__(self, namespace: str, name: str) -> None:
+        self.histograms = queue, operations = _histograms()
+        self._series = {
+            timing: queue.labels(namespace, name)
+            if timing == "queue"
+            else operations.labels(namespace, name, timing)
+            for timing in get_args(Timing)
+        }
 
     def meter(self, timing: Timing, seconds: float) -> None:
-        self[timing].add(seconds)
+        self._series[timing].observe(seconds)
+
+
+def merged(timings: Iterable[Timings]) -> Iterator[Metric]:
+    """One family for each histogram, with the series of all these experiments."""
+    for empty, *histograms in zip(_histograms(), *(t.histograms for t in timings), strict=True):
+        [family] = empty.collect()
+        family.samples = [s for each in histograms for own in each.collect() for s in own.samples]
+        yield family
+
+
+def _histograms() -> tuple[Histogram, Histogram]:
+    queue = Histogram(
+        "nasop_queue_wait_seconds",
+        "How long attempts waited for a worker.",
+        LABELS,
+        buckets=(1, 5, 15, 60, 300, 1800, 7200),
+        registry=None,
+    )
+    operations = Histogram(
+        "nasop_operation_seconds",
+        "The time to suggest, to reconcile, and to write to the store.",
+        [*LABELS, "operation"],
+        buckets=(0.003, 0.01, 0.03, 0.1, 0.3, 1, 10),
+        registry=None,
+    )
+    return queue, operations

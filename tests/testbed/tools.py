@@ -1,12 +1,13 @@
 """The programs that the test bed runs, installed on first use."""
 
 import contextlib
-import fcntl
 import os
 import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+
+from filelock import FileLock
 
 from tests.testbed.processes import run
 
@@ -53,8 +54,7 @@ class Unavailable(RuntimeError):
 def locked(name: str) -> Iterator[None]:
     """Keep other test runs out of one part of the cache."""
     CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(CACHE / f"{name}.lock"):
         yield
 
 

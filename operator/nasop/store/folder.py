@@ -1,6 +1,5 @@
 """A store in a folder: each key is a file."""
 
-import fcntl
 import io
 import os
 from collections.abc import Iterable, Iterator
@@ -79,13 +78,15 @@ class FolderStore(Store):
     @contextmanager
     def lock(self) -> Iterator[None]:
         """An exclusive lock, which the kernel releases if this process dies."""
+        from filelock import FileLock, Timeout  # not for the commands that only read
+
+        lock = FileLock(self.path / f"{HIDDEN}lock", blocking=False, fallback_to_soft=False)
         with ExitStack() as stack:
             with explained("lock", self.path):
                 make_folder(self.path)
-                file = stack.enter_context((self.path / f"{HIDDEN}lock").open("ab"))
                 try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
+                    stack.enter_context(lock)
+                except Timeout:
                     raise StoreError(f"another `nasop run` holds this run: {self.url}") from None
             yield
 

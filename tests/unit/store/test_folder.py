@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -60,6 +61,16 @@ def test_a_write_survives_a_neighbour_removing_its_folder(tmp_path):
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(churn, ["a/b/1", "a/b/2", "a/c/3"]))
+
+
+def test_the_lock_is_an_flock_on_the_file_that_earlier_versions_lock(tmp_path):
+    store = FolderStore(tmp_path)
+    with (tmp_path / ".nasop-lock").open("ab") as file:
+        with lock_run(store), pytest.raises(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with pytest.raises(StoreError, match="another `nasop run`"), lock_run(store):
+            pass
 
 
 def test_the_lock_is_released_and_passes_errors_on(tmp_path):

@@ -1,6 +1,5 @@
 """torchvision's datasets, by name."""
 
-import fcntl
 import importlib
 import inspect
 from collections.abc import Iterator
@@ -8,6 +7,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from nasop.api.data import Data
 from nasop.api.errors import SpecError, did_you_mean
@@ -79,12 +80,11 @@ def _alone_in(folder: Path, name: str) -> Iterator[None]:
     """torchvision downloads in place, so workers that race would read each other's halves."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / f".{name}.lock").open("ab")
+        lock = FileLock(folder / f".{name}.lock").acquire()
     except OSError as error:
         raise Invalid(
             f"cannot download {name} to {folder}: {error.strerror};"
             f" set {CACHE_VARIABLE} to a writable folder, or data.path to one with the dataset"
         ) from None
     with lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
         yield

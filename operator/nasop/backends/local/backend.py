@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import fcntl
 import os
 import secrets
 import shutil
@@ -15,6 +14,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
+
+from filelock import lock_descriptor
 
 from nasop.api.units import amount, seconds
 from nasop.backends.local import keeper
@@ -283,7 +284,6 @@ def _never_ran(how: _How, message: str = "") -> Exited:
 
 def _try_lock(descriptor: int) -> bool:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        return not isinstance(error, BlockingIOError)  # some file systems have no such locks
-    return True
+        return lock_descriptor(descriptor, blocking=False)
+    except OSError:
+        return True  # some file systems have no such locks

@@ -1,6 +1,8 @@
 """The one place that uses the Kubernetes client. Objects stay plain JSON.
 
 The client's models are slow to build, and refuse fields that are newer than they are.
+kr8s 0.20 stalls once 100 streams are open, and each running program's log is one. It also takes
+9 ms of CPU a request with eight in flight, against 2.4 ms.
 """
 
 import json

@@ -1,21 +1,21 @@
 """The trial side: the worker and the built-in PyTorch trainer."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from nasop_trial.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from nasop_trial.export.onnx_file import write_onnx
-    from nasop_trial.targets.base import Target
-    from nasop_trial.trainer.inference import evaluate, load_model, validation_split
+    from nasop_trial.export import write_onnx
+    from nasop_trial.model import evaluate, load_model, validation_split
+    from nasop_trial.targets import Target
+else:  # these need torch, which takes seconds to import
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "export": ["write_onnx"],
+            "model": ["evaluate", "load_model", "validation_split"],
+            "targets": ["Target"],
+        },
+    )
 
 __all__ = ["Target", "evaluate", "load_model", "validation_split", "write_onnx"]
-
-_HOMES = {"Target": "targets.base", "write_onnx": "export.onnx_file"}
-
-
-def __getattr__(name: str) -> Any:
-    # These need torch, which takes seconds to import.
-    if name in __all__:
-        home = _HOMES.get(name, "trainer.inference")
-        return getattr(importlib.import_module(f"{__name__}.{home}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

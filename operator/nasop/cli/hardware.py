@@ -94,7 +94,7 @@ def export(
         chosen = found.trial(trial)
         need_new_folder(target := to or Path(f"{name}-{chosen.number}-export"))
         from nasop.client.exporting import export_trial
-        from nasop_trial.export.bundle import ExportFailed
+        from nasop_trial.export import ExportFailed
 
         samples = (calibration or CALIBRATION) if int8 else None
         try:

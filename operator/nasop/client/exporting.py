@@ -14,8 +14,8 @@ from nasop.store.files import explained
 from nasop_trial import load_model
 from nasop_trial.data import Dataset, load_dataset
 from nasop_trial.errors import Invalid
-from nasop_trial.export.bundle import export
-from nasop_trial.trainer.model import Model
+from nasop_trial.export import export
+from nasop_trial.model import Model
 from nasop_trial.user_code import import_named
 
 

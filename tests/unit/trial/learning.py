@@ -10,7 +10,7 @@ from nasop.api.spec import Data
 from nasop.protocol import Task
 from nasop_trial.data import Dataset, load_dataset
 from nasop_trial.data.dataset import Samples
-from nasop_trial.trainer.checkpoint import Checkpoint
+from nasop_trial.model.checkpoint import Checkpoint
 from nasop_trial.trainer.feed import Feed
 from nasop_trial.trainer.learner import Learner
 from nasop_trial.trainer.team import Team

@@ -8,7 +8,7 @@ from nasop.network import INPUT, Graph, build_graph
 from nasop.network.graph import Tensor
 from nasop.network.primitives import halve
 from nasop.space import Space
-from nasop_trial.trainer.modules import Network
+from nasop_trial.model.modules import Network
 from tests.simulation.specs import builtin
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from nasop_trial.trainer.dropout import Dropout
+from nasop_trial.model.dropout import Dropout
 
 
 @pytest.mark.parametrize("rate", [0, 0.01, 0.25, 0.9])

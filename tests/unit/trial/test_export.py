@@ -20,8 +20,8 @@ from nasop_trial.export.bundle import ExportFailed, export
 from nasop_trial.export.onnx_file import write_onnx
 from nasop_trial.export.pruning import deployable
 from nasop_trial.export.runtime import open_session, run_session
-from nasop_trial.trainer import modules
-from nasop_trial.trainer.model import Model, example_inputs
+from nasop_trial.model import modules
+from nasop_trial.model.model import Model, example_inputs
 
 IMAGES = DatasetInfo((3, 9, 12), 4, "classification", False)
 TABLE = DatasetInfo((5,), 2, "regression", False)

@@ -10,8 +10,8 @@ from nasop.api.training import OPTIMIZERS, TRAINER_METRICS
 from nasop.network import ACTIVATIONS
 from nasop_trial import evaluate
 from nasop_trial.errors import Diverged, Invalid
-from nasop_trial.trainer import modules
-from nasop_trial.trainer.checkpoint import DESCRIPTION, Checkpoint
+from nasop_trial.model import modules
+from nasop_trial.model.checkpoint import DESCRIPTION, Checkpoint
 from nasop_trial.trainer.team import Team
 from tests.unit.trial.learning import (
     LAYERS,

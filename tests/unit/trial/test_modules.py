@@ -6,7 +6,7 @@ from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
 from nasop.network import ACTIVATIONS, ShapeError, build_graph, smallest_batch
-from nasop_trial.trainer import modules
+from nasop_trial.model import modules
 from tests.unit.space.spaces import concat, conv, dense, residual
 
 RELU = {"activation": "relu"}

@@ -4,8 +4,8 @@ import torch
 
 from nasop.network import Node
 from nasop.space.cells import Edge
+from nasop_trial.model.cells import Sum
 from nasop_trial.trainer.augment import cut_out
-from nasop_trial.trainer.cells import Sum
 from tests.unit.trial.learning import epoch, new, resumed, train, weights
 
 GENOTYPE = "|nor_conv_1x1~0|+|skip_connect~0|nor_conv_1x1~1|+|none~0|none~1|nor_conv_3x3~2|"

@@ -20,10 +20,10 @@ from nasop.space.cells import CellSpace, Edge
 from nasop_trial.data import Dataset
 from nasop_trial.data.dataset import Samples
 from nasop_trial.errors import Invalid
-from nasop_trial.trainer.checkpoint import Checkpoint
-from nasop_trial.trainer.controllers import Differentiable, Draws, Reinforced, gates_of
+from nasop_trial.model.checkpoint import Checkpoint
 from nasop_trial.trainer.feed import Feed
-from nasop_trial.trainer.one_shot import Subnet, Supernet
+from nasop_trial.trainer.supernet.controllers import Differentiable, Draws, Reinforced, gates_of
+from nasop_trial.trainer.supernet.one_shot import Subnet, Supernet
 from nasop_trial.trainer.team import Team
 from tests.simulation.specs import builtin
 from tests.unit.trial import learning

@@ -13,9 +13,9 @@ from nasop.cost.table import OVERHEAD, read_table
 from nasop.network import build_graph
 from nasop.protocol import Assignment, StoreAddress, Timing
 from nasop.store import FolderStore
-from nasop_trial import Target, profiling
+from nasop_trial import Target
 from nasop_trial.errors import Invalid
-from nasop_trial.targets import make_target, subjects, timing
+from nasop_trial.targets import make_target, profiling, subjects, timing
 from tests.simulation.specs import builtin
 from tests.unit.trial.test_export import EVERY_LAYER, HEAD, IMAGES, RNN, TEXT, spec_of
 

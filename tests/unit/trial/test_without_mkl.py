@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from nasop.network import build_graph
-from nasop_trial.trainer.modules import Network
+from nasop_trial.model.modules import Network
 from nasop_trial.trainer.without_mkl import avoid_mkl
 
 pytestmark = pytest.mark.skipif(

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from nasop_trial.data.places import Place
 from nasop_trial.errors import Invalid
-from nasop_trial.worker.process import say
+from nasop_trial.log import say
 
 CACHE_VARIABLE = "NASOP_CACHE"
 

@@ -14,7 +14,7 @@ from nasop_trial.data.pictures import check_size, pixels, stack
 from nasop_trial.data.places import Place, read_all
 from nasop_trial.data.source import Part, Source, Tick
 from nasop_trial.errors import Invalid
-from nasop_trial.worker.process import say
+from nasop_trial.log import say
 
 # Named, as some of Pillow's other formats start outside programs.
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")

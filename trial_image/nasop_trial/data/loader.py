@@ -18,8 +18,8 @@ from nasop_trial.data import pictures
 from nasop_trial.data.arrays import as_inputs
 from nasop_trial.data.source import Part, Source, Tick
 from nasop_trial.errors import Invalid, TrialError
+from nasop_trial.log import say
 from nasop_trial.user_code import import_named
-from nasop_trial.worker.process import say
 
 
 def read_loader(data: Data, path: Path | None, tick: Tick) -> Source:

@@ -17,8 +17,7 @@ from nasop_trial.export.onnx_file import AFTER, BEFORE, OUTPUT, SCALERS, NodeNam
 from nasop_trial.export.onnx_writer import BATCH
 from nasop_trial.export.pruning import deployable
 from nasop_trial.export.runtime import open_session, run_session
-from nasop_trial.trainer.model import Model, example_inputs
-from nasop_trial.trainer.modules import Network
+from nasop_trial.model import Model, Network, example_inputs
 
 ONNX, PROGRAM, INT8, DESCRIPTION = "model.onnx", "model.pt2", "model.int8.onnx", "model.json"
 CHECKED_BATCHES = 1, 2, 7

@@ -11,8 +11,7 @@ from onnxruntime import quantization
 from nasop.network import INPUT
 from nasop_trial.data import Dataset
 from nasop_trial.export.runtime import open_session, run_session
-from nasop_trial.trainer.model import Model
-from nasop_trial.trainer.scoring import Sums
+from nasop_trial.model import Model, Sums
 
 BATCH = 64
 _QUANTISED = ["Conv", "Gemm", "MatMul", "Add", "Relu", "Concat", "MaxPool", "AveragePool"]

@@ -17,8 +17,7 @@ from torch import Tensor, nn
 from nasop.network import INPUT
 from nasop_trial.export.onnx_layers import LAYERS
 from nasop_trial.export.onnx_writer import BATCH, Writer, batch_of
-from nasop_trial.trainer.model import Model, Tokens
-from nasop_trial.trainer.modules import Network
+from nasop_trial.model import Model, Network, Tokens
 
 OUTPUT = "output"
 # The layers around a model's network, by their names in it.

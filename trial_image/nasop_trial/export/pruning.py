@@ -5,8 +5,7 @@ import copy
 import torch
 
 from nasop.network.pruning import pruned
-from nasop_trial.trainer.model import Model
-from nasop_trial.trainer.modules import Network
+from nasop_trial.model import Model, Network
 
 
 def deployable(model: Model) -> Model:

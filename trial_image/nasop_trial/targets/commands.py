@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from nasop.api.units import seconds
 from nasop_trial.errors import Invalid
-from nasop_trial.export.onnx_file import write_onnx
+from nasop_trial.export import write_onnx
 from nasop_trial.targets.base import Target
 
 _LATENCY = re.compile(

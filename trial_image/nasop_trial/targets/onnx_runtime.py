@@ -9,8 +9,7 @@ from torch import Tensor, nn
 
 from nasop.network import INPUT
 from nasop_trial.errors import Invalid
-from nasop_trial.export.onnx_file import write_onnx
-from nasop_trial.export.runtime import PROVIDERS, open_session
+from nasop_trial.export import PROVIDERS, open_session, write_onnx
 from nasop_trial.targets.base import Target, processor, time_runs
 
 

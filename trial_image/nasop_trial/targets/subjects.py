@@ -5,10 +5,9 @@ from torch import Tensor, nn
 
 from nasop.api.datasets import DatasetInfo
 from nasop.network import Graph
-from nasop_trial.export.pruning import deployable
+from nasop_trial.export import deployable
+from nasop_trial.model import Model, Network, example_inputs
 from nasop_trial.targets.timing import Subject
-from nasop_trial.trainer.model import Model, example_inputs
-from nasop_trial.trainer.modules import Network
 
 
 def trained(title: str, model: Model, batch_size: int) -> Subject:

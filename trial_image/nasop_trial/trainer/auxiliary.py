@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from nasop_trial.trainer.modules import Network
+from nasop_trial.model import Network
 
 
 class WithAuxiliaryHead(nn.Module):

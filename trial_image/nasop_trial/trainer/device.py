@@ -9,7 +9,7 @@ from torch import Tensor
 
 from nasop.protocol import THREADS_VARIABLE
 from nasop_trial.errors import Invalid
-from nasop_trial.worker.process import say
+from nasop_trial.log import say
 
 # The share of a GPU's free memory that a dataset may take.
 _RESIDENT_SHARE = 0.4

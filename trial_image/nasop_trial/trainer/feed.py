@@ -11,10 +11,10 @@ from torch import Tensor
 
 from nasop.api.training import Augment, Normalize
 from nasop_trial.data import Dataset
+from nasop_trial.model import Scaler, plain_scaler
 from nasop_trial.shuffle import stream
 from nasop_trial.trainer.augment import crop_and_flip, cut_out
 from nasop_trial.trainer.device import reside, upload
-from nasop_trial.trainer.model import Scaler, plain_scaler
 
 # A stretch is prepared in one go. It must be quick to train on, since a halt waits for it.
 _STRETCH_VALUES = {"cpu": 1 << 20, "cuda": 1 << 24}

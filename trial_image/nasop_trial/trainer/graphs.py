@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from nasop_trial.worker.process import say
+from nasop_trial.log import say
 
 Step = Callable[[Tensor, Tensor], Tensor]
 

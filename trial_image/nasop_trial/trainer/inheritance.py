@@ -7,9 +7,7 @@ import torch
 from torch import Tensor
 
 from nasop.network import Graph, graph_for
-from nasop_trial.trainer.checkpoint import Checkpoint
-from nasop_trial.trainer.model import Model
-from nasop_trial.trainer.modules import Network
+from nasop_trial.model import Checkpoint, Model, Network
 
 Layer = dict[str, Tensor]  # parameters and buffers alike
 

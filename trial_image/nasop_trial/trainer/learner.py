@@ -15,14 +15,11 @@ from nasop.network import smallest_batch
 from nasop.network.genotypes import supernet_space
 from nasop.protocol import Metrics, Start, Task
 from nasop_trial.errors import Diverged, Invalid
-from nasop_trial.trainer.checkpoint import Checkpoint
+from nasop_trial.model import Checkpoint, Model, Network, Sums, build_model, measure, score
 from nasop_trial.trainer.device import Seat
 from nasop_trial.trainer.feed import Course, Feed, Place, Stretch
 from nasop_trial.trainer.inheritance import inherit
-from nasop_trial.trainer.model import Model, build_model, measure
-from nasop_trial.trainer.modules import Network
 from nasop_trial.trainer.schedules import learning_rate
-from nasop_trial.trainer.scoring import Sums, score
 from nasop_trial.trainer.stepper import Stepper
 from nasop_trial.trainer.team import Team
 from nasop_trial.trainer.without_mkl import avoid_mkl, is_mkl_slow

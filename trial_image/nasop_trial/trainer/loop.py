@@ -11,15 +11,15 @@ import torch
 from nasop.api.one_shot import one_shot_settings
 from nasop.api.spec import Search
 from nasop.protocol import Assignment, Histogram, Metrics
-from nasop_trial.resident import resident_dataset
-from nasop_trial.trainer.checkpoint import Checkpoint
+from nasop_trial.data import resident_dataset
+from nasop_trial.model import Checkpoint
 from nasop_trial.trainer.device import prepare_devices
 from nasop_trial.trainer.feed import Feed, Place, Stretch
 from nasop_trial.trainer.histograms import histograms_of
 from nasop_trial.trainer.learner import Learner
-from nasop_trial.trainer.one_shot import Subnet, Supernet
+from nasop_trial.trainer.supernet import Subnet, Supernet
 from nasop_trial.trainer.team import Team, team_of
-from nasop_trial.worker.attempt import Attempt, Halted
+from nasop_trial.worker import Attempt, Halted
 
 _feeds: dict[torch.device, Feed] = {}  # kept from one assignment to the next
 

@@ -8,14 +8,12 @@ from torch import Tensor, nn
 
 from nasop.api.training import Training
 from nasop_trial.errors import Invalid
+from nasop_trial.log import say
+from nasop_trial.model import LOSSES, Model, Network
 from nasop_trial.trainer.auxiliary import WithAuxiliaryHead
 from nasop_trial.trainer.graphs import GraphedStep, Step
-from nasop_trial.trainer.model import Model
-from nasop_trial.trainer.modules import Network
 from nasop_trial.trainer.optimizers import make_optimizer
-from nasop_trial.trainer.scoring import LOSSES
 from nasop_trial.trainer.team import Team
-from nasop_trial.worker.process import say
 
 
 class Stepper:

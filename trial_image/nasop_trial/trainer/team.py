@@ -14,8 +14,8 @@ from torch.distributed import TCPStore  # type: ignore[attr-defined]
 from nasop.protocol import ADDRESS_VARIABLE
 from nasop.store import StoreError, layout
 from nasop_trial.errors import Blocked, RankLost
-from nasop_trial.worker.attempt import Attempt
-from nasop_trial.worker.process import say
+from nasop_trial.log import say
+from nasop_trial.worker import Attempt
 
 # Pods may wait for a node or an image. Meanwhile those that run hold their GPUs for nothing.
 MEETING_PATIENCE = 600.0

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nasop_trial.trainer.modules import Network
+from nasop_trial.model import Network
 
 # Below this, the call costs more than it saves.
 _LEAST_WEIGHTS = 1 << 15

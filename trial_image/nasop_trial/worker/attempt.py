@@ -10,8 +10,9 @@ from nasop.protocol import Assignment, Histogram, Metrics, Start, Task, Update
 from nasop.store import Store, StoreError, layout
 from nasop.store.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
 from nasop_trial.errors import Invalid
+from nasop_trial.log import say
 from nasop_trial.worker.background import Background
-from nasop_trial.worker.process import Process, say
+from nasop_trial.worker.process import Process
 from nasop_trial.worker.reporter import Halt, Reporter
 
 T = TypeVar("T")

@@ -8,17 +8,18 @@ from functools import partial
 
 from nasop.protocol import EXIT_INTERRUPTED, Assignment, Finding
 from nasop.store import Store
+from nasop_trial.log import say
 from nasop_trial.worker.background import Background, Lane
 from nasop_trial.worker.endings import failure
 from nasop_trial.worker.link import Link, Unreachable, insist
-from nasop_trial.worker.process import Process, say
+from nasop_trial.worker.process import Process
 
 # Each takes the assignment and the run's store, and yields its result, or one for each stretch.
 ERRANDS = {
-    "inspect": "nasop_trial.resident:inspect",
-    "profile": "nasop_trial.profiling:profile",
-    "evaluate": "nasop_trial.trainer.inference:score_on_test_set",
-    "time": "nasop_trial.profiling:time_finalists",
+    "inspect": "nasop_trial.data:inspect_dataset",
+    "profile": "nasop_trial.targets:profile",
+    "evaluate": "nasop_trial.trainer:score_on_test_set",
+    "time": "nasop_trial.targets:time_finalists",
 }
 
 

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from nasop.protocol import Assignment, Claim, Finding, Report, Verdict, decode, encode
+from nasop_trial.log import say
 from nasop_trial.worker.background import Background
-from nasop_trial.worker.process import Process, say
+from nasop_trial.worker.process import Process
 
 T = TypeVar("T")
 

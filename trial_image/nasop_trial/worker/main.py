@@ -18,11 +18,12 @@ from nasop.protocol import (
     Claim,
 )
 from nasop.store import open_store
+from nasop_trial.log import say
 from nasop_trial.worker.background import Background, Lane
 from nasop_trial.worker.errands import ERRANDS, run_errand
 from nasop_trial.worker.hygiene import Hygiene, tune_allocator
 from nasop_trial.worker.link import Link, NothingToDo, Refused, Unreachable, insist
-from nasop_trial.worker.process import LOCAL_RANK_VARIABLE, Process, say
+from nasop_trial.worker.process import LOCAL_RANK_VARIABLE, Process
 from nasop_trial.worker.supervise import EXIT_FAILED, Supervisor
 
 # Seconds that a worker which has had work holds its GPUs without any.

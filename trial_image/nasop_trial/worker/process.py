@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
+from nasop_trial.log import say as say  # for data/table/text.py
+
 if TYPE_CHECKING:  # nothing slow is imported before the signals are caught
     from subprocess import Popen
 
@@ -75,10 +77,3 @@ class Process:
             with contextlib.suppress(OSError):
                 stream.flush()
         os._exit(status)
-
-
-def say(text: str) -> None:
-    """Writes to the trial's log. Work goes on when nobody reads the pipe any more."""
-    with contextlib.suppress(OSError):
-        sys.stdout.write(f"{text}\n")
-        sys.stdout.flush()

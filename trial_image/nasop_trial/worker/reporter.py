@@ -10,8 +10,9 @@ from typing import Literal
 from nasop.protocol import Cause, Ending, Report, Task, Update, Verdict, encode
 from nasop.store import Store, StoreError, layout
 from nasop.store.stopfile import read_stop_file
+from nasop_trial.log import say
 from nasop_trial.worker.link import TIMEOUT_SECONDS, Link, Refused, Unreachable
-from nasop_trial.worker.process import Process, say
+from nasop_trial.worker.process import Process
 
 HEARTBEAT_SECONDS = 3.0
 # How long to try when neither the engine nor the store takes the last report.

@@ -9,18 +9,19 @@ from functools import partial
 from nasop.protocol import EXIT_INTERRUPTED, Assignment, Cause, Ending
 from nasop.store import Store, StoreError, layout
 from nasop_trial.errors import Invalid
+from nasop_trial.log import say
 from nasop_trial.worker.attempt import Attempt, Halted
 from nasop_trial.worker.background import Background, Lane
 from nasop_trial.worker.endings import ending_of
 from nasop_trial.worker.link import Link
-from nasop_trial.worker.process import Process, say
+from nasop_trial.worker.process import Process
 from nasop_trial.worker.reporter import Reporter
 from nasop_trial.worker.transcript import Transcript
 
 EXIT_FAILED = 1
 
-# Each module has a `run(assignment, attempts)`.
-KINDS = dict.fromkeys(["train", "supernet", "score"], "nasop_trial.trainer.loop")
+# Each package has a `run(assignment, attempts)`. It imports torch, so heartbeats start first.
+KINDS = dict.fromkeys(["train", "supernet", "score"], "nasop_trial.trainer")
 
 # After SIGTERM, seconds for a store that has failed to come back.
 _LAST_CHANCE = 1.0

@@ -15,7 +15,7 @@ from nasop_trial.data.table.kinds import check_categories, check_numbers, holds_
 from nasop_trial.data.table.numbers import COMMA, POINT, is_number, read_numbers
 from nasop_trial.data.table.sheet import Sheet, read_sheet
 from nasop_trial.errors import Invalid
-from nasop_trial.worker.process import say
+from nasop_trial.log import say
 
 _MARKS = {"point": POINT, "comma": COMMA, None: None}
 

@@ -11,7 +11,7 @@ from nasop.api.datasets import DatasetInfo
 from nasop.network import graph_for
 from nasop.protocol import Metrics
 from nasop_trial.errors import Invalid
-from nasop_trial.trainer.modules import Network
+from nasop_trial.model.modules import Network
 
 Factory = Callable[..., nn.Module]
 

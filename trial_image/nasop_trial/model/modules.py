@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from nasop.network import INPUT, Graph, Node
-from nasop_trial.trainer.cells import Gated, Gates, Recurrent, Sum
-from nasop_trial.trainer.dropout import Dropout
+from nasop_trial.model.cells import Gated, Gates, Recurrent, Sum
+from nasop_trial.model.dropout import Dropout
 
 # None works in place: its input may be a shortcut, or a batch that other networks share.
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {

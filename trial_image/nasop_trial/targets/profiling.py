@@ -21,11 +21,12 @@ from nasop.network.pruning import pruned
 from nasop.protocol import Assignment, Timing
 from nasop.store import Store, StoreError, layout
 from nasop_trial.errors import Invalid
-from nasop_trial.targets import make_target, subjects
+from nasop_trial.log import say
+from nasop_trial.model import load_model
+from nasop_trial.targets import subjects
 from nasop_trial.targets.base import Target
+from nasop_trial.targets.registry import make_target
 from nasop_trial.targets.timing import Stopwatch, Subject
-from nasop_trial.trainer.inference import load_model
-from nasop_trial.worker.process import say
 
 STORE_PATIENCE = 300.0
 DRIFT_ROUNDS = 20

@@ -14,7 +14,7 @@ from nasop.api.training import Optimizer
 from nasop.protocol import Metrics
 from nasop.search.policy import HIDDEN, Mixture, Policy, Recurrent, Uniform, allowed_options
 from nasop.space.cells import CellSpace, Edge, Path
-from nasop_trial.trainer.cells import Gates
+from nasop_trial.model import Gates
 from nasop_trial.trainer.optimizers import make_optimizer
 from nasop_trial.trainer.team import Team
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nasop_trial.trainer.model import Model
+from nasop_trial.model.model import Model
 
 
 def _cross_entropy(outputs: Tensor, targets: Tensor) -> Tensor:

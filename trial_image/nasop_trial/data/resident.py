@@ -8,7 +8,7 @@ from nasop.api.errors import validate
 from nasop.api.spec import Data
 from nasop.protocol import Assignment
 from nasop.store import Store
-from nasop_trial.data import Dataset, load_dataset
+from nasop_trial.data.dataset import Dataset, load_dataset
 
 _loaded: list[tuple[dict[str, Any], Dataset]] = []
 
@@ -21,6 +21,6 @@ def resident_dataset(assignment: Assignment, tick: Callable[[], None] = lambda: 
     return _loaded[0][1]
 
 
-def inspect(assignment: Assignment, store: Store) -> Iterator[dict[str, Any]]:
+def inspect_dataset(assignment: Assignment, store: Store) -> Iterator[dict[str, Any]]:
     """The `inspect` kind of assignment: what the engine must know of the data to size networks."""
     yield asdict(resident_dataset(assignment).info)

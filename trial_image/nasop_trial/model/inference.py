@@ -1,6 +1,6 @@
 """Loading a trained model, and scoring one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +9,13 @@ from torch import Tensor
 
 from nasop.api.errors import validate
 from nasop.api.spec import Data
-from nasop.api.training import fit_training, parse_training
-from nasop.protocol import Assignment
 from nasop.store import Store, open_store
 from nasop.store.checkpoints import load_checkpoint
-from nasop_trial.data import load_dataset, load_test
+from nasop_trial.data import load_dataset
 from nasop_trial.errors import Invalid
-from nasop_trial.trainer.checkpoint import Checkpoint
-from nasop_trial.trainer.device import prepare_devices
-from nasop_trial.trainer.model import Factory, Model, build_model
-from nasop_trial.trainer.scoring import score
-from nasop_trial.user_code import import_named
+from nasop_trial.model.checkpoint import Checkpoint
+from nasop_trial.model.model import Factory, Model, build_model
+from nasop_trial.model.scoring import score
 
 
 def load_model(
@@ -54,21 +50,3 @@ def validation_split(data: Data | Mapping[str, Any]) -> tuple[Tensor, Tensor]:
 def evaluate(model: Model, inputs: Tensor, targets: Tensor) -> dict[str, float]:
     """The mean `loss` and the `accuracy`, or for a regression `loss`, `mae` and `rmse`."""
     return score(model, inputs, targets).means(None)
-
-
-def score_on_test_set(assignment: Assignment, store: Store) -> Iterator[dict[str, Any]]:
-    """The `evaluate` kind of assignment: a checkpoint's metrics on the test set."""
-    [task], address = assignment.tasks, assignment.store
-    data = validate(Data, assignment.data, "spec.data")
-    samples = load_test(data, endpoint=address.endpoint, region=address.region)
-    if samples is None:
-        yield {}
-        return
-    name = task.config["model"].get("factory")
-    model = load_model(
-        store, task.checkpoints[0], name and import_named(name, "spec.model.factory")
-    )
-    training = fit_training(parse_training(task.config.get("training")), model.info)
-    model.to(prepare_devices()[0])
-    sums = score(model, torch.from_numpy(samples.inputs), torch.from_numpy(samples.targets))
-    yield {f"test_{name}": mean for name, mean in sums.means(training.validation_loss).items()}

@@ -14,14 +14,11 @@ from nasop.network.genotypes import supernet_space
 from nasop.protocol import Metrics, Task
 from nasop.search.policy import read_policy
 from nasop_trial.errors import Invalid
+from nasop_trial.model import LOSSES, Checkpoint, Gates, Network, Sums
 from nasop_trial.shuffle import stream
-from nasop_trial.trainer.cells import Gates
-from nasop_trial.trainer.checkpoint import Checkpoint
-from nasop_trial.trainer.controllers import Draws, make_controller
 from nasop_trial.trainer.feed import Feed, Place
 from nasop_trial.trainer.learner import Learner
-from nasop_trial.trainer.modules import Network
-from nasop_trial.trainer.scoring import LOSSES, Sums
+from nasop_trial.trainer.supernet.controllers import Draws, make_controller
 from nasop_trial.trainer.team import Team
 
 _ENTROPY_DRAWS = 32

@@ -1,0 +1,5 @@
+"""Training for a one-shot search: supernets, their controllers and their sub-networks."""
+
+from nasop_trial.trainer.supernet.one_shot import Subnet, Supernet
+
+__all__ = ["Subnet", "Supernet"]

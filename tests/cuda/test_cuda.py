@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from nasop_trial.trainer import device, graphs
-from nasop_trial.trainer.feed import Feed
+from nasop_trial.trainer.data_loader import DataLoader
 from tests.unit.trial.learning import LAYERS, USER, digits, epoch, new, resumed, train, weights
 from tests.unit.trial.test_supernets import HEAD, KINDS, supernet
 
@@ -31,8 +31,10 @@ def _same_kernels_each_time(monkeypatch):
 
 
 def on_gpu(**fields):
-    """Two stretches an epoch, a last batch of another size, and a rate that changes."""
-    return new(**{"feed": digits(GPU), "epochs": 2, "batchSize": 6, "schedule": "cosine", **fields})
+    """Two chunks an epoch, a last batch of another size, and a rate that changes."""
+    return new(
+        **{"loader": digits(GPU), "epochs": 2, "batchSize": 6, "schedule": "cosine", **fields}
+    )
 
 
 def finished(learner):
@@ -71,9 +73,9 @@ def test_members_of_a_pack_end_as_they_would_alone():
     pack = members()
     for _ in range(2):
         while not pack[0].is_through_epoch:
-            stretch = pack[0].feed.stretch(pack[0].place)
+            chunk = pack[0].loader.chunk(pack[0].cursor)
             for member in pack:
-                member.train(stretch)
+                member.train(chunk)
         losses = [member.finish_epoch(lambda: None)["val_loss"] for member in pack]
     for member, loss, single in zip(pack, losses, members(), strict=True):
         assert_same((loss, weights(member).cpu()), finished(single))
@@ -89,7 +91,7 @@ def test_a_resumed_learner_ends_as_an_uninterrupted_one(fields):
 
 @pytest.mark.parametrize("devices", [("cpu", GPU), (GPU, "cpu")])
 def test_a_trial_moves_between_kinds_of_device(devices):
-    first, second = (on_gpu(feed=digits(name)) for name in devices)
+    first, second = (on_gpu(loader=digits(name)) for name in devices)
     before = epoch(first)["train_loss"]
     assert epoch(resumed(first, second))["train_loss"] < before
 
@@ -104,8 +106,8 @@ def test_the_host_never_waits_for_the_gpu_within_an_epoch(fields):
 
 def test_data_that_does_not_fit_is_copied_without_waiting_and_says_so(monkeypatch, capsys):
     expected = finished(on_gpu(**CASES[1]))
-    monkeypatch.setattr(device, "_RESIDENT_SHARE", 0)
-    learner = on_gpu(**CASES[1], feed=Feed(digits().dataset, torch.device(GPU)))
+    monkeypatch.setattr(device, "_DATASET_SHARE", 0)
+    learner = on_gpu(**CASES[1], loader=DataLoader(digits().dataset, torch.device(GPU)))
     assert "too large to keep on the GPU" in capsys.readouterr().out
     epoch(learner)
     with no_waiting():

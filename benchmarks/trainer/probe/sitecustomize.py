@@ -9,9 +9,9 @@ from nasop_trial.trainer.learner import Learner
 train, finish_epoch = Learner.train, Learner.finish_epoch
 
 
-def timed_train(self, stretch):
+def timed_train(self, chunk):
     self.began = getattr(self, "began", time.monotonic())
-    train(self, stretch)
+    train(self, chunk)
 
 
 def timed_finish_epoch(self, *arguments):

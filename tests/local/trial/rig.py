@@ -93,7 +93,7 @@ class Rig:
         self.on_claim = lambda claim: self.assignment
         self.on_report = lambda report: CONTINUE
         self.claims, self.reports, self.accepted = [], [], []
-        self.assignment = self.worker = self.finding = None
+        self.assignment = self.worker = self.task_result = None
         self._closed = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         self.url = f"http://127.0.0.1:{self._server.server_port}/workers/w"
@@ -178,7 +178,7 @@ class Rig:
             self.claims.append(claim := decode(Claim, body))
             return self.on_claim(claim)
         if path == "/workers/w/finding":
-            self.finding = decode(Finding, body)
+            self.task_result = decode(Finding, body)
             return CONTINUE
         assert path == "/workers/w/report"
         self.reports.append(report := decode(Report, body))

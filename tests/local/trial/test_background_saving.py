@@ -25,8 +25,8 @@ def slow_upload(expected, monkeypatch):
     """None ends before the second epoch has been trained on."""
     trained, train, save = threading.Event(), Learner.train, attempt.save_checkpoint
 
-    def train_and_tell(learner, stretch):
-        train(learner, stretch)
+    def train_and_tell(learner, chunk):
+        train(learner, chunk)
         if learner.epoch and learner.is_through_epoch:
             trained.set()
 

@@ -17,7 +17,7 @@ from nasop.protocol import (
 from nasop.store import layout, open_store
 from nasop.store.checkpoints import load_checkpoint
 from nasop.store.stopfile import write_stop_file
-from nasop_trial.worker import link, reporter
+from nasop_trial.worker import engine_client, reporter
 from nasop_trial.worker.process import Process
 from tests.local.trial.rig import CONTINUE, FOREVER, RUN, SILENCE, STOP, TOKEN, steps, task, until
 
@@ -48,7 +48,7 @@ def test_a_claim_is_repeated_until_it_is_answered_and_ignores_proxies(rig):
 
 def test_a_worker_gives_up_on_an_engine_that_stays_away(rig, monkeypatch):
     rig.on_claim = lambda claim: 503
-    monkeypatch.setattr(link, "PATIENCE", 0.2)
+    monkeypatch.setattr(engine_client, "PATIENCE", 0.2)
     assert rig.run() == EXIT_INTERRUPTED
     assert "giving up" in rig.log
 
@@ -77,7 +77,7 @@ def test_a_signal_ends_a_start_up_that_hangs(rig, endless_import, number):
     assert rig.ending.result == "interrupted"
 
 
-def test_heartbeats_bring_verdicts_during_start_up(rig, endless_import):
+def test_heartbeats_bring_responses_during_start_up(rig, endless_import):
     rig.on_report = lambda report: STOP
     assert rig.run(env=endless_import) == 0
     assert rig.ending.result == "interrupted"
@@ -93,7 +93,7 @@ def test_a_crash_is_told_in_one_line(rig, tmp_path):
 def test_without_the_engine_it_trains_on_and_leaves_its_outcome_in_the_store(
     rig, answer, monkeypatch
 ):
-    monkeypatch.setattr(link, "TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(engine_client, "TIMEOUT_SECONDS", 0.5)
     rig.on_report = lambda report: answer
     assert rig.run(task(epochs=3)) == 0
     left = rig.undelivered
@@ -117,7 +117,7 @@ def test_steps_that_were_not_acknowledged_arrive_when_the_engine_is_back(rig):
 
 def test_a_long_backlog_is_sent_in_reports_that_the_engine_takes(rig):
     rig.on_report = lambda report: 413 if len(encode(report)) > MAX_REPORT_BYTES else CONTINUE
-    engine = link.Link(rig.url, TOKEN)
+    engine = engine_client.EngineClient(rig.url, TOKEN)
     sender = reporter.Reporter(Process(), engine, rig.root, rig.store, task(), None)
     backlog = [Update(sequence=n, checkpoint="x" * 200) for n in range(1, 5000)]
     sender.start()
@@ -136,7 +136,7 @@ def test_without_the_engine_it_obeys_a_stop_file(rig, place):
     assert rig.undelivered.ending.result == "interrupted"
 
 
-def test_it_pauses_when_the_allowance_runs_out(rig):
+def test_it_pauses_when_the_time_limit_runs_out(rig):
     rig.on_report = lambda report: (
         503 if rig.updates else Verdict(action="continue", allowance=0.5 if steps(report) else None)
     )

@@ -1,7 +1,7 @@
 """Several trials in one worker at once."""
 
 from nasop.protocol import Cause
-from nasop_trial.trainer.feed import Feed
+from nasop_trial.trainer.data_loader import DataLoader
 from tests.local.trial.rig import CONTINUE, FOREVER, LAYERS, PAUSE, STOP, USER, steps, task
 
 
@@ -31,21 +31,23 @@ def test_a_member_ends_as_it_would_alone_whatever_its_neighbours_do(rig, alone):
         assert rig.outcome(member.trial) == alone(member), f"trial {member.trial}"
 
 
-def test_members_at_the_same_place_share_its_batches(rig, monkeypatch):
-    places, stretch = [], Feed.stretch
-    monkeypatch.setattr(Feed, "stretch", lambda feed, at: places.append(at) or stretch(feed, at))
+def test_members_at_the_same_cursor_share_its_batches(rig, monkeypatch):
+    cursors, chunk = [], DataLoader.chunk
+    monkeypatch.setattr(
+        DataLoader, "chunk", lambda loader, at: cursors.append(at) or chunk(loader, at)
+    )
     assert rig.run(task(0), task(1, {"factory": f"{USER}:mlp"}), task(2, epochs=3)) == 0
-    assert len(places) == len(set(places))
-    assert {place.epoch for place in places} == {0, 1, 2}
-    assert len({place.course for place in places}) == 1
+    assert len(cursors) == len(set(cursors))
+    assert {cursor.epoch for cursor in cursors} == {0, 1, 2}
+    assert len({cursor.sampling for cursor in cursors}) == 1
 
 
-def test_each_member_has_its_own_verdicts_and_checkpoints(rig, alone):
-    verdicts = {0: STOP, 1: PAUSE, 2: CONTINUE}
-    rig.on_report = lambda report: verdicts[report.trial] if steps(report) else CONTINUE
+def test_each_member_has_its_own_responses_and_checkpoints(rig, alone):
+    responses = {0: STOP, 1: PAUSE, 2: CONTINUE}
+    rig.on_report = lambda report: responses[report.trial] if steps(report) else CONTINUE
     rig.run(task(0, epochs=FOREVER), task(1), task(2))
-    assert [len(rig.updates_of(trial)) for trial in verdicts] == [1, 1, 2]
-    assert [rig.endings[trial].result for trial in verdicts] == ["interrupted"] * 2 + ["completed"]
+    assert [len(rig.updates_of(trial)) for trial in responses] == [1, 1, 2]
+    assert [rig.endings[trial].result for trial in responses] == ["interrupted"] * 2 + ["completed"]
 
     rig.on_report = lambda report: CONTINUE
     assert rig.run(task(1, attempt=2, checkpoints=[rig.updates_of(1)[0].checkpoint]), task(4)) == 0

@@ -94,8 +94,8 @@ def test_a_trial_paused_within_an_epoch_ends_as_if_it_never_was(rig, whole):
 
 
 def test_sigterm_saves_the_work_within_an_epoch(rig, whole, monkeypatch):
-    def train_and_terminate(learner, stretch, train=Learner.train):
-        train(learner, stretch)
+    def train_and_terminate(learner, chunk, train=Learner.train):
+        train(learner, chunk)
         until(lambda: rig.worker).terminate()
 
     with monkeypatch.context() as patch:
@@ -128,15 +128,15 @@ def test_a_checkpoint_that_is_already_at_the_end_completes(rig, whole):
     assert (rig.updates, rig.ending) == ([], COMPLETED)
 
 
-def test_reaching_the_step_limit_completes_whatever_the_verdict(rig):
+def test_reaching_the_step_limit_completes_whatever_the_response(rig):
     rig.on_report = lambda report: PAUSE if 2 in steps(report) else CONTINUE
     assert rig.run(task(epochs=FOREVER, step_limit=2)) == 0
     assert (len(rig.updates), rig.ending) == (2, COMPLETED)
 
 
-@pytest.mark.parametrize(("verdict", "status"), [(PAUSE, EXIT_INTERRUPTED), (STOP, 0)])
-def test_the_verdict_on_a_step_is_obeyed_at_once(rig, verdict, status):
-    rig.on_report = lambda r: STOP if r.ending else verdict if steps(r) else CONTINUE
+@pytest.mark.parametrize(("response", "status"), [(PAUSE, EXIT_INTERRUPTED), (STOP, 0)])
+def test_the_response_to_a_step_is_obeyed_at_once(rig, response, status):
+    rig.on_report = lambda r: STOP if r.ending else response if steps(r) else CONTINUE
     assert rig.run(task(epochs=FOREVER)) == status
     assert (len(rig.updates), rig.ending) == (1, INTERRUPTED)
 

@@ -10,7 +10,7 @@ from nasop.api.errors import SpecError
 from nasop.api.spec import Data
 from nasop_trial.data import load_dataset, load_test
 from nasop_trial.errors import Invalid
-from nasop_trial.trainer.feed import Feed
+from nasop_trial.trainer.data_loader import DataLoader
 from tests.unit.trial.learning import epoch, new
 
 CELL = "RNNGenotype(cell=[('tanh', 0, 1), ('relu', 1, 2), ('identity', 0, 3)])"
@@ -62,12 +62,12 @@ def test_what_is_wrong_is_named(text, content, fields, message):
 
 def test_a_recurrent_network_remembers_sees_no_future_and_has_the_size_that_was_foreseen(text):
     data = text("aab" * 700, tokens="characters", sequenceLength=10, validation=30)
-    feed = Feed(load_dataset(data), torch.device("cpu"))
-    learner = new(LAYERS, feed=feed, batchSize=16, optimizer={"lr": 0.03})
+    loader = DataLoader(load_dataset(data), torch.device("cpu"))
+    learner = new(LAYERS, loader=loader, batchSize=16, optimizer={"lr": 0.03})
     metrics = [epoch(learner) for _ in range(4)][-1]
     assert metrics["val_perplexity"] == pytest.approx(math.exp(metrics["val_loss"]))
     assert metrics["val_perplexity"] < 1.2  # the last token alone gives 1.59
-    rows, graph = feed.validation_inputs[:1].repeat(2, 1), learner.model.network.graph
+    rows, graph = loader.validation_inputs[:1].repeat(2, 1), learner.model.network.graph
     rows[1, 6:] = 0
     with FlopCounterMode(display=False) as counter:
         first, second = learner.model.eval()(rows)

@@ -11,9 +11,9 @@ from nasop.protocol import Task
 from nasop_trial.data import Dataset, load_dataset
 from nasop_trial.data.dataset import Samples
 from nasop_trial.model.checkpoint import Checkpoint
-from nasop_trial.trainer.feed import Feed
+from nasop_trial.trainer.data_loader import DataLoader
 from nasop_trial.trainer.learner import Learner
-from nasop_trial.trainer.team import Team
+from nasop_trial.trainer.process_group import ProcessGroup
 
 OUTPUT = [{"flatten": {}}, {"dense": {"units": 10}}]
 LAYERS = [
@@ -33,7 +33,7 @@ def digits(device="cpu"):
     whole = load_dataset(Data(name="digits", validation=1540))
     validation = Samples(whole.validation.inputs[:300], whole.validation.targets[:300])
     dataset = Dataset(whole.info, whole.train, validation, whole.digest, whole.names)
-    return Feed(dataset, torch.device(device))
+    return DataLoader(dataset, torch.device(device))
 
 
 @functools.cache
@@ -45,21 +45,23 @@ def prices():
     targets = (draws[:, :2] @ [[30_000, 1], [10_000, -2]] + [200_000, 5]).astype(np.float32)
     parts = (Samples(inputs[rows], targets[rows]) for rows in (slice(200), slice(200, None)))
     info = DatasetInfo((3,), 2, "regression", has_test=False)
-    return Feed(Dataset(info, *parts, "", {"targets": ["price", "rooms"]}), torch.device("cpu"))
+    return DataLoader(
+        Dataset(info, *parts, "", {"targets": ["price", "rooms"]}), torch.device("cpu")
+    )
 
 
-def new(model=LAYERS, *, feed=None, seed=1, team=None, data=None, **training):
+def new(model=LAYERS, *, loader=None, seed=1, group=None, data=None, **training):
     """`model` is a config's, or only its layers."""
     config = {"model": {"layers": model} if isinstance(model, list) else model}
     task = Task(trial=0, attempt=1, seed=seed, config=config | {"training": training})
-    return Learner(task, data or {}, feed or digits(), team or Team())
+    return Learner(task, data or {}, loader or digits(), group or ProcessGroup())
 
 
-def train(learner, stretches=-1):
-    """To the end of the epoch at most. Gives the stretches."""
+def train(learner, chunks=-1):
+    """To the end of the epoch at most. Gives the chunks."""
     done = []
-    while not learner.is_through_epoch and len(done) != stretches:
-        done.append(learner.feed.stretch(learner.place))
+    while not learner.is_through_epoch and len(done) != chunks:
+        done.append(learner.loader.chunk(learner.cursor))
         learner.train(done[-1])
     return done
 

@@ -12,7 +12,7 @@ from nasop_trial import evaluate
 from nasop_trial.errors import Diverged, Invalid
 from nasop_trial.model import modules
 from nasop_trial.model.checkpoint import DESCRIPTION, Checkpoint
-from nasop_trial.trainer.team import Team
+from nasop_trial.trainer.process_group import ProcessGroup
 from tests.unit.trial.learning import (
     LAYERS,
     OUTPUT,
@@ -78,8 +78,8 @@ def test_an_epoch_is_that_of_a_textbook_loop(clip):
     learner = new(OUTPUT, batchSize=50, optimizer=MOMENTUM, clipNorm=clip)
     network = copy.deepcopy(learner.model.network)
     optimizer = torch.optim.SGD(network.parameters(), lr=0.05, momentum=0.9)
-    [stretch] = train(learner)
-    for inputs, labels in zip(stretch.inputs.split(50), stretch.targets.split(50), strict=True):
+    [chunk] = train(learner)
+    for inputs, labels in zip(chunk.inputs.split(50), chunk.targets.split(50), strict=True):
         optimizer.zero_grad()
         functional.cross_entropy(network(inputs), labels).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), clip or 1e9)
@@ -176,13 +176,13 @@ def test_a_diverged_learner_gives_neither_a_checkpoint_nor_metrics():
 
 
 def one_of_two(rank):
-    team = Team()
-    team.rank, team.size = rank, 2
-    return team
+    group = ProcessGroup()
+    group.rank, group.size = rank, 2
+    return group
 
 
 def test_each_rank_has_a_random_stream_of_its_own():
-    first, second = (weights(new(team=one_of_two(rank))) for rank in (0, 1))
+    first, second = (weights(new(group=one_of_two(rank))) for rank in (0, 1))
     assert not torch.equal(first, second)
 
 
@@ -190,8 +190,8 @@ def test_each_rank_has_a_random_stream_of_its_own():
     ("fields", "words"),
     [
         ({"batchSize": 1}, "batchNorm needs batches"),
-        ({"batchSize": 3, "team": one_of_two(0)}, "2 workers need batches of at least 4"),
-        ({"optimizer": "LBFGS", "team": one_of_two(0)}, "LBFGS cannot train with trial.workers"),
+        ({"batchSize": 3, "group": one_of_two(0)}, "2 workers need batches of at least 4"),
+        ({"optimizer": "LBFGS", "group": one_of_two(0)}, "LBFGS cannot train with trial.workers"),
         ({"optimizer": {"name": "Adadelta", "rho": 2}}, "optimizer: .*rho"),
         ({"validationLoss": "mse"}, "validationLoss.*not for a classification"),
     ],

@@ -19,7 +19,7 @@ LINEAR = [{"dense": {"units": 2}}]
 )
 def test_errors_are_in_the_units_of_the_target(losses, powers, scaled):
     fields = {"batchSize": 30, "optimizer": {"lr": 0}, "normalize": {"targets": scaled}}
-    learner, dataset = new(LINEAR, feed=prices(), **fields, **losses), prices().dataset
+    learner, dataset = new(LINEAR, loader=prices(), **fields, **losses), prices().dataset
     metrics = epoch(learner)
     assert tuple(metrics) == TRAINER_METRICS["regression"]
     parts = zip(("train", "val"), (dataset.train, dataset.validation), powers, strict=True)
@@ -34,13 +34,13 @@ def test_errors_are_in_the_units_of_the_target(losses, powers, scaled):
 def test_training_follows_the_loss_and_not_the_validation_loss():
     results = []
     for losses in ({}, {"validationLoss": "mae"}, {"loss": "mae"}):
-        train(learner := new(LINEAR, feed=prices(), **losses))
+        train(learner := new(LINEAR, loader=prices(), **losses))
         results.append(weights(learner).tolist())
     assert results[0] == results[1] != results[2]
 
 
 def test_a_checkpoint_keeps_the_training_sets_normalisation_and_its_inverse(tmp_path):
-    learner = new(LINEAR, feed=prices(), batchSize=20, optimizer={"name": "SGD", "lr": 0.3})
+    learner = new(LINEAR, loader=prices(), batchSize=20, optimizer={"name": "SGD", "lr": 0.3})
     metrics = [epoch(learner) for _ in range(5)][-1]
     store, dataset = open_store(str(tmp_path)), prices().dataset
     save_checkpoint(store, "saved", learner.checkpoint().to_files())
@@ -61,9 +61,9 @@ def test_a_checkpoint_keeps_the_training_sets_normalisation_and_its_inverse(tmp_
 @pytest.mark.parametrize("targets", [True, False])
 def test_inputs_and_targets_are_normalised_separately(inputs, targets):
     normalize = {"inputs": inputs, "targets": targets}
-    [stretch] = train(new(LINEAR, feed=prices(), normalize=normalize))
-    assert (abs(stretch.inputs.mean()) < 1e-4) == inputs
-    assert (abs(stretch.targets.mean()) < 1e-4) == targets
+    [chunk] = train(new(LINEAR, loader=prices(), normalize=normalize))
+    assert (abs(chunk.inputs.mean()) < 1e-4) == inputs
+    assert (abs(chunk.targets.mean()) < 1e-4) == targets
 
 
 @pytest.mark.parametrize(
@@ -72,4 +72,4 @@ def test_inputs_and_targets_are_normalised_separately(inputs, targets):
 )
 def test_what_does_not_suit_a_table_of_numbers_is_refused(fields, words):
     with pytest.raises(SpecError, match=words):
-        new(LINEAR, feed=prices(), **fields)
+        new(LINEAR, loader=prices(), **fields)

@@ -38,8 +38,8 @@ def test_cutout_blanks_a_square_that_the_edge_may_cut_short():
     cut = cut_out(torch.ones(2, 3, 6, 6), 4, torch.tensor([3, 0]), torch.tensor([2, 5]))
     assert (cut == 0).sum((1, 2, 3)).tolist() == [3 * 16, 3 * 2 * 3]
     assert not cut[0, :, 1:5, 0:4].any()
-    [stretch] = train(new(LAYERS, augment={"cutout": 3}))
-    assert set((stretch.inputs == 0).sum((1, 2, 3)).tolist()) == {4, 6, 9}
+    [chunk] = train(new(LAYERS, augment={"cutout": 3}))
+    assert set((chunk.inputs == 0).sum((1, 2, 3)).tolist()) == {4, 6, 9}
 
 
 def test_the_auxiliary_head_steers_training_resumes_and_is_no_part_of_the_model():

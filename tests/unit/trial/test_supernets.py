@@ -21,10 +21,10 @@ from nasop_trial.data import Dataset
 from nasop_trial.data.dataset import Samples
 from nasop_trial.errors import Invalid
 from nasop_trial.model.checkpoint import Checkpoint
-from nasop_trial.trainer.feed import Feed
+from nasop_trial.trainer.data_loader import DataLoader
+from nasop_trial.trainer.process_group import ProcessGroup
 from nasop_trial.trainer.supernet.controllers import Differentiable, Draws, Reinforced, gates_of
 from nasop_trial.trainer.supernet.one_shot import Subnet, Supernet
-from nasop_trial.trainer.team import Team
 from tests.simulation.specs import builtin
 from tests.unit.trial import learning
 from tests.unit.trial.learning import epoch, resumed, train, weights
@@ -45,10 +45,10 @@ def counting(device):
     rows = (np.arange(300)[:, None] + np.arange(6)) % 7
     parts = (Samples(part[:, :-1].copy(), part[:, 1:].copy()) for part in (rows[:257], rows[257:]))
     info = DatasetInfo((5,), 7, "language", has_test=False)
-    return Feed(Dataset(info, *parts, "", {}), torch.device(device))
+    return DataLoader(Dataset(info, *parts, "", {}), torch.device(device))
 
 
-def feed_for(kind, device="cpu"):
+def loader_for(kind, device="cpu"):
     return counting(device) if kind == "rnn" else learning.digits(device)
 
 
@@ -66,7 +66,7 @@ def build(learner, kind, model, algorithm, seed=1, training=None, device="cpu", 
     training = {"batchSize": 16, "maxSteps": 2} | (training or {})
     task = Task(trial=0, attempt=1, seed=seed, config={"model": model, "training": training})
     made = ONE_SHOT[algorithm].model_validate({"calibrationBatches": 1} | settings)
-    return learner(task, {}, feed_for(kind, device), Team(), made)
+    return learner(task, {}, loader_for(kind, device), ProcessGroup(), made)
 
 
 def supernet(kind, algorithm, **options):
@@ -79,7 +79,7 @@ def stored(learner):
 
 
 def logits(learner):
-    return learner.model.eval()(learner.feed.validation_inputs[:8])
+    return learner.model.eval()(learner.loader.validation_inputs[:8])
 
 
 @KINDS
@@ -125,7 +125,7 @@ def test_a_supernet_resumes_exactly(kind, algorithm, settings):
     )
     untrained = straight.controller.policy.to_bytes()
     expected = [epoch(straight), epoch(straight)]
-    train(broken, stretches=1)
+    train(broken, chunks=1)
     resumed(broken, fresh)
     assert [epoch(fresh), epoch(fresh)] == expected
     assert torch.equal(weights(fresh), weights(straight))
@@ -135,9 +135,9 @@ def test_a_supernet_resumes_exactly(kind, algorithm, settings):
 
 def test_weights_and_controller_learn_from_different_samples(monkeypatch):
     learner = supernet("nb201", "enas", training={"maxSteps": 100}, controllerShare=0.25)
-    batch, held = learner.feed.batch, []
-    monkeypatch.setattr(learner.feed, "batch", lambda *a: held.append(batch(*a)) or held[-1])
-    for_weights = {x.numpy().tobytes() for stretch in train(learner) for x in stretch.inputs}
+    batch, held = learner.loader.batch, []
+    monkeypatch.setattr(learner.loader, "batch", lambda *a: held.append(batch(*a)) or held[-1])
+    for_weights = {x.numpy().tobytes() for chunk in train(learner) for x in chunk.inputs}
     for_controller = {x.numpy().tobytes() for inputs, _ in held for x in inputs}
     assert (len(for_weights), len(for_controller) > 32) == (193, True)
     assert not for_weights & for_controller
@@ -160,7 +160,7 @@ def test_a_controller_learns_the_edges_that_pay(algorithm):
         return -reward, reward
 
     for _ in range(150):
-        controller.learn(probe, draws, Team())
+        controller.learn(probe, draws, ProcessGroup())
     assert read_policy(controller.policy.to_bytes()).strongest(1)[0].path == wanted
 
 

@@ -95,15 +95,15 @@ def test_a_busy_round_widens_the_spread_and_leaves_the_latency():
     assert time_one(target, 3) == Timing(2, 7)
 
 
-def test_a_yardstick_takes_out_the_drift_between_stretches(monkeypatch):
-    monkeypatch.setattr(timing, "STRETCH", 1)
+def test_a_reference_network_takes_out_the_drift_between_chunks(monkeypatch):
+    monkeypatch.setattr(timing, "CHUNK", 1)
     target, subject, slowness = Counting(), subjects.bare("", SMALL, 1), [1]
     target.measure = lambda compiled: [compiled * slowness[0]]
-    watch = timing.Stopwatch(target, 3, yardstick=subject, pace=2)
-    stretches = watch.time([subject] * 3)
-    first = next(stretches)
+    watch = timing.Stopwatch(target, 3, reference=subject, pace=2)
+    chunks = watch.time([subject] * 3)
+    first = next(chunks)
     slowness[0] = 1.5
-    assert [first, *stretches] == [[Timing(2, 0)]] * 3
+    assert [first, *chunks] == [[Timing(2, 0)]] * 3
     assert watch.usual_pace == 3
 
 
@@ -141,16 +141,16 @@ def test_a_command_that_hangs_is_an_error():
 
 
 def test_a_profile_goes_on_where_it_was_unless_the_device_differs(tmp_path, monkeypatch):
-    monkeypatch.setattr(timing, "STRETCH", 4)
+    monkeypatch.setattr(timing, "CHUNK", 4)
     monkeypatch.setattr(profiling, "make_target", lambda hardware: Counting())
     layers = [{"flatten": {}}, {"dense": {"units": {"int": [2, 99]}}}, {"dense": {"units": 10}}]
     spec = builtin(model={"layers": layers}, hardware={"networks": 6, "primitives": 5})
     survey, store = {"spec": spec.to_json(), "data": asdict(DIGITS)}, FolderStore(tmp_path)
     assignment = Assignment(tasks=[], store=StoreAddress(url="", run=""), data={}, survey=survey)
 
-    def begin(stretches):
+    def begin(chunks):
         steps = profiling.profile(assignment, store)
-        return [step["timed"] for _, step in zip(range(stretches), steps, strict=False)]
+        return [step["timed"] for _, step in zip(range(chunks), steps, strict=False)]
 
     assert begin(3) == [0, 4, 6]
     monkeypatch.setattr(Counting, "name", "another board")

@@ -34,7 +34,7 @@ _NOTHING = Primitive(build_graph({"layers": [{"flatten": {}}]}, (1,)).nodes)
 
 
 def profile(assignment: Assignment, store: Store) -> Iterator[dict[str, Any]]:
-    """Goes on with the run's latency table, and gives its progress after each stretch."""
+    """Goes on with the run's latency table, and gives its progress after each chunk."""
     spec, hardware, data, target = _prepare(assignment)
     if not (drawn := draw_networks(spec, data, hardware.networks)):
         raise Invalid("No network that was drawn is possible and within spec.constraints.")
@@ -45,8 +45,10 @@ def profile(assignment: Assignment, store: Store) -> Iterator[dict[str, Any]]:
     middling = sorted((each.graph for each in drawn), key=lambda g: pruned(g).flops)[
         len(drawn) // 2
     ]
-    yardstick = subjects.untrained("the yardstick", middling, data, size) if target.drifts else None
-    watch = Stopwatch(target, hardware.rounds, yardstick, table.pace)
+    reference = (
+        subjects.untrained("the reference network", middling, data, size) if target.drifts else None
+    )
+    watch = Stopwatch(target, hardware.rounds, reference, table.pace)
 
     def progress() -> dict[str, Any]:
         table.set_pace(watch.usual_pace)
@@ -84,7 +86,7 @@ def time_finalists(assignment: Assignment, store: Store) -> Iterator[dict[str, A
             else:
                 yield subjects.untrained(title, graph_for(task.config["model"], data), data, size)
 
-    # With no yardstick to go by, a device that drifts has to be watched for longer.
+    # With no reference network to go by, a device that drifts has to be watched for longer.
     watch = Stopwatch(target, hardware.rounds * (DRIFT_ROUNDS if target.drifts else 1))
     timings = chain.from_iterable(watch.time(finalists()))
     yield {str(t.trial): asdict(each) for t, each in zip(assignment.tasks, timings, strict=True)}

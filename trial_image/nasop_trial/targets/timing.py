@@ -1,4 +1,4 @@
-"""Times networks on a target, a stretch of them at a time."""
+"""Times networks on a target, a chunk of them at a time."""
 
 import math
 import tempfile
@@ -16,8 +16,8 @@ from nasop.protocol import Timing
 from nasop_trial.errors import Invalid, TrialError
 from nasop_trial.targets.base import Target
 
-# A stretch ends at so many networks, or once compiling and a first round have taken so long.
-STRETCH, STRETCH_SECONDS = 25, 10.0
+# A chunk ends at so many networks, or once compiling and a first round have taken so long.
+CHUNK, CHUNK_SECONDS = 25, 10.0
 
 
 class Subject(NamedTuple):
@@ -35,43 +35,43 @@ class _Compiled:
 
 
 class Stopwatch:
-    """The rounds of a stretch take turns, so that a busy moment spoils one round of each network.
+    """The rounds of a chunk take turns, so that a busy moment spoils one round of each network.
 
-    A shared CPU can be twice as slow for minutes on end. So a `yardstick` network runs between any
+    A shared CPU can be twice as slow for minutes on end. So a `reference` network runs between any
     two rounds, and they are scaled to a moment at which it takes `pace` milliseconds.
     """
 
     def __init__(
-        self, target: Target, rounds: int, yardstick: Subject | None = None, pace: float = 1.0
+        self, target: Target, rounds: int, reference: Subject | None = None, pace: float = 1.0
     ) -> None:
         self._target, self._rounds, self.pace = target, rounds, pace
         self._home = tempfile.TemporaryDirectory()
-        self._yardstick = yardstick and self._compile(yardstick, Path(self._home.name))
+        self._reference = reference and self._compile(reference, Path(self._home.name))
 
     @property
     def usual_pace(self) -> float:
-        """What the yardstick has taken so far, as a median."""
-        rounds = self._yardstick.rounds if self._yardstick else []
+        """What the reference network has taken so far, as a median."""
+        rounds = self._reference.rounds if self._reference else []
         return float(np.median(rounds)) if rounds else self.pace
 
     def time(self, subjects: Iterable[Subject]) -> Iterator[list[Timing]]:
         waiting = iter(subjects)
-        while stretch := self._stretch(waiting):
-            yield [_summary(each) for each in stretch]
+        while chunk := self._chunk(waiting):
+            yield [_summary(each) for each in chunk]
 
-    def _stretch(self, waiting: Iterator[Subject]) -> list[_Compiled]:
-        stretch: list[_Compiled] = []
+    def _chunk(self, waiting: Iterator[Subject]) -> list[_Compiled]:
+        chunk: list[_Compiled] = []
         with tempfile.TemporaryDirectory() as scratch:
-            end = time.monotonic() + STRETCH_SECONDS
+            end = time.monotonic() + CHUNK_SECONDS
             for subject in waiting:
-                (folder := Path(scratch, str(len(stretch)))).mkdir()
-                stretch.append(self._compile(subject, folder))
-                self._round(stretch[-1:])
-                if len(stretch) == STRETCH or time.monotonic() > end:
+                (folder := Path(scratch, str(len(chunk)))).mkdir()
+                chunk.append(self._compile(subject, folder))
+                self._round(chunk[-1:])
+                if len(chunk) == CHUNK or time.monotonic() > end:
                     break
-            for _ in range(1, self._rounds if stretch else 0):
-                self._round(stretch)
-        return stretch
+            for _ in range(1, self._rounds if chunk else 0):
+                self._round(chunk)
+        return chunk
 
     def _compile(self, subject: Subject, folder: Path) -> _Compiled:
         with _blaming(f"compile {subject.title}"):
@@ -87,10 +87,10 @@ class Stopwatch:
             network.rounds.append(float(np.median(scaled)))
 
     def _slowness(self) -> float:
-        if not (yardstick := self._yardstick):
+        if not (reference := self._reference):
             return 1.0
-        yardstick.rounds.append(float(np.median(self._measure(yardstick))))
-        return yardstick.rounds[-1] / self.pace
+        reference.rounds.append(float(np.median(self._measure(reference))))
+        return reference.rounds[-1] / self.pace
 
     def _measure(self, network: _Compiled) -> list[float]:
         with _blaming(f"measure {network.title}"):

@@ -12,7 +12,7 @@ from nasop_trial.errors import Invalid
 from nasop_trial.log import say
 
 # The share of a GPU's free memory that a dataset may take.
-_RESIDENT_SHARE = 0.4
+_DATASET_SHARE = 0.4
 
 
 def prepare_devices() -> list[torch.device]:
@@ -29,10 +29,10 @@ def prepare_devices() -> list[torch.device]:
     return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
 
 
-def reside(tensors: list[Tensor], device: torch.device) -> list[Tensor]:
+def keep_on_device(tensors: list[Tensor], device: torch.device) -> list[Tensor]:
     """On the device if they fit, and otherwise as they are."""
     size = sum(tensor.nbytes for tensor in tensors)
-    if device.type == "cuda" and size > torch.cuda.mem_get_info(device)[0] * _RESIDENT_SHARE:
+    if device.type == "cuda" and size > torch.cuda.mem_get_info(device)[0] * _DATASET_SHARE:
         say(f"The data, {size / 1e9:.1f} GB, is too large to keep on the GPU: batches are copied.")
         return tensors
     return [tensor.to(device) for tensor in tensors]
@@ -45,7 +45,7 @@ def upload(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor.pin_memory().to(device, non_blocking=True)
 
 
-class Seat:
+class DeviceContext:
     """A trial's own part of a device: its random streams, and on a GPU its CUDA stream."""
 
     def __init__(self, device: torch.device, seed: int) -> None:
@@ -57,8 +57,8 @@ class Seat:
             self._generator = torch.Generator(device).manual_seed(seed)
 
     @contextmanager
-    def taken(self, *shared: Tensor) -> Iterator[None]:
-        """Puts them in the place of torch's global ones. `shared` were made outside the seat."""
+    def active(self, *shared: Tensor) -> Iterator[None]:
+        """Puts them in the place of torch's global ones. `shared` were made outside it."""
         torch.set_rng_state(self._cpu_state)
         try:
             if self.stream is None:
@@ -77,7 +77,7 @@ class Seat:
             self._cpu_state = torch.get_rng_state()
 
     def random_state(self) -> dict[str, Tensor]:
-        """Not while it is taken."""
+        """Not while it is active."""
         state = {"cpu": self._cpu_state}
         return state | {"cuda": self._generator.get_state()} if self.stream else state
 

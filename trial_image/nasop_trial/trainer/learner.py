@@ -16,12 +16,12 @@ from nasop.network.genotypes import supernet_space
 from nasop.protocol import Metrics, Start, Task
 from nasop_trial.errors import Diverged, Invalid
 from nasop_trial.model import Checkpoint, Model, Network, Sums, build_model, measure, score
-from nasop_trial.trainer.device import Seat
-from nasop_trial.trainer.feed import Course, Feed, Place, Stretch
+from nasop_trial.trainer.data_loader import Chunk, Cursor, DataLoader, Sampling
+from nasop_trial.trainer.device import DeviceContext
 from nasop_trial.trainer.inheritance import inherit
+from nasop_trial.trainer.process_group import ProcessGroup
 from nasop_trial.trainer.schedules import learning_rate
-from nasop_trial.trainer.stepper import Stepper
-from nasop_trial.trainer.team import Team
+from nasop_trial.trainer.train_step import TrainStep
 from nasop_trial.trainer.without_mkl import avoid_mkl, is_mkl_slow
 from nasop_trial.user_code import import_named
 
@@ -35,30 +35,32 @@ class Learner:
 
     needs_all_weights = False  # of a checkpoint that it starts from
 
-    def __init__(self, task: Task, data: dict[str, Any], feed: Feed, team: Team) -> None:
-        self.feed, self._config, self._team = feed, task.config, team
+    def __init__(
+        self, task: Task, data: dict[str, Any], loader: DataLoader, group: ProcessGroup
+    ) -> None:
+        self.loader, self._config, self._group = loader, task.config, group
         self.training = training = fit_training(
-            parse_training(task.config.get("training")), feed.dataset.info
+            parse_training(task.config.get("training")), loader.dataset.info
         )
-        if team.size > 1 and training.optimizer.name == "LBFGS":
+        if group.size > 1 and training.optimizer.name == "LBFGS":
             # It goes by the loss, so ranks would make different numbers of passes and hang.
             raise Invalid("spec.training.optimizer: LBFGS cannot train with trial.workers above 1")
-        self._seed = (task.seed + team.rank * _RANK_STRIDE) % 2**64
-        self._seat = Seat(feed.device, self._seed)
+        self._seed = (task.seed + group.rank * _RANK_STRIDE) % 2**64
+        self._context = DeviceContext(loader.device, self._seed)
         self._size: Metrics = {}
         self.epoch = 0  # whole epochs done
         self._position = 0  # samples done in the next one
-        with self._seat.taken():
+        with self._context.active():
             self.model = self._build(task)
             hooks = task.config["model"].get("hooks")
             hooks = hooks and import_named(hooks, "spec.model.hooks")()
             is_supernet = supernet_space(task.config["model"]) is not None
-            self._stepper = Stepper(
-                self.model, training, hooks, team, self._seat.stream, is_supernet
+            self._train_step = TrainStep(
+                self.model, training, hooks, group, self._context.stream, is_supernet
             )
             self._sums = Sums(self.model)
         is_cifar = str(data.get("name")).startswith("CIFAR")
-        self._course = Course(
+        self._sampling = Sampling(
             order=(data.get("seed", 0), task.repeat),
             shuffle=training.shuffle,
             batch_size=training.batch_size,
@@ -73,22 +75,22 @@ class Learner:
         return self.training.epochs
 
     @property
-    def place(self) -> Place:
-        return Place(self._course, self.epoch, self._position)
+    def cursor(self) -> Cursor:
+        return Cursor(self._sampling, self.epoch, self._position)
 
     @property
     def is_through_epoch(self) -> bool:
-        return self._position >= self.feed.epoch_size(self._course)
+        return self._position >= self.loader.epoch_size(self._sampling)
 
-    def train(self, stretch: Stretch) -> None:
-        stepper = self._stepper
+    def train(self, chunk: Chunk) -> None:
+        train_step = self._train_step
         self._seed_user_code(self._seed, self.epoch, self._position)
-        with self._seat.taken(stretch.inputs, stretch.targets):
-            stepper.set_lr(learning_rate(self.training, stepper.initial_lr, self.epoch))
+        with self._context.active(chunk.inputs, chunk.targets):
+            train_step.set_lr(learning_rate(self.training, train_step.initial_lr, self.epoch))
             if self.training.drop_path and isinstance(network := self.model.network, Network):
                 network.drop_paths(self.training.drop_path * self.epoch / self.epochs)
             trained = []
-            for batch in stretch.batches():
+            for batch in chunk.batches():
                 trained.append(self._step(*batch))
                 self._position += len(batch[1])
                 if self.model.info.task == "language":  # whose logits are too many to keep
@@ -105,36 +107,36 @@ class Learner:
 
         Validating changes nothing that a checkpoint holds, so `start_saving` is called before it.
         """
-        team, training = self._team, self.training
+        group, training = self._group, self.training
         self._seed_user_code(self._seed, self.epoch, self._position)
-        with self._seat.taken():
-            team.follow(self.model.buffers())
+        with self._context.active():
+            group.broadcast(self.model.buffers())
             metrics = self._means("train", self._sums, training.loss, self.epoch + 1)
             self._sums.values.zero_()
         self.epoch, self._position = self.epoch + 1, 0
         start_saving()
-        random_state = self._seat.random_state()
-        with self._seat.taken():
+        random_state = self._context.random_state()
+        with self._context.active():
             metrics |= self._means(
                 "val", self._validate(tick), training.validation_loss, self.epoch
             )
-        self._seat.restore(random_state)
+        self._context.restore(random_state)
         return metrics | self._size
 
     def checkpoint(self) -> Checkpoint:
         """All ranks must ask. Raises Diverged rather than give one not worth resuming from."""
-        states = {name: self._team.gather(s) for name, s in self._seat.random_state().items()}
-        with self._seat.taken():
-            self._team.add_up(self._sums.values)
-            _check_finite("train", self._sums, self.epoch + 1)  # which waits for the seat's stream
+        states = {name: self._group.gather(s) for name, s in self._context.random_state().items()}
+        with self._context.active():
+            self._group.reduce_sum(self._sums.values)
+            _check_finite("train", self._sums, self.epoch + 1)  # which waits for the CUDA stream
             state = {
                 "epoch": self.epoch,
                 "position": self._position,
                 "sums": self._sums.values.tolist(),
                 "random": states,
-                **self._stepper.state(),
+                **self._train_step.state(),
             }
-        dataset = self.feed.dataset
+        dataset = self.loader.dataset
         return Checkpoint(
             config=self._config,
             info=dataset.info,
@@ -144,7 +146,7 @@ class Learner:
         )
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        with self._seat.taken():
+        with self._context.active():
             self.model.load_state_dict(checkpoint.weights)
         self._restore_trainer(checkpoint.state)
 
@@ -152,7 +154,7 @@ class Learner:
         """Takes parts of another trial's checkpoint, and says what it took. Raises Invalid."""
         taken = list(start.parts)
         if "weights" in start.parts:
-            with self._seat.taken():
+            with self._context.active():
                 found, layers = inherit(self.model, checkpoint)
             taken[taken.index("weights")] = f"the weights of {found} of {layers} layers"
             needs_all = self.needs_all_weights or "trainer" in start.parts
@@ -170,13 +172,11 @@ class Learner:
         raise Invalid("spec.load: only a supernet has a controller")
 
     def _check_trainer(self, checkpoint: Checkpoint) -> None:
-        optimizer, done = (
-            parse_training(checkpoint.config.get("training")).optimizer.name,
-            checkpoint.state["epoch"],
-        )
+        optimizer = parse_training(checkpoint.config.get("training")).optimizer.name
+        done = checkpoint.state["epoch"]
         if optimizer != self.training.optimizer.name:
             cause = f"its optimizer is {optimizer}"
-        elif not self._stepper.fits(checkpoint.state):
+        elif not self._train_step.fits(checkpoint.state):
             cause = "it trained other weights than this network's"
         elif done >= self.epochs:
             cause = f"it has done {done} epochs, so training.epochs must be above that"
@@ -185,21 +185,23 @@ class Learner:
         raise Invalid(f"spec.load: the trainer's state cannot be loaded: {cause}")
 
     def _restore_trainer(self, state: dict[str, Any]) -> None:
-        rank = self._team.rank
-        with self._seat.taken():
-            self._stepper.restore(state)
+        rank = self._group.rank
+        with self._context.active():
+            self._train_step.restore(state)
             if not rank:
                 self._sums.values.copy_(torch.tensor(state["sums"], dtype=torch.float64))
         self.epoch, self._position = state["epoch"], state["position"]
         if rank < len(state["random"]["cpu"]):
-            self._seat.restore({name: states[rank] for name, states in state["random"].items()})
+            self._context.restore({name: states[rank] for name, states in state["random"].items()})
 
     def _step(self, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        return self._stepper.step(inputs, targets)
+        return self._train_step.step(inputs, targets)
 
     def _validate(self, tick: Callable[[], None]) -> Sums:
-        feed = self.feed
-        inputs, targets = map(self._team.share, (feed.validation_inputs, feed.validation_targets))
+        loader = self.loader
+        inputs, targets = map(
+            self._group.shard, (loader.validation_inputs, loader.validation_targets)
+        )
         # Without gradients, twice a training batch takes less memory than one with them.
         return score(self.model, inputs, targets, max(2, 2 * self.training.batch_size), tick)
 
@@ -208,16 +210,16 @@ class Learner:
         self._seed_user_code(task.seed)  # every rank must build the same network
         if settings.get("factory"):
             factory = import_named(settings["factory"], "spec.model.factory")
-        model = build_model(settings, self.feed.dataset.info, factory)
+        model = build_model(settings, self.loader.dataset.info, factory)
         self._size = measure(model) if factory else {}
-        is_plain = self.feed.device.type == "cpu" and self.training.precision == "float32"
+        is_plain = self.loader.device.type == "cpu" and self.training.precision == "float32"
         if is_plain and isinstance(model.network, Network) and is_mkl_slow():
             avoid_mkl(model.network)
-        inputs, targets = self.feed.scalers(self.training.normalize)
+        inputs, targets = self.loader.scalers(self.training.normalize)
         model.inputs.load_state_dict(inputs.state_dict())
         if model.targets and targets:
             model.targets.load_state_dict(targets.state_dict())
-        return model.to(self.feed.device)
+        return model.to(self.loader.device)
 
     def _seed_user_code(self, *identity: int) -> None:
         """Python's and NumPy's global streams, which neighbours draw from and no checkpoint has."""
@@ -227,17 +229,17 @@ class Learner:
             np.random.seed(seed)
 
     def _smallest_batch(self) -> int:
-        network, ranks, size = self.model.network, self._team.size, self.training.batch_size
+        network, ranks, size = self.model.network, self._group.size, self.training.batch_size
         needed = ranks * (smallest_batch(network.graph) if isinstance(network, Network) else 1)
-        if min(size, len(self.feed.dataset.train.targets)) < needed:
+        if min(size, len(self.loader.dataset.train.targets)) < needed:
             why = "batchNorm needs" if ranks == 1 else f"{ranks} workers need"
             raise Invalid(f"spec.training.batchSize: {why} batches of at least {needed}")
-        return min(size, 2 * ranks)  # whatever the network, so that more trials share a course
+        return min(size, 2 * ranks)  # whatever the network, so that more trials share their batches
 
     def _means(self, part: str, sums: Sums, loss: str | None, epoch: int) -> Metrics:
-        self._team.add_up(sums.values)
+        self._group.reduce_sum(sums.values)
         _check_finite(part, sums, epoch)
-        means = {} if self._team.rank else sums.means(loss)
+        means = {} if self._group.rank else sums.means(loss)
         return {f"{part}_{name}": mean for name, mean in means.items()}
 
 

@@ -11,17 +11,17 @@ import torch
 from nasop.api.one_shot import one_shot_settings
 from nasop.api.spec import Search
 from nasop.protocol import Assignment, Histogram, Metrics
-from nasop_trial.data import resident_dataset
+from nasop_trial.data import cached_dataset
 from nasop_trial.model import Checkpoint
+from nasop_trial.trainer.data_loader import Chunk, Cursor, DataLoader
 from nasop_trial.trainer.device import prepare_devices
-from nasop_trial.trainer.feed import Feed, Place, Stretch
 from nasop_trial.trainer.histograms import histograms_of
 from nasop_trial.trainer.learner import Learner
+from nasop_trial.trainer.process_group import ProcessGroup, join_process_group
 from nasop_trial.trainer.supernet import Subnet, Supernet
-from nasop_trial.trainer.team import Team, team_of
 from nasop_trial.worker import Attempt, Halted
 
-_feeds: dict[torch.device, Feed] = {}  # kept from one assignment to the next
+_loaders: dict[torch.device, DataLoader] = {}  # kept from one assignment to the next
 
 
 class _Next(IntEnum):
@@ -42,36 +42,36 @@ def run(assignment: Assignment, attempts: list[Attempt]) -> None:
             "Check the driver, and that the trial image has the CUDA build."
         )
     tick = partial(_tick, attempts)
-    dataset = resident_dataset(assignment, tick)
-    with team_of(first, devices) as team:
-        members = [_Member(attempt, team, tick) for attempt in attempts]
+    dataset = cached_dataset(assignment, tick)
+    with join_process_group(first, devices) as group:
+        members = [_Member(attempt, group, tick) for attempt in attempts]
         for index, member in enumerate(members, first.rank):
             device = devices[index % len(devices)]
-            if device not in _feeds or _feeds[device].dataset is not dataset:
-                _feeds[device] = Feed(dataset, device)
-            member.do(member.prepare, _feeds[device])
+            if device not in _loaders or _loaders[device].dataset is not dataset:
+                _loaders[device] = DataLoader(dataset, device)
+            member.do(member.prepare, _loaders[device])
         while members := [member for member in members if not member.attempt.has_ended]:
             _take_turns(members)
 
 
 def _take_turns(members: list["_Member"]) -> None:
-    """Those that are at the same place share a stretch of batches."""
-    cohorts: dict[tuple[Feed, Place], list[_Member]] = defaultdict(list)
+    """Those that are at the same cursor share a chunk of batches."""
+    by_cursor: dict[tuple[DataLoader, Cursor], list[_Member]] = defaultdict(list)
     for member in members:
         if not member.learner.is_through_epoch:
-            cohorts[member.learner.feed, member.learner.place].append(member)
-    for (feed, place), cohort in cohorts.items():
-        stretch = feed.stretch(place)
-        for member in cohort:
-            member.do(member.train, stretch)
+            by_cursor[member.learner.loader, member.learner.cursor].append(member)
+    for (loader, cursor), sharing in by_cursor.items():
+        chunk = loader.chunk(cursor)
+        for member in sharing:
+            member.do(member.train, chunk)
     for member in members:
         if member.learner.is_through_epoch:
             member.do(member.finish_epoch)
 
 
-def _learner_for(attempt: Attempt, feed: Feed, team: Team) -> Learner:
+def _learner_for(attempt: Attempt, loader: DataLoader, group: ProcessGroup) -> Learner:
     assignment = attempt.assignment
-    arguments = attempt.task, assignment.data, feed, team
+    arguments = attempt.task, assignment.data, loader, group
     if settings := one_shot_settings(Search(**assignment.search)):
         return (Supernet if assignment.kind == "supernet" else Subnet)(*arguments, settings)
     return Learner(*arguments)
@@ -84,8 +84,8 @@ def _tick(attempts: list[Attempt]) -> None:
 
 
 class _Member:
-    def __init__(self, attempt: Attempt, team: Team, tick: Callable[[], None]) -> None:
-        self.attempt, self._team, self._tick = attempt, team, tick
+    def __init__(self, attempt: Attempt, group: ProcessGroup, tick: Callable[[], None]) -> None:
+        self.attempt, self._group, self._tick = attempt, group, tick
         self._is_unsaved = False
         self._save_due = 0.0
 
@@ -95,17 +95,17 @@ class _Member:
             if not self.attempt.has_ended:
                 action(*arguments)
         except Exception as error:
-            if self._team.size > 1:
+            if self._group.size > 1:
                 raise
             self.attempt.end(error)
         self._tick()
 
-    def prepare(self, feed: Feed) -> None:
-        attempt, dataset = self.attempt, feed.dataset
-        self.learner = learner = _learner_for(attempt, feed, self._team)
+    def prepare(self, loader: DataLoader) -> None:
+        attempt, dataset = self.attempt, loader.dataset
+        self.learner = learner = _learner_for(attempt, loader, self._group)
         attempt.say(
             f"Training {sum(p.numel() for p in learner.model.parameters()):,} parameters on "
-            f"{feed.device} with {len(dataset.train.targets):,} samples; "
+            f"{loader.device} with {len(dataset.train.targets):,} samples; "
             f"{len(dataset.validation.targets):,} are held out."
         )
         if files := attempt.latest_checkpoint():
@@ -123,37 +123,37 @@ class _Member:
             attempt.start_training(dataset.digest)
             self._save_due = time.monotonic() + attempt.assignment.checkpoint_interval
 
-    def train(self, stretch: Stretch) -> None:
-        self._heed()
-        self.learner.train(stretch)
+    def train(self, chunk: Chunk) -> None:
+        self._save_or_halt()
+        self.learner.train(chunk)
         self._is_unsaved = True
 
     def finish_epoch(self) -> None:
         attempt, learner = self.attempt, self.learner
-        if overlaps_saving(learner.feed.device):
+        if overlaps_saving(learner.loader.device):
             attempt.settle()
-            self._heed()  # the verdict on the step before comes first
+            self._save_or_halt()  # the response to the step before comes first
         metrics = learner.finish_epoch(self._tick, self._start_saving)
         if not attempt.rank:
             shown = ", ".join(f"{name} {value:.4g}" for name, value in metrics.items())
             attempt.say(f"Epoch {learner.epoch} of {learner.epochs}: {shown}")
         histograms = histograms_of(learner.model.network) if learner.training.histograms else {}
         if learner.epoch >= self._last_epoch:
-            attempt.report(learner.epoch, metrics, histograms, awaits_verdict=False)
+            attempt.report(learner.epoch, metrics, histograms, awaits_response=False)
             attempt.end()
         else:
             self._report(metrics, histograms)
 
-    def _heed(self) -> None:
+    def _save_or_halt(self) -> None:
         """Saves if it is time to, and raises Halted if the attempt must end."""
-        wish = _Next.SAVE if time.monotonic() >= self._save_due else _Next.TRAIN
+        wanted = _Next.SAVE if time.monotonic() >= self._save_due else _Next.TRAIN
         if halt := self.attempt.halt():
-            wish = _Next.PAUSE if halt.action == "pause" else _Next.STOP
-        agreed = self._team.highest(wish)
+            wanted = _Next.PAUSE if halt.action == "pause" else _Next.STOP
+        agreed = self._group.max(wanted)
         if self._is_unsaved and agreed in (_Next.SAVE, _Next.PAUSE):
             self._start_saving()
             self._report({}, {})
-            self._heed()  # the report may have brought a verdict
+            self._save_or_halt()  # the response to the report may be a halt
         if agreed >= _Next.PAUSE:
             raise Halted
 
@@ -165,12 +165,12 @@ class _Member:
     def _report(self, metrics: Metrics, histograms: dict[str, Histogram]) -> None:
         attempt = self.attempt
         attempt.report(self.learner.epoch, metrics, histograms)
-        if not overlaps_saving(self.learner.feed.device):
+        if not overlaps_saving(self.learner.loader.device):
             attempt.settle()
         self._is_unsaved = False
         self._save_due = time.monotonic() + attempt.assignment.checkpoint_interval
 
 
 def overlaps_saving(device: torch.device) -> bool:
-    """A GPU trains on during an upload, at the risk of a few batches that a verdict wastes."""
+    """A GPU trains on during an upload, at the risk of a few batches that a halt wastes."""
     return device.type == "cuda"

@@ -121,7 +121,7 @@ class Attempt:
         step: int,
         metrics: Metrics,
         histograms: dict[str, Histogram],
-        awaits_verdict: bool = True,
+        awaits_response: bool = True,
     ) -> None:
         """What was saved last is this step, or without metrics the work done since that step.
 
@@ -139,12 +139,12 @@ class Attempt:
         def send() -> None:
             if upload:
                 upload.result()
-                self.reporter.send(update, waits=awaits_verdict)
+                self.reporter.send(update, waits=awaits_response)
 
         self._upload = Background(send)
 
     def settle(self) -> None:
-        """Waits for what is being saved, and for the verdict on it. Raises StoreError."""
+        """Waits for what is being saved, and for the response to it. Raises StoreError."""
         upload, self._upload = self._upload, None
         if upload:
             upload.result()

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Lane:
+class SerialExecutor:
     """One thread for call after call. Maths libraries keep a pool and buffers for each thread."""
 
     def __init__(self) -> None:
@@ -24,11 +24,11 @@ class Lane:
 class Background(Generic[T]):
     """Runs `call` in a thread, so that a slow import or a silent server cannot delay an exit."""
 
-    def __init__(self, call: Callable[[], T], lane: Lane | None = None) -> None:
+    def __init__(self, call: Callable[[], T], executor: SerialExecutor | None = None) -> None:
         self._done = threading.Event()
         self._error: BaseException | None = None
-        if lane:
-            lane.submit(lambda: self._run(call))
+        if executor:
+            executor.submit(lambda: self._run(call))
         else:
             threading.Thread(target=self._run, args=(call,), daemon=True).start()
 

@@ -19,10 +19,16 @@ from nasop.protocol import (
 )
 from nasop.store import open_store
 from nasop_trial.log import say
-from nasop_trial.worker.background import Background, Lane
-from nasop_trial.worker.errands import ERRANDS, run_errand
-from nasop_trial.worker.hygiene import Hygiene, tune_allocator
-from nasop_trial.worker.link import Link, NothingToDo, Refused, Unreachable, insist
+from nasop_trial.worker.auxiliary_tasks import AUXILIARY_TASKS, run_auxiliary_task
+from nasop_trial.worker.background import Background, SerialExecutor
+from nasop_trial.worker.engine_client import (
+    EngineClient,
+    NothingToDo,
+    Refused,
+    Unreachable,
+    with_retries,
+)
+from nasop_trial.worker.isolation import IsolationChecks, tune_allocator
 from nasop_trial.worker.process import LOCAL_RANK_VARIABLE, Process
 from nasop_trial.worker.supervise import EXIT_FAILED, Supervisor
 
@@ -33,7 +39,7 @@ IDLE_PATIENCE = 30.0
 def work(process: Process) -> int:
     """The exit status."""
     try:
-        link = Link(os.environ[URL_VARIABLE], os.environ[TOKEN_VARIABLE].strip())
+        client = EngineClient(os.environ[URL_VARIABLE], os.environ[TOKEN_VARIABLE].strip())
     except KeyError as name:
         say(f"{name} is not set. A worker is started by `nasop run` or by the operator.")
         return EXIT_FAILED
@@ -41,7 +47,7 @@ def work(process: Process) -> int:
         say(f"{URL_VARIABLE}: {error}")
         return EXIT_FAILED
     try:
-        return _serve(process, link)
+        return _serve(process, client)
     except NothingToDo:
         say("The engine has nothing for this worker to do.")
         return 0
@@ -52,36 +58,38 @@ def work(process: Process) -> int:
         return EXIT_FAILED
 
 
-def _serve(process: Process, link: Link) -> int:
+def _serve(process: Process, client: EngineClient) -> int:
     tune_allocator()
     instance = os.environ.get(INSTANCE_VARIABLE) or secrets.token_hex(8)
-    assignment = _claim(process, link, instance)
-    address, lane, hygiene = assignment.store, Lane(), Hygiene()
+    assignment = _claim(process, client, instance)
+    address, executor, isolation = assignment.store, SerialExecutor(), IsolationChecks()
     root = open_store(address.url, endpoint=address.endpoint, region=address.region)
-    supervisor = Supervisor(process, link, root, lane)
+    supervisor = Supervisor(process, client, root, executor)
     _start_local_ranks(process, assignment)
-    while assignment.kind not in ERRANDS:
+    while assignment.kind not in AUXILIARY_TASKS:
         outcome = supervisor.carry_out(assignment)
         if not outcome.can_go_on:
             return outcome.status
         process.reset_age()
-        if residue := Background(hygiene.residue, lane).result():
-            say(f"This worker makes way for a fresh one, as {residue}.")
+        if leak := Background(isolation.clean_up, executor).result():
+            say(f"This worker makes way for a fresh one, as {leak}.")
             return 0
-        assignment = _claim(process, link, instance, IDLE_PATIENCE)
-    return run_errand(process, link, root, lane, assignment)
+        assignment = _claim(process, client, instance, IDLE_PATIENCE)
+    return run_auxiliary_task(process, client, root, executor, assignment)
 
 
 def _claim(
-    process: Process, link: Link, instance: str, patience: float | None = None
+    process: Process, client: EngineClient, instance: str, patience: float | None = None
 ) -> Assignment:
     """Raises Unreachable after SIGTERM too."""
 
     def claim() -> Assignment:
         age, follows = process.age, process.follows
-        return link.claim(Claim(instance=instance, age=age, follows=follows, versions=_versions()))
+        return client.claim(
+            Claim(instance=instance, age=age, follows=follows, versions=_versions())
+        )
 
-    while (assignment := insist(process, claim, patience)).kind == "wait":
+    while (assignment := with_retries(process, claim, patience)).kind == "wait":
         if patience and process.age > patience:
             raise NothingToDo
     return assignment

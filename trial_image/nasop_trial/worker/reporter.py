@@ -1,4 +1,4 @@
-"""One attempt's news to the engine, and the engine's verdicts back."""
+"""One attempt's reports to the engine, and the engine's responses back."""
 
 import math
 import threading
@@ -11,7 +11,7 @@ from nasop.protocol import Cause, Ending, Report, Task, Update, Verdict, encode
 from nasop.store import Store, StoreError, layout
 from nasop.store.stopfile import read_stop_file
 from nasop_trial.log import say
-from nasop_trial.worker.link import TIMEOUT_SECONDS, Link, Refused, Unreachable
+from nasop_trial.worker.engine_client import TIMEOUT_SECONDS, EngineClient, Refused, Unreachable
 from nasop_trial.worker.process import Process
 
 HEARTBEAT_SECONDS = 3.0
@@ -40,20 +40,20 @@ class Reporter:
     def __init__(
         self,
         process: Process,
-        link: Link,
+        client: EngineClient,
         root: Store,
         run: Store,
         task: Task,
-        allowance: float | None,
+        time_limit: float | None,
     ) -> None:
         self.progress = 0
         self.warning: str | None = None
         self.startup: float | None = None
-        self._process, self._link, self._root, self._run = process, link, root, run
+        self._process, self._client, self._root, self._run = process, client, root, run
         self._changed = threading.Condition()  # guards all below
         self._pending = Report(trial=task.trial, attempt=task.attempt)
         self._halt: Halt | None = None
-        self._deadline = _deadline(None if process.follows else allowance)
+        self._deadline = _deadline(None if process.follows else time_limit)
         self._problem: str | None = None  # why the latest delivery failed
         self._to_send = False
         self._to_store = False
@@ -78,7 +78,7 @@ class Reporter:
         return self._halt
 
     def send(self, *updates: Update, dataset: str | None = None, waits: bool = True) -> None:
-        """Waits for the verdict, unless the engine is away or the attempt is ending anyway."""
+        """Waits for the response, unless the engine is away or the attempt is ending anyway."""
         with self._changed:
             if self._pending.ending or self._ending_is_safe or self._process.follows:
                 return
@@ -89,7 +89,7 @@ class Reporter:
             )
             self._announce()
         if waits and self.halt() is None:
-            self._wait(lambda: bool(self._problem) or not _has_news(self._pending), math.inf)
+            self._wait(lambda: bool(self._problem) or not _has_unsent(self._pending), math.inf)
 
     def finish(self, ending: Ending) -> bool:
         """Waits until the engine or the store has the last report. True if the engine has."""
@@ -141,25 +141,25 @@ class Reporter:
             if len(report.updates) > (room := _room(report.updates)):
                 report = replace(report, updates=report.updates[:room], ending=None)
             try:
-                self._delivered(report, self._link.report(report))
+                self._delivered(report, self._client.report(report))
             except Refused as error:
                 self._refused(report, f"the engine refused a report: {error}")
             except Unreachable as error:
                 self._undelivered(str(error))
 
     def _time_to_heartbeat(self) -> float:
-        """Soon enough to renew the allowance before it runs out."""
+        """Soon enough to renew the time limit before it runs out."""
         if self._halt is not None:
             return HEARTBEAT_SECONDS
         return min(HEARTBEAT_SECONDS, max(0.1, (self._deadline - time.monotonic()) / 2))
 
-    def _delivered(self, report: Report, verdict: Verdict) -> None:
+    def _delivered(self, report: Report, response: Verdict) -> None:
         if self._problem:
             say("The engine is back.")
         with self._changed:
-            self._deadline = _deadline(verdict.allowance)
-            if verdict.action != "continue":
-                self._request(Halt(verdict.action, f"the engine said {verdict.action}"))
+            self._deadline = _deadline(response.allowance)
+            if response.action != "continue":
+                self._request(Halt(response.action, f"the engine said {response.action}"))
             self._forget(report)
 
     def _refused(self, report: Report, message: str) -> None:
@@ -167,7 +167,7 @@ class Reporter:
         ending = Ending(result="failed", cause=Cause.CRASHED, message=message)
         with self._changed:
             self._request(Halt("stop", message, ending))
-            if report.updates and self._pending.ending:  # which did not wait for this verdict
+            if report.updates and self._pending.ending:  # which did not wait for this response
                 self._pending, report = (
                     replace(self._pending, ending=ending),
                     replace(report, ending=None),
@@ -184,7 +184,7 @@ class Reporter:
         self._problem = None
         self._ending_was_heard |= answered.ending is not None
         self._ending_is_safe |= self._ending_was_heard
-        self._to_send = _has_news(self._pending)
+        self._to_send = _has_unsent(self._pending)
         self._changed.notify_all()
 
     def _undelivered(self, problem: str) -> None:
@@ -230,8 +230,8 @@ class Reporter:
         return problems
 
 
-def _deadline(allowance: float | None) -> float:
-    return math.inf if allowance is None else time.monotonic() + allowance
+def _deadline(time_limit: float | None) -> float:
+    return math.inf if time_limit is None else time.monotonic() + time_limit
 
 
 def _room(updates: list[Update]) -> int:
@@ -239,5 +239,5 @@ def _room(updates: list[Update]) -> int:
     return min(UPDATES_PER_REPORT, HISTOGRAMS_PER_REPORT // max(1, most))
 
 
-def _has_news(report: Report) -> bool:
+def _has_unsent(report: Report) -> bool:
     return bool(report.updates or report.dataset or report.ending)

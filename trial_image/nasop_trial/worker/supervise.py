@@ -11,9 +11,9 @@ from nasop.store import Store, StoreError, layout
 from nasop_trial.errors import Invalid
 from nasop_trial.log import say
 from nasop_trial.worker.attempt import Attempt, Halted
-from nasop_trial.worker.background import Background, Lane
+from nasop_trial.worker.background import Background, SerialExecutor
 from nasop_trial.worker.endings import ending_of
-from nasop_trial.worker.link import Link
+from nasop_trial.worker.engine_client import EngineClient
 from nasop_trial.worker.process import Process
 from nasop_trial.worker.reporter import Reporter
 from nasop_trial.worker.transcript import Transcript
@@ -37,28 +37,30 @@ class Outcome:
 
 
 class Supervisor:
-    def __init__(self, process: Process, link: Link, root: Store, lane: Lane) -> None:
-        self._process, self._link, self._root, self._lane = process, link, root, lane
+    def __init__(
+        self, process: Process, client: EngineClient, root: Store, executor: SerialExecutor
+    ) -> None:
+        self._process, self._client, self._root, self._executor = process, client, root, executor
         self._store_works = False
 
     def carry_out(self, assignment: Assignment) -> Outcome:
-        store, news = self._root.child(assignment.store.run), threading.Event()
+        store, ended = self._root.child(assignment.store.run), threading.Event()
         # The engine keeps a worker's whole output, which is a trial's log only if it has one trial.
         with Transcript(enabled=assignment.reuse or len(assignment.tasks) > 1) as transcript:
             attempts = []
             for task in assignment.tasks:
                 say(f"Trial {task.trial}, attempt {task.attempt}.")
-                parts = self._process, self._link, self._root, store
+                parts = self._process, self._client, self._root, store
                 reporter = Reporter(*parts, task, assignment.allowance)
                 if not self._process.follows:
                     reporter.start()
                 attempts.append(Attempt(self._process, reporter, self._root, assignment, task))
-                attempts[-1].on_end = news.set
-            trainer = Background(partial(self._train, assignment, attempts), self._lane)
+                attempts[-1].on_end = ended.set
+            trainer = Background(partial(self._train, assignment, attempts), self._executor)
             reports: dict[Attempt, Background[Outcome]] = {}
             while len(reports) < len(attempts):
-                news.wait(0.05)
-                news.clear()
+                ended.wait(0.05)
+                ended.clear()
                 for attempt in attempts:
                     self._give_up_if_due(attempt)
                     if attempt.has_ended and attempt not in reports:
@@ -94,7 +96,7 @@ class Supervisor:
             attempt.abandon(StoreError(problem))
 
     def _report(self, attempt: Attempt, transcript: Transcript) -> Outcome:
-        halt = attempt.halt()  # read first: the verdict on the last report changes nothing
+        halt = attempt.halt()  # read first: the response to the last report changes nothing
         ending = ending_of(attempt)
         attempt.error = None  # its traceback holds on to the model
         is_clean = ending.cause in _HARMLESS and not self._process.terminated()

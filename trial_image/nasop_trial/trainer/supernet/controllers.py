@@ -16,7 +16,7 @@ from nasop.search.policy import HIDDEN, Mixture, Policy, Recurrent, Uniform, all
 from nasop.space.cells import CellSpace, Edge, Path
 from nasop_trial.model import Gates
 from nasop_trial.trainer.optimizers import make_optimizer
-from nasop_trial.trainer.team import Team
+from nasop_trial.trainer.process_group import ProcessGroup
 
 Draws = np.random.RandomState  # the same on every rank
 # The supernet's loss with these gates on a batch that the weights never train on, and its reward.
@@ -46,7 +46,7 @@ class Controller(nn.Module):
         """For validation."""
         return self.gates(Draws(0))
 
-    def learn(self, probe: Probe, draws: Draws, team: Team) -> None:
+    def learn(self, probe: Probe, draws: Draws, group: ProcessGroup) -> None:
         pass
 
     def metrics(self) -> Metrics:
@@ -97,13 +97,13 @@ class Differentiable(_Learning):
     def typical_gates(self) -> Gates:
         return self._mixed(None)
 
-    def learn(self, probe: Probe, draws: Draws, team: Team) -> None:
+    def learn(self, probe: Probe, draws: Draws, group: ProcessGroup) -> None:
         loss, _ = probe(self._mixed(draws))
         if self._costs:
             slowness = (self.expected_latency() / self._costs["mean"]).clamp(min=1e-3)
             loss = loss + self._settings.latency_weight * slowness.to(loss.device) ** LATENCY_POWER
         [gradient] = torch.autograd.grad(loss, self.logits)  # which spares those of the weights
-        gradient = team.mean(gradient)
+        gradient = group.mean(gradient)
         self._optimizer.step(lambda: (self.logits * gradient).sum(), lambda: None)
 
     def expected_latency(self) -> Tensor:
@@ -152,10 +152,10 @@ class Reinforced(_Learning):
         choices = torch.distributions.Categorical(logits=logits)
         return choices.log_prob(options).sum(), choices.entropy().mean()  # type: ignore[no-untyped-call]
 
-    def learn(self, probe: Probe, draws: Draws, team: Team) -> None:
+    def learn(self, probe: Probe, draws: Draws, group: ProcessGroup) -> None:
         path, decay = self.policy.draw(draws.random_sample).path, self._settings.baseline_decay
         with torch.no_grad():
-            reward = float(team.mean(probe(gates_of(self.cells, path))[1].cpu()))
+            reward = float(group.mean(probe(gates_of(self.cells, path))[1].cpu()))
         if not math.isfinite(reward):  # a path may overflow where the others do not
             return
         total, weight = self._baseline

@@ -16,10 +16,10 @@ from nasop.search.policy import read_policy
 from nasop_trial.errors import Invalid
 from nasop_trial.model import LOSSES, Checkpoint, Gates, Network, Sums
 from nasop_trial.shuffle import stream
-from nasop_trial.trainer.feed import Feed, Place
+from nasop_trial.trainer.data_loader import Cursor, DataLoader
 from nasop_trial.trainer.learner import Learner
+from nasop_trial.trainer.process_group import ProcessGroup
 from nasop_trial.trainer.supernet.controllers import Draws, make_controller
-from nasop_trial.trainer.team import Team
 
 _ENTROPY_DRAWS = 32
 _REWARD_TIMES_PERPLEXITY = 80  # as in ENAS
@@ -29,16 +29,21 @@ class _Sharing(Learner):
     needs_all_weights = True
 
     def __init__(
-        self, task: Task, data: dict[str, Any], feed: Feed, team: Team, settings: OneShot
+        self,
+        task: Task,
+        data: dict[str, Any],
+        loader: DataLoader,
+        group: ProcessGroup,
+        settings: OneShot,
     ) -> None:
-        super().__init__(task, data, feed, team)
+        super().__init__(task, data, loader, group)
         assert isinstance(self.model.network, Network)
         self._network, self._settings = self.model.network, settings
 
     @torch.no_grad()
     def _calibrate(self, sums: Sums, tick: Callable[[], None]) -> None:
         """Measures the batch norms anew, as a supernet's statistics are those of all its paths."""
-        course = replace(self._course, max_batches=self._settings.calibration_batches)
+        sampling = replace(self._sampling, max_batches=self._settings.calibration_batches)
         norms = [
             m for m in self._network.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm)
         ]
@@ -48,9 +53,9 @@ class _Sharing(Learner):
             norm.train().reset_running_stats()
             norm.momentum = None  # a plain mean
         position = 0
-        while position < self.feed.epoch_size(course):
-            stretch = self.feed.stretch(Place(course, 0, position))
-            for inputs, targets in stretch.batches():
+        while position < self.loader.epoch_size(sampling):
+            chunk = self.loader.chunk(Cursor(sampling, 0, position))
+            for inputs, targets in chunk.batches():
                 sums.add(self._network(inputs), targets)
                 position += len(targets)
                 tick()
@@ -73,7 +78,7 @@ class Subnet(_Sharing):
     def finish_epoch(
         self, tick: Callable[[], None], start_saving: Callable[[], None] = lambda: None
     ) -> Metrics:
-        with self._seat.taken():
+        with self._context.active():
             self._calibrate(self._sums, tick)
         return super().finish_epoch(tick, start_saving)
 
@@ -82,24 +87,29 @@ class Supernet(_Sharing):
     """Each step of the weights is followed by one of the controller, on samples of its own."""
 
     def __init__(
-        self, task: Task, data: dict[str, Any], feed: Feed, team: Team, settings: OneShot
+        self,
+        task: Task,
+        data: dict[str, Any],
+        loader: DataLoader,
+        group: ProcessGroup,
+        settings: OneShot,
     ) -> None:
         self._settings, self._shared_seed = settings, task.seed
-        super().__init__(task, data, feed, team, settings)
+        super().__init__(task, data, loader, group, settings)
         cells = supernet_space(task.config["model"])
         assert cells
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(task.seed)  # every rank needs the same
             self.controller = make_controller(
-                cells, settings, feed.device, task.config.get(LATENCY)
+                cells, settings, loader.device, task.config.get(LATENCY)
             )
-        samples = len(feed.dataset.train.targets)
+        samples = len(loader.dataset.train.targets)
         share = settings.controller_share if isinstance(settings, Controlled) else 0
         self._held = range(round(samples * (1 - share)), samples)
-        if share and min(self._held.start, len(self._held)) < 2 * team.size:
+        if share and min(self._held.start, len(self._held)) < 2 * group.size:
             cause = f"{share} leaves too few of the {samples} samples on one side"
             raise Invalid(f"spec.search.settings.controllerShare: {cause}")
-        self._course = replace(self._course, samples=self._held.start)
+        self._sampling = replace(self._sampling, samples=self._held.start)
 
     def checkpoint(self) -> Checkpoint:
         plain = super().checkpoint()
@@ -140,20 +150,18 @@ class Supernet(_Sharing):
         self.controller.restore(policy, checkpoint.state["controller"])
 
     def _step(self, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        draws, settings = (
-            stream("gates", self._shared_seed, self.epoch, self._position),
-            self._settings,
-        )
+        settings = self._settings
+        draws = stream("gates", self._shared_seed, self.epoch, self._position)
         self._network.choose(self.controller.gates(draws))
         trained = super()._step(inputs, targets)
         if isinstance(settings, Controlled) and self.epoch >= settings.warm_up:
-            held = self.feed.batch(self._course, draws.choice(self._held, len(targets)))
-            self.controller.learn(lambda gates: self._probe(gates, *held), draws, self._team)
+            held = self.loader.batch(self._sampling, draws.choice(self._held, len(targets)))
+            self.controller.learn(lambda gates: self._probe(gates, *held), draws, self._group)
         return trained
 
     def _probe(self, gates: Gates, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         self._network.choose(gates)
-        outputs, targets = self._network(self._team.share(inputs)), self._team.share(targets)
+        outputs, targets = self._network(self._group.shard(inputs)), self._group.shard(targets)
         loss = LOSSES[str(self.training.loss)](outputs, targets)
         if (task := self.model.info.task) == "classification":
             return loss, (outputs.argmax(1) == targets).float().mean()

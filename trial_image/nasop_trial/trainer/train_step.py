@@ -10,13 +10,13 @@ from nasop.api.training import Training
 from nasop_trial.errors import Invalid
 from nasop_trial.log import say
 from nasop_trial.model import LOSSES, Model, Network
-from nasop_trial.trainer.auxiliary import WithAuxiliaryHead
+from nasop_trial.trainer.auxiliary_head import WithAuxiliaryHead
 from nasop_trial.trainer.graphs import GraphedStep, Step
 from nasop_trial.trainer.optimizers import make_optimizer
-from nasop_trial.trainer.team import Team
+from nasop_trial.trainer.process_group import ProcessGroup
 
 
-class Stepper:
+class TrainStep:
     """`stream` is the CUDA stream that it is called on, if any."""
 
     def __init__(
@@ -24,7 +24,7 @@ class Stepper:
         model: Model,
         training: Training,
         hooks: Any,
-        team: Team,
+        group: ProcessGroup,
         stream: torch.cuda.Stream | None,
         is_supernet: bool = False,
     ) -> None:
@@ -34,11 +34,8 @@ class Stepper:
         if self._auxiliary_weight and isinstance(network, Network):
             network = WithAuxiliaryHead(network)
             self._head = network.head
-        self._network, self._team, self._is_supernet = (
-            team.wrap(network, may_idle),
-            team,
-            is_supernet,
-        )
+        self._network = group.wrap(network, may_idle)
+        self._group, self._is_supernet = group, is_supernet
         self._parameters = [p for p in network.parameters() if p.requires_grad]
         self._loss, self._clip_norm = LOSSES[str(training.loss)], training.clip_norm
         self._before = getattr(hooks, "before_model", None)
@@ -77,9 +74,9 @@ class Stepper:
 
     def step(self, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs that this rank trained on, and their targets."""
-        team, whole = self._team, len(targets)
-        inputs, targets = team.share(inputs), team.share(targets)
-        self._weight = len(targets) * team.size / whole
+        group, whole = self._group, len(targets)
+        inputs, targets = group.shard(inputs), group.shard(targets)
+        self._weight = len(targets) * group.size / whole
         if self._runs_user_code:  # which might write to what other trials read
             inputs, targets = inputs.clone(), targets.clone()
         if self._before:
@@ -117,7 +114,7 @@ class Stepper:
             return "code that nasop cannot vouch for: a graph would skip its Python"
         if self._is_supernet:
             return "a supernet's changing paths"
-        if self._team.size > 1:
+        if self._group.size > 1:
             return "trial.workers"
         return None if self._optimizer.can_be_captured else "this optimizer or precision"
 

@@ -1,4 +1,4 @@
-"""The processes that train one trial data-parallel. Each takes its share of every batch."""
+"""The processes that train one trial data-parallel. Each takes its shard of every batch."""
 
 import os
 import socket
@@ -18,18 +18,18 @@ from nasop_trial.log import say
 from nasop_trial.worker import Attempt
 
 # Pods may wait for a node or an image. Meanwhile those that run hold their GPUs for nothing.
-MEETING_PATIENCE = 600.0
+RENDEZVOUS_PATIENCE = 600.0
 # Longer than the first rank waits for a store that is down.
 _STEP_PATIENCE = timedelta(minutes=30)
 _SIGNS_OF_LOSS = ("gloo", "Gloo", "NCCL", "by peer")
 
 
-class Team:
+class ProcessGroup:
     """One process alone."""
 
     rank, size = 0, 1
 
-    def share(self, values: Tensor) -> Tensor:
+    def shard(self, values: Tensor) -> Tensor:
         return values
 
     def wrap(self, network: nn.Module, may_idle: bool) -> nn.Module:
@@ -42,24 +42,24 @@ class Team:
     def mean(self, values: Tensor) -> Tensor:
         return values
 
-    def add_up(self, values: Tensor) -> None:
+    def reduce_sum(self, values: Tensor) -> None:
         """Leaves the first rank with the sum of all, and the others with zeros."""
 
-    def follow(self, tensors: Iterable[Tensor]) -> None:
+    def broadcast(self, tensors: Iterable[Tensor]) -> None:
         """Gives all the first rank's values."""
 
     def gather(self, tensor: Tensor) -> list[Tensor]:
         return [tensor]
 
-    def highest(self, number: int) -> int:
+    def max(self, number: int) -> int:
         return number
 
 
-class _Ranks(Team):
+class _Distributed(ProcessGroup):
     def __init__(self) -> None:
         self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
 
-    def share(self, values: Tensor) -> Tensor:
+    def shard(self, values: Tensor) -> Tensor:
         return values[self.rank :: self.size].contiguous()
 
     def wrap(self, network: nn.Module, may_idle: bool) -> nn.Module:
@@ -69,12 +69,12 @@ class _Ranks(Team):
         distributed.all_reduce(shares := values / self.size)
         return shares
 
-    def add_up(self, values: Tensor) -> None:
+    def reduce_sum(self, values: Tensor) -> None:
         distributed.all_reduce(values)
         if self.rank:
             values.zero_()
 
-    def follow(self, tensors: Iterable[Tensor]) -> None:
+    def broadcast(self, tensors: Iterable[Tensor]) -> None:
         for tensor in tensors:
             distributed.broadcast(tensor, 0)
 
@@ -83,18 +83,18 @@ class _Ranks(Team):
         distributed.all_gather(gathered, tensor)
         return gathered
 
-    def highest(self, number: int) -> int:
+    def max(self, number: int) -> int:
         numbers = torch.tensor([number])  # on the CPU, so that no GPU is waited for
         distributed.all_reduce(numbers, distributed.ReduceOp.MAX)
         return int(numbers)
 
 
 @contextmanager
-def team_of(attempt: Attempt, devices: list[torch.device]) -> Iterator[Team]:
+def join_process_group(attempt: Attempt, devices: list[torch.device]) -> Iterator[ProcessGroup]:
     """Waits for all ranks. Raises Blocked if they do not come, and RankLost if one goes."""
     assignment = attempt.assignment
     if assignment.ranks == 1:
-        yield Team()
+        yield ProcessGroup()
         return
     if assignment.pods == 1:
         os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))  # loopback
@@ -106,7 +106,7 @@ def team_of(attempt: Attempt, devices: list[torch.device]) -> Iterator[Team]:
         else:
             say("Ranks share a GPU, which NCCL forbids: using gloo.")
     try:
-        store = _meet(attempt)
+        store = _rendezvous(attempt)
         distributed.init_process_group(
             backend,
             store=store,
@@ -114,16 +114,16 @@ def team_of(attempt: Attempt, devices: list[torch.device]) -> Iterator[Team]:
             world_size=assignment.ranks,
             timeout=_STEP_PATIENCE,
         )
-        yield _Ranks()
+        yield _Distributed()
     except RuntimeError as error:
         if isinstance(error, distributed.DistError) or any(s in str(error) for s in _SIGNS_OF_LOSS):
             raise RankLost(f"Lost touch with another of the trial's workers: {error}") from error
         raise
 
 
-def _meet(attempt: Attempt) -> TCPStore:
+def _rendezvous(attempt: Attempt) -> TCPStore:
     """The first rank's address goes through the run's store, so pods need no Service."""
-    ranks, deadline = attempt.assignment.ranks, time.monotonic() + MEETING_PATIENCE
+    ranks, deadline = attempt.assignment.ranks, time.monotonic() + RENDEZVOUS_PATIENCE
     key = layout.meeting_key(attempt.task.trial, attempt.task.attempt)
 
     def wait() -> None:

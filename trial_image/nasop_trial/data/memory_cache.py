@@ -13,7 +13,7 @@ from nasop_trial.data.dataset import Dataset, load_dataset
 _loaded: list[tuple[dict[str, Any], Dataset]] = []
 
 
-def resident_dataset(assignment: Assignment, tick: Callable[[], None] = lambda: None) -> Dataset:
+def cached_dataset(assignment: Assignment, tick: Callable[[], None] = lambda: None) -> Dataset:
     if not _loaded or _loaded[0][0] != assignment.data:
         data, address = validate(Data, assignment.data, "spec.data"), assignment.store
         dataset = load_dataset(data, tick, endpoint=address.endpoint, region=address.region)
@@ -23,4 +23,4 @@ def resident_dataset(assignment: Assignment, tick: Callable[[], None] = lambda: 
 
 def inspect_dataset(assignment: Assignment, store: Store) -> Iterator[dict[str, Any]]:
     """The `inspect` kind of assignment: what the engine must know of the data to size networks."""
-    yield asdict(resident_dataset(assignment).info)
+    yield asdict(cached_dataset(assignment).info)

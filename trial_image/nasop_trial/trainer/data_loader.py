@@ -1,4 +1,4 @@
-"""The input pipeline. What it gives depends on a `Place` alone, so trials can share it."""
+"""The input pipeline. What it gives depends on a `Cursor` alone, so trials can share it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,15 +14,15 @@ from nasop_trial.data import Dataset
 from nasop_trial.model import Scaler, plain_scaler
 from nasop_trial.shuffle import stream
 from nasop_trial.trainer.augment import crop_and_flip, cut_out
-from nasop_trial.trainer.device import reside, upload
+from nasop_trial.trainer.device import keep_on_device, upload
 
-# A stretch is prepared in one go. It must be quick to train on, since a halt waits for it.
-_STRETCH_VALUES = {"cpu": 1 << 20, "cuda": 1 << 24}
-_STRETCH_BATCHES = {"cpu": 8, "cuda": 32}
+# A chunk is prepared in one go. It must be quick to train on, since a halt waits for it.
+_CHUNK_VALUES = {"cpu": 1 << 20, "cuda": 1 << 24}
+_CHUNK_BATCHES = {"cpu": 8, "cuda": 32}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Course:
+class Sampling:
     """How a trial goes through the data."""
 
     order: tuple[int, ...]  # seeds it
@@ -36,14 +36,14 @@ class Course:
 
 
 @dataclass(frozen=True)
-class Place:
-    course: Course
+class Cursor:
+    sampling: Sampling
     epoch: int  # whole epochs done
     position: int  # samples done in the next one
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Chunk:
     """Some batches in a row, scaled for the network. Nobody may write to them."""
 
     inputs: Tensor
@@ -55,14 +55,14 @@ class Stretch:
         return zip(inputs, targets, strict=True)
 
 
-class Feed:
+class DataLoader:
     """A dataset for one device, and on it if there is room."""
 
     def __init__(self, dataset: Dataset, device: torch.device) -> None:
         self.dataset, self.device = dataset, device
         train, validation = dataset.train, dataset.validation
         arrays = train.inputs, train.targets, validation.inputs, validation.targets
-        tensors = reside([torch.from_numpy(array) for array in arrays], device)
+        tensors = keep_on_device([torch.from_numpy(array) for array in arrays], device)
         self._inputs, self._targets, self.validation_inputs, self.validation_targets = tensors
         self._plan = lru_cache(16)(self._draw_plan)
 
@@ -73,42 +73,44 @@ class Feed:
         is_scaled = normalize.targets and self.dataset.info.task == "regression"
         return inputs, self._fitted_targets if is_scaled else None
 
-    def epoch_size(self, course: Course) -> int:
-        samples = course.samples or len(self._targets)
-        return min(samples, (course.max_batches or samples) * course.batch_size)
+    def epoch_size(self, sampling: Sampling) -> int:
+        samples = sampling.samples or len(self._targets)
+        return min(samples, (sampling.max_batches or samples) * sampling.batch_size)
 
-    def stretch(self, place: Place) -> Stretch:
+    def chunk(self, cursor: Cursor) -> Chunk:
         """The next batches of an epoch that has some left."""
-        course, kind = place.course, self.device.type
-        size, left = course.batch_size, self.epoch_size(course) - place.position
-        fitting = _STRETCH_VALUES[kind] // (size * self._inputs[0].numel())
-        length = size * max(1, min(fitting, _STRETCH_BATCHES[kind]))
-        length = left if left - length < course.smallest_batch else length
+        sampling, kind = cursor.sampling, self.device.type
+        size, left = sampling.batch_size, self.epoch_size(sampling) - cursor.position
+        fitting = _CHUNK_VALUES[kind] // (size * self._inputs[0].numel())
+        length = size * max(1, min(fitting, _CHUNK_BATCHES[kind]))
+        length = left if left - length < sampling.smallest_batch else length
         sizes = [min(size, length - start) for start in range(0, length, size)]
-        if len(sizes) > 1 and sizes[-1] < course.smallest_batch:
+        if len(sizes) > 1 and sizes[-1] < sampling.smallest_batch:
             sizes[-2:] = [sum(sizes[-2:])]
 
-        plan = self._plan(course.order, course.shuffle, course.augment, course.samples, place.epoch)
-        return Stretch(
-            *self._take(course, *plan[:, place.position : place.position + length]), sizes
+        plan = self._plan(
+            sampling.order, sampling.shuffle, sampling.augment, sampling.samples, cursor.epoch
+        )
+        return Chunk(
+            *self._take(sampling, *plan[:, cursor.position : cursor.position + length]), sizes
         )
 
-    def batch(self, course: Course, samples: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
+    def batch(self, sampling: Sampling, samples: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
         """These training samples, scaled but not augmented."""
-        return self._take(course, upload(torch.from_numpy(samples), self._inputs.device))
+        return self._take(sampling, upload(torch.from_numpy(samples), self._inputs.device))
 
-    def _take(self, course: Course, indexes: Tensor, *draws: Tensor) -> tuple[Tensor, Tensor]:
+    def _take(self, sampling: Sampling, indexes: Tensor, *draws: Tensor) -> tuple[Tensor, Tensor]:
         inputs, targets = (
             upload(values.index_select(0, indexes), self.device)
             for values in (self._inputs, self._targets)
         )
         placed = [upload(draw, self.device) for draw in draws]
         if placed:
-            inputs = crop_and_flip(inputs, course.augment.crop, *placed[:3])
-        scale_inputs, scale_targets = self.scalers(course.normalize)
+            inputs = crop_and_flip(inputs, sampling.augment.crop, *placed[:3])
+        scale_inputs, scale_targets = self.scalers(sampling.normalize)
         inputs = scale_inputs.in_pieces(inputs)
         if placed[3:]:
-            inputs = cut_out(inputs, course.augment.cutout, *placed[3:])
+            inputs = cut_out(inputs, sampling.augment.cutout, *placed[3:])
         return inputs, scale_targets(targets) if scale_targets else targets
 
     def _draw_plan(
@@ -119,7 +121,7 @@ class Feed:
         samples: int | None,
         epoch: int,
     ) -> Tensor:
-        """A column for each place in the epoch: its sample, and any crop, flip and cutout of it."""
+        """A column for each of the epoch's samples: its index, and any crop, flip and cutout."""
         count, draws = samples or len(self._targets), stream("epoch", *order, epoch)
         plan = [draws.permutation(count) if shuffle else np.arange(count)]
         if augment != Augment():

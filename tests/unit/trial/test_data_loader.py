@@ -9,7 +9,7 @@ from tests.unit.trial.learning import OUTPUT, digits, epoch, new, tensors, train
 
 
 def inputs_of(learner):
-    return torch.cat([stretch.inputs for stretch in train(learner)])
+    return torch.cat([chunk.inputs for chunk in train(learner)])
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ def inputs_of(learner):
     [(128, [128, 129]), (32, [32] * 7 + [33]), (100, [100, 100, 57]), (999, [257]), (1, [1] * 257)],
 )
 def test_a_last_sample_joins_the_batch_before_it(size, sizes):
-    assert [n for stretch in train(new(OUTPUT, batchSize=size)) for n in stretch.sizes] == sizes
+    assert [n for chunk in train(new(OUTPUT, batchSize=size)) for n in chunk.sizes] == sizes
 
 
 def test_each_epoch_has_every_sample_once_in_an_order_that_the_trials_seed_leaves_alone():
@@ -32,10 +32,10 @@ def test_each_epoch_has_every_sample_once_in_an_order_that_the_trials_seed_leave
 
 
 def test_inputs_are_normalised_by_the_training_samples_and_labels_never():
-    [stretch] = train(new(shuffle=False))
-    assert float(stretch.inputs.mean()) == pytest.approx(0, abs=1e-5)
-    assert float(stretch.inputs.std(correction=0)) == pytest.approx(1, abs=1e-5)
-    assert torch.equal(stretch.targets, tensors(digits().dataset.train)[1])
+    [chunk] = train(new(shuffle=False))
+    assert float(chunk.inputs.mean()) == pytest.approx(0, abs=1e-5)
+    assert float(chunk.inputs.std(correction=0)) == pytest.approx(1, abs=1e-5)
+    assert torch.equal(chunk.targets, tensors(digits().dataset.train)[1])
 
 
 def naive(image, padding, row, column, flip):
@@ -70,6 +70,6 @@ def test_every_crop_and_flip_is_drawn_and_the_padding_is_black(flip):
 
 def test_cifar_alone_is_augmented_unasked():
     cifar = {"name": "CIFAR100"}
-    assert new(data=cifar).place.course.augment == Augment(crop=4, flip=True)
-    assert new(data=cifar, augment={}).place.course.augment == Augment()
-    assert new(data={"name": "MNIST"}).place.course.augment == Augment()
+    assert new(data=cifar).cursor.sampling.augment == Augment(crop=4, flip=True)
+    assert new(data=cifar, augment={}).cursor.sampling.augment == Augment()
+    assert new(data={"name": "MNIST"}).cursor.sampling.augment == Augment()

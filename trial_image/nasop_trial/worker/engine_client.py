@@ -32,7 +32,7 @@ class Refused(Exception):
     """The engine will never accept this message."""
 
 
-class Link:
+class EngineClient:
     """Uses http.client, which knows no proxies or redirects: the token goes nowhere else."""
 
     def __init__(self, url: str, token: str) -> None:
@@ -48,8 +48,8 @@ class Link:
     def report(self, report: Report) -> Verdict:
         return self._post("report", report, Verdict)
 
-    def tell(self, finding: Finding) -> Verdict:
-        return self._post("finding", finding, Verdict)
+    def send_result(self, result: Finding) -> Verdict:
+        return self._post("finding", result, Verdict)
 
     def _post(self, verb: str, message: Any, answer: type[T]) -> T:
         path = f"{self._url.path.rstrip('/')}/{verb}"
@@ -82,7 +82,7 @@ class Link:
             connection.close()
 
 
-def insist(process: Process, call: Callable[[], T], patience: float | None = None) -> T:
+def with_retries(process: Process, call: Callable[[], T], patience: float | None = None) -> T:
     """Raises Unreachable after SIGTERM, or if the engine stays away."""
     deadline, delay = time.monotonic() + (patience or PATIENCE), 0.1
     while not process.terminated():

@@ -22,7 +22,7 @@ def table(tmp_path):
 def test_inspect_tells_the_shape_and_the_task(rig, table):
     assert rig.run(kind="inspect", data=table) == 0
     expected = {"shape": [1], "outputs": 1, "task": "regression", "has_test": True}
-    assert (rig.finding.result, rig.reports) == (expected, [])
+    assert (rig.task_result.result, rig.reports) == (expected, [])
 
 
 def test_evaluate_scores_a_checkpoint_on_the_test_set(rig, table):
@@ -37,19 +37,19 @@ def test_evaluate_scores_a_checkpoint_on_the_test_set(rig, table):
     errors = (model(sizes) - (1000 + 50.5 * sizes)).detach().numpy()
     mae, rmse = np.abs(errors).mean(), np.sqrt(np.square(errors).mean())
     expected = {"test_loss": mae, "test_mae": mae, "test_rmse": rmse}
-    assert rig.finding.result == pytest.approx(expected, rel=1e-4)
+    assert rig.task_result.result == pytest.approx(expected, rel=1e-4)
 
 
 def test_without_a_test_set_there_is_no_score(rig):
     assert rig.run(task(checkpoints=["unread"]), kind="evaluate") == 0
-    assert (rig.finding.result, rig.finding.problem) == ({}, "")
+    assert (rig.task_result.result, rig.task_result.problem) == ({}, "")
 
 
 @pytest.mark.parametrize(
     ("kind", "changes", "words"),
     [("inspect", {"target": "cost"}, "cost"), ("evaluate", {}, "is missing")],
 )
-def test_an_errand_that_fails_tells_why(rig, table, kind, changes, words):
+def test_an_auxiliary_task_that_fails_tells_why(rig, table, kind, changes, words):
     assert rig.run(task(checkpoints=["gone"]), kind=kind, data=table | changes) == 0
-    assert rig.finding.result == {}
-    assert words in rig.finding.problem
+    assert rig.task_result.result == {}
+    assert words in rig.task_result.problem

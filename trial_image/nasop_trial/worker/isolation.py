@@ -1,4 +1,4 @@
-"""Keeps what one trial leaves in a warm worker from reaching the next."""
+"""Isolation checks: what one trial leaves in a warm worker must not reach the next."""
 
 import ctypes
 import gc
@@ -26,12 +26,12 @@ def tune_allocator() -> None:
         mallopt(_M_ARENA_MAX, 1)
 
 
-class Hygiene:
+class IsolationChecks:
     def __init__(self) -> None:
         self._memory: tuple[int, int] | None = None
 
-    def residue(self) -> str | None:
-        """Clears up after an assignment, on the thread that trained. Says what it could not."""
+    def clean_up(self) -> str | None:
+        """Cleans up after an assignment, on the thread that trained. Says what it could not."""
         forget_imported()
         if self._memory is None:
             gc.collect()

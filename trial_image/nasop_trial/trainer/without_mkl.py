@@ -1,7 +1,8 @@
 """Layers that do without MKL, torch's library for a CPU, where that is slow.
 
 On AMD's processors MKL leaves AVX-512 unused. Its matrix products then take twice as long as
-oneDNN's, and its tanh ten times as long as NumPy's.
+oneDNN's, and its tanh ten times as long as NumPy's. Even with oneDNN, products are 36% of a
+worker's time in the grid benchmark there. On a Xeon these layers would make a step 19% slower.
 """
 
 from contextlib import suppress

@@ -8,7 +8,7 @@ from nasop.api.documents import read_documents
 from nasop.api.errors import SpecError
 from nasop.api.load import parse_experiment
 from nasop.client.yaml_files import to_yaml
-from nasop.engine.runtime import build_launch
+from nasop.engine.runtime.command import build_launch
 from nasop.katib import import_experiments
 
 RATE = "${trialParameters.rate}"

@@ -67,7 +67,7 @@ def test_a_program_that_ends_at_once_is_saved_and_never_sees_the_helpers_keys(re
     best = release.wait_for_phase("brief", "Succeeded")["best"]
     assert best["metrics"]["loss"] == 0
     assert best["metrics"]["seen"] > 1  # the script itself is one
-    assert best["checkpoint"].endswith("/saves/states/000000-000001.json")
+    assert best["checkpoint"].endswith("/checkpoints/000-000001")
 
 
 def test_event_files_are_read_and_a_claim_is_refused_as_the_checkpoint_folder(release, tmp_path):

@@ -1,5 +1,6 @@
 """Pods, Jobs, the operator and the store are taken away from real trials. No work is lost."""
 
+import hashlib
 import json
 import time
 
@@ -77,7 +78,8 @@ def test_one_trial_outlives_every_disruption_and_a_damaged_checkpoint(release):
 
         release.patch("nasx", name, {"spec": {"stop": True}})
         release.wait_for_phase(name, "Stopped")
-        newest = max(key for key in bucket.keys(journal.folder) if key.endswith(".safetensors"))
+        named = max(key for key in bucket.keys(journal.folder) if key.endswith(".safetensors"))
+        newest = f"{named.rpartition('/')[0]}/{hashlib.sha256(bucket.read(named)).hexdigest()}"
         bucket.write(newest, bucket.read(newest)[:-1])
         release.patch("nasx", name, {"spec": {"stop": False}})
         status = let_finish(release, name)
@@ -120,6 +122,7 @@ def scale(release, deployment, replicas):
 # Each holds trial 0 halfway until this file is made, however fast the machine is.
 GO = "/dev/shm/go"
 HALTING_HOOKS = f"""
+import hashlib
 import os, time
 
 class Halt:

@@ -1,4 +1,4 @@
-"""Programs that need a helper: their metrics are in files, or they keep a checkpoint folder."""
+"""Programs that need a sidecar: their metrics are in files, or they keep a checkpoint folder."""
 
 import json
 import shutil
@@ -69,17 +69,18 @@ def test_a_folder_follows_its_run_to_another_machine_and_can_be_downloaded(lapto
     laptop.run(spec)
     [trial] = laptop.trials()
     assert (trial["step"], trial["metrics"]) == (2, {"loss": -2})
-    assert trial["checkpoint"].endswith("trials/0/saves/states/000001-000002.json")
+    assert trial["checkpoint"].endswith("trials/0/checkpoints/001-000002")
     laptop.on_store("checkpoint", "demo", "--to", "got")
     assert (laptop.folder / "got/step").read_text() == "2"
 
 
-def test_keep_top_removes_the_saves_of_the_others(laptop):
+def test_keep_top_removes_the_checkpoints_of_the_others(laptop):
     source = "Path(sys.argv[2], 'model').write_text(str(number)); print(f'loss={-number}')"
     trial = {"args": ["${trial.checkpointDir}"]}
     laptop.run(program(source, trials=3, trial=trial, checkpoints={"keepTop": 1}))
     assert [bool(trial["checkpoint"]) for trial in laptop.trials()] == [False, False, True]
-    assert [path.read_text() for path in laptop.run_folder.glob("trials/*/saves/files/*")] == ["2"]
+    stored = laptop.run_folder.glob("trials/*/checkpoints/*/*")
+    assert [path.read_text() for path in stored if path.name != "manifest.json"] == ["2"]
 
 
 def test_the_built_in_trainer_imports_from_the_experiments_files(laptop):

@@ -17,7 +17,7 @@ from nasop.store.folder import FolderStore
 
 put = FolderStore.put
 def held_put(store, key, data):
-    if store.url.endswith("001-000003") and key == "training.safetensors":
+    if key.endswith("001-000003/manifest.json"):
         with open("part", "w") as file:
             file.write(str(os.getpid()))
         os.rename("part", "pid-0")

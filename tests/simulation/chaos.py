@@ -10,8 +10,9 @@ import pytest
 
 from nasop.engine.runtime import shape_of
 from nasop.store import layout
-from nasop.store.checkpoints import list_checkpoints, load_checkpoint
+from nasop.store.checkpoints import list_checkpoints
 from nasop.store.stopfile import write_stop_file
+from tests.checkpoints import damage, load_checkpoint
 from tests.simulation import specs
 from tests.simulation.simulation import Simulation
 from tests.simulation.specs import SCORE
@@ -155,12 +156,12 @@ class Accidents:
         self._later(lambda: write_stop_file(self._sim.root, False))
 
     def checkpoint_damaged(self):
-        def damage(task):
+        def damage_newest(task):
             if task.checkpoints and task.trial not in self.damaged:
                 self.damaged.add(task.trial)
-                self._sim.store.put(f"{task.checkpoints[0]}/batches", b"noise")
+                damage(self._sim.store, task.checkpoints[0], "batches")
 
-        self._sim.before_restore = damage
+        self._sim.before_restore = damage_newest
         self.node_lost()
 
     def _to_a_job(self, befall):

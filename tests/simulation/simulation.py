@@ -15,7 +15,8 @@ from nasop.engine.decide import DesiredState
 from nasop.engine.reconcile import Run
 from nasop.engine.runtime import Exited, trial_tag
 from nasop.engine.state import Outdated, read_state
-from nasop.protocol import Claim, Finding, Report, StoreAddress
+from nasop.engine.workers import read_report
+from nasop.protocol import Claim, Report, StoreAddress, TaskResult, encode
 from nasop.store import StoreError, layout
 from nasop.store.journal import Journal, JournalError
 from tests.simulation.cluster import Cluster, SimulatedBackend
@@ -36,8 +37,8 @@ def rising(trial, step):
 def find(assignment):
     """What the errands come back with."""
     if assignment.kind == "evaluate":
-        return Finding(result={"test_accuracy": assignment.tasks[0].trial / 100})
-    return Finding(result=TABLE_INFO)
+        return TaskResult(result={"test_accuracy": assignment.tasks[0].trial / 100})
+    return TaskResult(result=TABLE_INFO)
 
 
 def _without_threads(_count):
@@ -277,7 +278,7 @@ class Simulation:
         return task
 
     async def process(self, pod):
-        if pod.job.order.builtin:
+        if pod.job.order.launch.module:
             return await BuiltInWorker(self, pod).run()
         return await self.program(self, pod)
 
@@ -311,8 +312,9 @@ class Simulation:
                     calls = {
                         Claim: service.claim,
                         Report: service.report,
-                        Finding: service.take_finding,
+                        TaskResult: service.take_result,
                     }
+                    message = read_report(encode(message)) if type(message) is Report else message
                     answer = await calls[type(message)](worker, message)
                     return Unreachable if engine.is_dead else answer
         return Unreachable

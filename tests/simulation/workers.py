@@ -9,8 +9,9 @@ from nasop.network.genotypes import supernet_space
 from nasop.protocol import EXIT_INTERRUPTED, Cause, Claim, Ending, Report, Update, encode
 from nasop.search.policy import CONTROLLER_FILE, Uniform
 from nasop.store import StoreError, layout
-from nasop.store.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
+from nasop.store.manifests import DamagedCheckpoint
 from nasop.store.stopfile import read_stop_file
+from tests.checkpoints import load_checkpoint, save_checkpoint
 
 BATCHES = 2  # in a step
 HEARTBEAT = 3.0

@@ -12,7 +12,8 @@ from nasop.api.load import parse_experiment
 from nasop.api.status import Phase, Status
 from nasop.backends.kubernetes.job import Site, build_job
 from nasop.controller.publisher import with_conditions
-from nasop.engine.runtime import Launch, WorkerSpec
+from nasop.engine.runtime import WorkerSpec
+from nasop.engine.runtime.backend import Launch
 from nasop.engine.validation import check_spec
 from tests.generate import ROOT
 
@@ -35,7 +36,10 @@ def job(builtin):
     names = {"namespace": "team", "name": "queued", "uid": "u", "run": "1", "image": "default"}
     site = Site(**names, operator_url="http://operator", pod_template=chart)
     seats = {"trials": [0], "gpus": 1, "ranks": 1, "pods": 1, "reuse": False, "parallel": 8}
-    what = {"settings": spec.trial, "launch": Launch([], [], []), "builtin": builtin}
+    what = {
+        "settings": spec.trial,
+        "launch": Launch([], [], [], module="nasop_trial" if builtin else None),
+    }
     return build_job(site, WorkerSpec(worker=0, time_limit=60, **seats, **what), "token")
 
 

@@ -1733,6 +1733,20 @@ spec:
                         type: number
                         description: Failed trials, and work that an interruption undid.
                     description: What those went on.
+                  auxiliary:
+                    type: object
+                    properties:
+                      duration:
+                        type: string
+                        description: Time in which at least one trial runs.
+                      gpuHours:
+                        type: number
+                        description: GPU hours, over all attempts.
+                    required:
+                    - duration
+                    - gpuHours
+                    description: What inspecting data, profiling, testing and timing took besides. No
+                      budget is charged.
                 required:
                 - duration
                 - gpuHours

@@ -174,6 +174,8 @@ class GpuUse(StatusModel):
 class Spent(Usage):
     gpu_hours_by_use: GpuUse = GpuUse()
     """What those went on."""
+    auxiliary: Usage | None = None
+    """What inspecting data, profiling, testing and timing took besides. No budget is charged."""
 
 
 class StorageAccess(StatusModel):

@@ -154,10 +154,10 @@ def _tell_checks(description: dict[str, Any]) -> None:
 
 def _list_primitives(spec: "Spec") -> None:
     from nasop.cost.survey import draw_networks, list_primitives
-    from nasop.engine.validation import known_data
+    from nasop.engine.runtime import runtime_of
 
     assert spec.hardware
-    if not (data := known_data(spec)):
+    if not (data := runtime_of(spec).known_data()):
         refuse("--list does not read the data, so it needs data.shape, data.outputs and data.task")
     for each in list_primitives(spec, data, draw_networks(spec, data, spec.hardware.networks)):
         typer.echo(each.key)

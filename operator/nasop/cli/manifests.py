@@ -80,8 +80,9 @@ def sample(
 def _sample_manifest(file: Path, count: int, seed: int | None, output: Style) -> None:
     from nasop.api.spec import Search
     from nasop.cli.wording import contrast
+    from nasop.engine.runtime import runtime_of
     from nasop.engine.suggest import Proposer
-    from nasop.engine.validation import Sizer, known_data
+    from nasop.engine.validation import Sizer
 
     with bad_input(file):
         spec, *others = (found.spec for found in load_checked(file, runnable=False))
@@ -89,7 +90,7 @@ def _sample_manifest(file: Path, count: int, seed: int | None, output: Style) ->
             refuse(f"{file}: holds {len(others) + 1} experiments, and sample takes one")
         search = Search(algorithm="random", seed=spec.search.seed if seed is None else seed)
         proposer = Proposer(
-            spec.model_copy(update={"search": search}), Sizer(spec, known_data(spec))
+            spec.model_copy(update={"search": search}), Sizer(spec, runtime_of(spec).known_data())
         )
         drawn = []
         for number in range(count):

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from nasop.client.runs import StoredRun
 from nasop.engine.state import TrialState
-from nasop.store import FolderStore, StoreError
-from nasop.store.checkpoints import MANIFEST, DamagedCheckpoint, load_checkpoint, save_checkpoint
+from nasop.store import StoreError
+from nasop.store.checkpoints import fetch_checkpoint, newest_manifests
 from nasop.store.files import explained
-from nasop.store.saves import Saves
+from nasop.store.manifests import MANIFEST, DamagedCheckpoint, plain_manifest
 
 
 def download_checkpoint(run: StoredRun, trial: TrialState, target: Path) -> None:
@@ -19,22 +19,22 @@ def download_checkpoint(run: StoredRun, trial: TrialState, target: Path) -> None
             raise StoreError(f"{target} is already there; name a new or an empty folder")
     # Within a folder that exists, which may be the current one or a volume, and cannot be replaced.
     home = target if target.exists() else target.absolute().parent
-    partial = FolderStore(home / f".{uuid.uuid4().hex}.partial")
-    saves = Saves(run.store, trial.number)
+    partial = home / f".{uuid.uuid4().hex}.partial"
+    runtime, checkpoint = run.state.runtime, trial.checkpoint
+    if not (checkpoint or runtime.speaks_protocol):  # the journal may not have its newest yet
+        found = newest_manifests(run.store, trial.number)
+        checkpoint = next((name for name, manifest in found if not manifest.doubtful), None)
+    checkpoint = checkpoint or run.checkpoint_of(trial.number)
     try:
-        if not run.state.spec.model and (names := saves.usable()):
-            with explained("write", target):
-                partial.path.mkdir(parents=True)
-                saves.fetch(names[0], partial.path)
-        else:
-            save_checkpoint(
-                partial, "", load_checkpoint(run.store, run.checkpoint_of(trial.number))
-            )
         with explained("write", target):
+            partial.mkdir(parents=True)
+            manifest = fetch_checkpoint(run.store, checkpoint, partial)
+            if runtime.saves_weights:  # for `load_model`
+                (partial / MANIFEST).write_bytes(plain_manifest(manifest, partial))
             target.mkdir(exist_ok=True)
-            for entry in sorted(partial.path.iterdir(), key=lambda path: path.name == MANIFEST):
+            for entry in sorted(partial.iterdir(), key=lambda path: path.name == MANIFEST):
                 entry.replace(target / entry.name)
     except DamagedCheckpoint as error:
         raise StoreError(str(error)) from None
     finally:
-        shutil.rmtree(partial.path, ignore_errors=True)
+        shutil.rmtree(partial, ignore_errors=True)

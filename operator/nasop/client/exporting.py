@@ -9,8 +9,8 @@ from nasop.api.errors import SpecError
 from nasop.client.runs import StoredRun
 from nasop.engine.state import TrialState
 from nasop.store import StoreError
-from nasop.store.checkpoints import DamagedCheckpoint
 from nasop.store.files import explained
+from nasop.store.manifests import DamagedCheckpoint
 from nasop_trial import load_model
 from nasop_trial.data import Dataset, load_dataset
 from nasop_trial.errors import Invalid

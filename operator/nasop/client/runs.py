@@ -19,7 +19,7 @@ from nasop.engine.state import (
     rank,
     result_of,
 )
-from nasop.engine.status import phase_of, summarize
+from nasop.engine.status import RunFacts, build_status
 from nasop.engine.suggest import conclude
 from nasop.store import Store
 from nasop.store.journal import Journal
@@ -53,20 +53,21 @@ class StoredRun:
     def status(self) -> Status:
         """As far as the journal tells. Only an engine knows why a trial waits."""
         state = self.state
-        seen = max([state.progressed, *(attempt.seen for _, attempt in state.open_attempts())])
+        seen = max([state.progressed, *(attempt.seen for _, attempt in state.all_open_attempts())])
         observed = ObservedState(now=seen, workers={}, awake_since=seen)
-        conclusion, is_idle = conclude(state, observed)[0], not state.workers
-        summary = summarize(state, observed, self.store.url, bool(conclusion or state.stopped_by))
-        phase, reason, message = phase_of(
-            summary, conclusion, state.stopped_by, None, is_idle, is_idle
+        conclusion = conclude(state, observed)[0]
+        facts = RunFacts(
+            conclusion=conclusion,
+            stop_flags=state.stopped_by,
+            is_pausing=bool(conclusion or state.stopped_by),
+            is_idle=not state.workers,
+            is_settled=not state.workers,
         )
+        status = build_status(state, observed, self.store.url, facts)
         if state.running and (silence := time.time() - seen) > ABANDONED_AFTER:
-            reason = "Unattended"
             message = f"Nothing has been recorded for {format_duration(silence)}. Is it still run?"
-        update = {"phase": phase, "reason": reason, "message": message, "storage": self.store.url}
-        return summary.model_copy(
-            update=update | {"stopped_by": ", ".join(state.stopped_by) or None}
-        )
+            return status.model_copy(update={"reason": "Unattended", "message": message})
+        return status
 
     def trial(self, number: int | None) -> TrialState:
         """Without a number, the best. Raises NotFound."""

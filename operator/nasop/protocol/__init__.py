@@ -2,9 +2,9 @@
 
 A worker posts JSON to the URL in `NASOP_URL`, with `NASOP_TOKEN` as its bearer token:
 
-    POST {url}/claim    Claim  -> Assignment, or 410 when there is nothing for it to do
-    POST {url}/report   Report -> Verdict
-    POST {url}/finding  Finding -> Verdict
+    POST {url}/claim    Claim      -> Assignment, or 410 when there is nothing for it to do
+    POST {url}/report   Report     -> ReportResponse
+    POST {url}/finding  TaskResult -> ReportResponse
 
 All are idempotent, and a 200 means that the news is in the journal. 400 and 413 mean that the
 message will never be accepted. After any other answer, or none, the worker tries again later.
@@ -17,15 +17,15 @@ from nasop.protocol.messages import (
     Cause,
     Claim,
     Ending,
-    Finding,
     Metrics,
     Report,
+    ReportResponse,
     Start,
     StoreAddress,
     Task,
+    TaskResult,
     Timing,
     Update,
-    Verdict,
 )
 
 URL_VARIABLE = "NASOP_URL"
@@ -33,6 +33,7 @@ TOKEN_VARIABLE = "NASOP_TOKEN"
 INSTANCE_VARIABLE = "NASOP_INSTANCE"
 THREADS_VARIABLE = "NASOP_THREADS"
 FILES_VARIABLE = "NASOP_FILES"  # the folder of `trial.files`
+SCRATCH_VARIABLE = "NASOP_SCRATCH"  # a folder that is removed however the worker ends
 ADDRESS_VARIABLE = "NASOP_ADDRESS"  # at which a trial's other pods reach this one
 
 # A worker that was interrupted must not look complete to Kubernetes, which may want to resume it.
@@ -51,6 +52,7 @@ __all__ = [
     "MAX_METRICS",
     "MAX_METRIC_NAME",
     "MAX_REPORT_BYTES",
+    "SCRATCH_VARIABLE",
     "THREADS_VARIABLE",
     "TOKEN_VARIABLE",
     "URL_VARIABLE",
@@ -58,16 +60,16 @@ __all__ = [
     "Cause",
     "Claim",
     "Ending",
-    "Finding",
     "Histogram",
     "Metrics",
     "Report",
+    "ReportResponse",
     "Start",
     "StoreAddress",
     "Task",
+    "TaskResult",
     "Timing",
     "Update",
-    "Verdict",
     "decode",
     "encode",
     "worker_url",

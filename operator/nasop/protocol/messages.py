@@ -120,7 +120,7 @@ class Ending:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class TaskResult:
     """What came of an assignment that trains nothing. A `profile` has one after each stretch."""
 
     result: dict[str, Any] = field(default_factory=dict)
@@ -161,7 +161,7 @@ class Report:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verdict:
+class ReportResponse:
     """`pause` asks for a checkpoint of any unsaved work first; `stop` does not."""
 
     action: Literal["continue", "pause", "stop"]

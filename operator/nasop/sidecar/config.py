@@ -1,4 +1,4 @@
-"""What a helper is told."""
+"""What a sidecar is told."""
 
 from dataclasses import dataclass, field
 
@@ -16,8 +16,8 @@ class SidecarConfig:
     trial: int
     worker: int
     checkpoint_dir: str | None = None
-    parent: int | None = None
-    inherits: str | None = None  # the parent's save, for when it has none of its own
+    inherits: str | None = None  # a parent's checkpoint, for when it has none of its own
+    parent: int | None = None  # only in a Job from before an upgrade, where that is a bare name
     metrics_file: str | None = None
     events_dir: str | None = None
     metric_names: list[str] = field(default_factory=list)  # that the spec uses

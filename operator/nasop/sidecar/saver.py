@@ -13,9 +13,17 @@ from pathlib import Path
 from nasop.sidecar.config import SidecarConfig
 from nasop.sidecar.folder import Mark, Survey, survey, without_logs
 from nasop.sidecar.watch import Watch, is_cut_short
-from nasop.store import Store
-from nasop.store.checkpoints import DamagedCheckpoint
-from nasop.store.saves import Entry, Save, Saves, digest_of
+from nasop.store import Store, layout
+from nasop.store.checkpoints import (
+    CheckpointWriter,
+    checkpoint_of,
+    digest_of,
+    fetch_checkpoint,
+    newest_manifests,
+    position_of,
+    trial_keys,
+)
+from nasop.store.manifests import DamagedCheckpoint, Entry, Manifest, manifest_key
 
 # The folder counts as complete once no file is open for writing, and nothing has changed for REST
 # seconds. A program that never rests that long gets by with BRIEF_REST after RESTLESS seconds.
@@ -23,7 +31,7 @@ REST, BRIEF_REST, RESTLESS = 2.0, 0.05, 15.0
 SPACING = 5.0  # between uploads
 WATCH_EVERY = 0.1  # during one
 OVERDUE = 60.0  # an open file that holds them up for this long is worth a warning
-_UNSOUND = "unsound"  # in place of a save's name: the folder is not to be used as it is
+_UNSOUND = "unsound"  # in place of a checkpoint: the folder is not to be used as it is
 
 
 class Saver:
@@ -33,8 +41,8 @@ class Saver:
         """`scratch` lasts as long as the folder. Copies are made there, as the program goes on."""
         assert config.checkpoint_dir
         self._run, self._config, self._folder = run, config, Path(config.checkpoint_dir)
-        self._saves, self._scratch = Saves(run, config.trial), scratch
-        self._note = scratch / "save"  # the name of the save that the folder goes on from
+        self._writer, self._scratch = CheckpointWriter(run), scratch
+        self._note = scratch / "save"  # the checkpoint that the folder goes on from
         self._saved: Survey = {}
         self._digests: dict[tuple[str, Mark], str] = {}
         self._watch = Watch(self._folder)
@@ -43,19 +51,23 @@ class Saver:
 
     def restore(self) -> bool:
         """Whether the program will find anything. A folder that is still there may be ahead."""
-        config, own = self._config, self._saves.usable()
-        self._saves.disown()
+        config, found = self._config, dict(newest_manifests(self._run, self._config.trial))
+        own = [checkpoint for checkpoint, manifest in found.items() if not manifest.doubtful]
+        for checkpoint, manifest in list(found.items())[:1]:
+            if manifest.doubtful and manifest.entries:  # our success must not vouch for it
+                self._run.put(manifest_key(checkpoint), Manifest(doubtful=True).to_bytes())
         noted = self._note.read_text() if self._note.exists() else None
+        noted = noted and layout.full_name(config.trial, noted)
         if not (survey(self._folder) and noted == next(iter(own), None)):
-            sources = [(self._saves, name) for name in own]
-            if config.parent is not None and config.inherits:
-                sources.append((Saves(self._run, config.parent), config.inherits))
+            inherited = config.inherits and layout.full_name(config.parent or 0, config.inherits)
             self._note.write_text(_UNSOUND)
-            self._fetch(sources)
+            self._fetch(own, inherited)
             if own:
                 self._note.write_text(own[0])
             else:
                 self._note.unlink()
+        elif own:
+            self._writer.follow(own[0], found[own[0]])
         return bool(survey(self._folder))
 
     def look(self, is_running: Callable[[], bool]) -> None:
@@ -92,18 +104,20 @@ class Saver:
                 f"{unfinished[0]!r:.200} was open for writing. Keep such a file elsewhere."
             )
 
-    def _fetch(self, sources: list[tuple[Saves, str]]) -> None:
+    def _fetch(self, own: list[str], inherited: str | None) -> None:
         """The first that is whole."""
-        for saves, name in sources:
+        for checkpoint in filter(None, [*own, inherited]):
             self._clear()
             try:
-                save = saves.fetch(name, self._folder)
+                manifest = fetch_checkpoint(self._run, checkpoint, self._folder)
             except DamagedCheckpoint as error:
                 self.warnings.append(f"A damaged checkpoint was passed over: {error}.")
                 continue
             if os.geteuid() == 0:  # then the program may be any user
-                for path in (self._folder / text for text, e in save.entries.items() if not e.link):
+                for path in (self._folder / p for p, e in manifest.entries.items() if not e.link):
                     path.chmod(path.stat().st_mode | 0o666)
+            if checkpoint in own[:1]:  # only the newest is sure to be kept
+                self._writer.follow(checkpoint, manifest)
             self._saved = survey(self._folder)
             return
         self._clear()
@@ -117,11 +131,12 @@ class Saver:
 
     def _upload(self, found: Survey, doubtful: bool) -> bool:
         """False if the folder changed while it was copied."""
+        checkpoint, stored = self._next_checkpoint(), self._writer.stored
         known = {
-            key: digest for key, digest in self._digests.items() if found.get(key[0]) == key[1]
+            key: digest
+            for key, digest in self._digests.items()
+            if found.get(key[0]) == key[1] and digest in stored
         }
-        missing = self._saves.missing(set(known.values()))
-        known = {key: digest for key, digest in known.items() if digest not in missing}
         with tempfile.TemporaryDirectory(dir=self._scratch) as copies:
             entries, files = {}, dict[str, Path]()
             with suppress(FileNotFoundError):
@@ -133,11 +148,19 @@ class Saver:
                     entries[path] = self._entry(path, mark, known.get((path, mark)))
             if len(entries) < len(found) or self._vital(survey(self._folder)) != self._vital(found):
                 return False
-            due = {digest: files[digest] for digest in self._saves.missing(set(files))}
-            save = Save(entries=entries, doubtful=doubtful)
-            self._note.write_text(self._saves.add(self._config.worker, save, due))
+            self._writer.save(checkpoint, Manifest(entries=entries, doubtful=doubtful), files)
+            self._note.write_text(checkpoint)
         self._saved, self._digests, self._clean = found, known, time.monotonic()
         return True
+
+    def _next_checkpoint(self) -> str:
+        """Also forgets stored files that have gone, as they do once a pod is given up."""
+        trial, writer = self._config.trial, self._writer
+        keys = set(trial_keys(self._run, trial))
+        writer.stored = {digest: key for digest, key in writer.stored.items() if key in keys}
+        whole = (each for each in map(checkpoint_of, keys) if manifest_key(each) in keys)
+        last = max((position_of(each)[1] for each in whole), default=0)
+        return layout.checkpoint_folder(trial, self._config.worker, last + 1)
 
     def _vital(self, found: Survey) -> Survey:
         """Less the files of which any beginning is whole."""

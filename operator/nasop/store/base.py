@@ -40,6 +40,10 @@ class Store(ABC):
     def upload(self, key: str, source: Path) -> None: ...
 
     @abstractmethod
+    def copy(self, key: str, new_key: str) -> None:
+        """Within the store. In a folder, the two share their bytes."""
+
+    @abstractmethod
     def download(self, key: str, target: Path) -> bool:
         """False if there is no such key."""
 

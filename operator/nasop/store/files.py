@@ -50,6 +50,15 @@ def write_file(target: Path, source: IO[bytes], *, replace: bool = True) -> bool
     return written
 
 
+def link_file(source: Path, target: Path) -> None:
+    """Atomic and durable."""
+    make_folder(target.parent)
+    _link(source, temporary := target.with_name(f"{HIDDEN}{uuid.uuid4().hex}"))
+    temporary.replace(target)
+    temporary.unlink(missing_ok=True)  # which is left if the two were one file already
+    sync_folder(target.parent)
+
+
 def make_folder(folder: Path) -> None:
     if folder.is_dir():
         return

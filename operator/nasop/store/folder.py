@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from nasop.store.base import HIDDEN, Store, StoreError, check_key, prefix_of
-from nasop.store.files import explained, make_folder, sync_folder, write_file
+from nasop.store.files import explained, link_file, make_folder, sync_folder, write_file
 
 
 class FolderStore(Store):
@@ -42,6 +42,11 @@ class FolderStore(Store):
         path = self._file(key)
         with explained("read", source), source.open("rb") as file, explained("write", path):
             write_file(path, file)
+
+    def copy(self, key: str, new_key: str) -> None:
+        path = self._file(new_key)
+        with explained("write", path):
+            link_file(self._file(key), path)
 
     def download(self, key: str, target: Path) -> bool:
         path = self._file(key)

@@ -46,16 +46,21 @@ def checkpoints_folder(trial: int) -> str:
     return f"{trial_folder(trial)}/checkpoints"
 
 
-def checkpoint_folder(trial: int, attempt: int, sequence: int) -> str:
-    """Padded, so that a listing shows the oldest first."""
-    return f"{checkpoints_folder(trial)}/{attempt:03d}-{sequence:06d}"
+def checkpoint_folder(trial: int, writer: int, sequence: int) -> str:
+    """`writer` is the trainer's attempt, or the worker of a program, which knows of no attempts."""
+    return f"{checkpoints_folder(trial)}/{writer:03d}-{sequence:06d}"
 
 
 def saves_folder(trial: int) -> str:
-    """The uploads of a program's `${trial.checkpointDir}`."""
+    """Where a program's checkpoints are in the format "saves 1"."""
     return f"{trial_folder(trial)}/saves"
 
 
+def full_name(trial: int, checkpoint: str) -> str:
+    """A journal of format 1 calls one of those by a bare name."""
+    return checkpoint if "/" in checkpoint else f"{saves_folder(trial)}/states/{checkpoint}.json"
+
+
 def program_folder(trial: int) -> str:
-    """That folder itself, under `nasop run`."""
+    """A program's `${trial.checkpointDir}`, under `nasop run`."""
     return f"{trial_folder(trial)}/program"

@@ -37,6 +37,9 @@ class MemoryStore(Store):
     def upload(self, key: str, source: Path) -> None:
         self.put(key, source.read_bytes())
 
+    def copy(self, key: str, new_key: str) -> None:
+        self.put(new_key, self.objects[self._path(key)])
+
     def download(self, key: str, target: Path) -> bool:
         if (data := self.get(key)) is not None:
             target.parent.mkdir(parents=True, exist_ok=True)

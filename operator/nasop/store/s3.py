@@ -14,6 +14,7 @@ from nasop.store.files import explained, write_file
 from nasop.store.s3_client import Connection, answer_of
 
 if TYPE_CHECKING:
+    from boto3.s3.transfer import TransferConfig
     from mypy_boto3_s3 import S3Client
 
 PART_BYTES = 16 << 20
@@ -41,7 +42,9 @@ class S3Store(Store):
     def put(self, key: str, data: bytes) -> None:
         with self._client("write", key) as client:
             if len(data) > PART_BYTES:
-                self._send(client, key, io.BytesIO(data))
+                client.upload_fileobj(
+                    io.BytesIO(data), **self._address(key), Config=_transfer_config()
+                )
             else:
                 client.put_object(**self._address(key), Body=data)
 
@@ -68,7 +71,12 @@ class S3Store(Store):
         with explained("read", source):
             file = source.open("rb")
         with file, self._client("write", key) as client:
-            self._send(client, key, file)
+            client.upload_fileobj(file, **self._address(key), Config=_transfer_config())
+
+    def copy(self, key: str, new_key: str) -> None:
+        source: Any = self._address(key)
+        with self._client("write", new_key) as client:
+            client.copy(source, **self._address(new_key), Config=_transfer_config())
 
     def download(self, key: str, target: Path) -> bool:
         with self._client("read", key) as client:
@@ -150,19 +158,19 @@ class S3Store(Store):
             return None  # SeaweedFS answers so for a folder
         return cast(IO[bytes], found["Body"])
 
-    def _send(self, client: "S3Client", key: str, file: IO[bytes]) -> None:
-        from boto3.s3.transfer import TransferConfig
-
-        config = TransferConfig(
-            multipart_threshold=PART_BYTES,
-            multipart_chunksize=PART_BYTES,
-            max_concurrency=4,
-            preferred_transfer_client="classic",
-        )
-        client.upload_fileobj(file, **self._address(key), Config=config)
-
     def _pages(self, folder: str, **options: Any) -> Iterator[Any]:
         prefix = self._prefix + prefix_of(folder)
         with self._client("list", folder) as client:
             paginator = client.get_paginator("list_objects_v2")
             yield from paginator.paginate(Bucket=self._bucket, Prefix=prefix, **options)
+
+
+def _transfer_config() -> "TransferConfig":
+    from boto3.s3.transfer import TransferConfig
+
+    return TransferConfig(
+        multipart_threshold=PART_BYTES,
+        multipart_chunksize=PART_BYTES,
+        max_concurrency=4,
+        preferred_transfer_client="classic",
+    )

@@ -12,23 +12,23 @@ import pytest
 from nasop.protocol import (
     Assignment,
     Claim,
-    Finding,
     Report,
+    ReportResponse,
     StoreAddress,
     Task,
-    Verdict,
+    TaskResult,
     decode,
     encode,
 )
 from nasop.store import layout, open_store
-from nasop.store.checkpoints import load_checkpoint
 from nasop_trial.worker import main
 from nasop_trial.worker.background import Background
 from nasop_trial.worker.process import Process
+from tests.checkpoints import load_checkpoint
 
 RUN = "default/test/1"
 TOKEN = "test-token"
-CONTINUE, PAUSE, STOP = (Verdict(action=action) for action in ("continue", "pause", "stop"))
+CONTINUE, PAUSE, STOP = (ReportResponse(action=action) for action in ("continue", "pause", "stop"))
 SILENCE = object()  # an answer that never comes
 USER = "tests.unit.trial.user"
 FOREVER = 100_000  # epochs
@@ -178,12 +178,12 @@ class Rig:
             self.claims.append(claim := decode(Claim, body))
             return self.on_claim(claim)
         if path == "/workers/w/finding":
-            self.task_result = decode(Finding, body)
+            self.task_result = decode(TaskResult, body)
             return CONTINUE
         assert path == "/workers/w/report"
         self.reports.append(report := decode(Report, body))
         answer = self.on_report(report)
-        if isinstance(answer, Verdict):
+        if isinstance(answer, ReportResponse):
             self.accepted.append(report)
         return answer
 

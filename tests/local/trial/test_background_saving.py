@@ -6,6 +6,7 @@ import pytest
 
 from nasop.protocol import EXIT_INTERRUPTED
 from nasop.store import layout
+from nasop.store.checkpoints import CheckpointWriter
 from nasop_trial.trainer import loop
 from nasop_trial.trainer.learner import Learner
 from nasop_trial.worker import attempt
@@ -23,7 +24,7 @@ def expected(alone, monkeypatch):
 @pytest.fixture
 def slow_upload(expected, monkeypatch):
     """None ends before the second epoch has been trained on."""
-    trained, train, save = threading.Event(), Learner.train, attempt.save_checkpoint
+    trained, train, save = threading.Event(), Learner.train, CheckpointWriter.save
 
     def train_and_tell(learner, chunk):
         train(learner, chunk)
@@ -35,7 +36,7 @@ def slow_upload(expected, monkeypatch):
         save(*arguments)
 
     monkeypatch.setattr(Learner, "train", train_and_tell)
-    monkeypatch.setattr(attempt, "save_checkpoint", save_late)
+    monkeypatch.setattr(CheckpointWriter, "save", save_late)
 
 
 def test_training_goes_on_during_an_upload_and_changes_nothing_in_it(rig, expected, slow_upload):

@@ -9,16 +9,16 @@ from nasop.protocol import (
     MAX_REPORT_BYTES,
     Cause,
     Ending,
+    ReportResponse,
     StoreAddress,
     Update,
-    Verdict,
     encode,
 )
 from nasop.store import layout, open_store
-from nasop.store.checkpoints import load_checkpoint
 from nasop.store.stopfile import write_stop_file
 from nasop_trial.worker import engine_client, reporter
 from nasop_trial.worker.process import Process
+from tests.checkpoints import load_checkpoint
 from tests.local.trial.rig import CONTINUE, FOREVER, RUN, SILENCE, STOP, TOKEN, steps, task, until
 
 
@@ -138,7 +138,9 @@ def test_without_the_engine_it_obeys_a_stop_file(rig, place):
 
 def test_it_pauses_when_the_time_limit_runs_out(rig):
     rig.on_report = lambda report: (
-        503 if rig.updates else Verdict(action="continue", allowance=0.5 if steps(report) else None)
+        503
+        if rig.updates
+        else ReportResponse(action="continue", allowance=0.5 if steps(report) else None)
     )
     assert rig.run(task(epochs=FOREVER)) == EXIT_INTERRUPTED
     assert rig.undelivered.ending.result == "interrupted"

@@ -10,8 +10,9 @@ import nasop_trial
 from nasop.api.training import TRAINER_METRICS
 from nasop.protocol import EXIT_INTERRUPTED, Cause, Ending
 from nasop.store import layout
-from nasop.store.checkpoints import list_checkpoints, load_checkpoint
+from nasop.store.checkpoints import list_checkpoints
 from nasop_trial.trainer.learner import Learner
+from tests.checkpoints import damage, load_checkpoint
 from tests.local.trial.rig import CONTINUE, FOREVER, PAUSE, STOP, USER, Rig, steps, task, until
 
 COMPLETED, INTERRUPTED = Ending(result="completed"), Ending(result="interrupted")
@@ -110,7 +111,7 @@ def test_sigterm_saves_the_work_within_an_epoch(rig, whole, monkeypatch):
 
 def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(rig, whole):
     folders = copy_checkpoints(whole, rig)
-    rig.store.put(f"{folders[0]}/model.safetensors", b"rot")
+    damage(rig.store, folders[0], "model.safetensors")
     assert rig.run(task(attempt=2, checkpoints=folders)) == 0
     assert [update.step for update in rig.updates] == [2]
     assert "Skipping a damaged checkpoint" in rig.log

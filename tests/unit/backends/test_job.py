@@ -7,7 +7,8 @@ import pytest
 
 from nasop.api.trial import TrialSpec
 from nasop.backends.kubernetes.job import Site, build_job, token_in
-from nasop.engine.runtime import Launch, WorkerSpec
+from nasop.engine.runtime import WorkerSpec
+from nasop.engine.runtime.backend import Launch
 
 SITE = Site(
     namespace="team", name="search", uid="u", run="1", operator_url="http://op", image="default"
@@ -19,8 +20,7 @@ def job(trial=None, *, site=SITE, builtin=True, launch=None, time_limit=None, **
         worker=3,
         **{"trials": [7], "gpus": 0, "ranks": 1, "pods": 1, "reuse": False} | seats,
         settings=TrialSpec.model_validate(trial or {}),
-        launch=launch or Launch([], [], []),
-        builtin=builtin,
+        launch=replace(launch or Launch([], [], []), module="nasop_trial" if builtin else None),
         parallel=1,
         time_limit=time_limit,
     )

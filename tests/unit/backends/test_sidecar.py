@@ -5,7 +5,8 @@ import pytest
 from nasop.api.trial import TrialSpec
 from nasop.backends.kubernetes.job import CHECKPOINT_DIR, Site, build_job
 from nasop.backends.kubernetes.sidecar import GATE, SIDECAR, reads_metrics, was_restored
-from nasop.engine.runtime import Launch, Running, WorkerRefused, WorkerSpec
+from nasop.engine.runtime import Running, WorkerRefused, WorkerSpec
+from nasop.engine.runtime.backend import Launch
 from nasop.protocol import StoreAddress, decode
 from nasop.sidecar.config import RESTORED, VARIABLE, SidecarConfig
 from tests.unit.backends import test_workload as seen
@@ -18,6 +19,7 @@ SITE = Site(
 def pod(template=None, env=(), restricted=True, **config):
     settings = {"podTemplate": {"spec": template or {}}, "restricted": restricted}
     address = StoreAddress(url="", run="")
+    sidecar = SidecarConfig(store=address, trial=7, worker=3, **config) if config else None
     order = WorkerSpec(
         worker=3,
         trials=[7],
@@ -25,12 +27,10 @@ def pod(template=None, env=(), restricted=True, **config):
         ranks=1,
         pods=1,
         reuse=False,
-        builtin=False,
         parallel=1,
         time_limit=None,
         settings=TrialSpec.model_validate(settings),
-        launch=Launch([], [], list(env)),
-        sidecar=SidecarConfig(store=address, trial=7, worker=3, **config) if config else None,
+        launch=Launch([], [], list(env), sidecar=sidecar),
     )
     return build_job(SITE, order, "token")["spec"]["template"]["spec"]
 

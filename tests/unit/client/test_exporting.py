@@ -5,7 +5,7 @@ import pytest
 from nasop.api.errors import SpecError
 from nasop.client.exporting import export_trial
 from nasop.store import FolderStore
-from nasop.store.checkpoints import save_checkpoint
+from tests.checkpoints import save_checkpoint, to_files
 from tests.unit.trial.learning import LAYERS, USER, new
 
 MLP = {"factory": f"{USER}:mlp"}
@@ -21,7 +21,7 @@ MLP = {"factory": f"{USER}:mlp"}
 )
 def test_a_factory_that_is_not_the_trials_is_refused(tmp_path, model, factory, message):
     store, target = FolderStore(tmp_path), tmp_path / "exported"
-    save_checkpoint(store, "saved", new(model).checkpoint().to_files())
+    save_checkpoint(store, "saved", to_files(new(model).checkpoint()))
     run = SimpleNamespace(store=store, checkpoint_of=lambda number: "saved")
     trial = SimpleNamespace(number=0, config={"model": model})
     with pytest.raises(SpecError, match=message):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from nasop.engine.decide.auxiliary import MAX_TRIES
 from nasop.engine.runtime import Waiting
-from nasop.protocol import Finding
+from nasop.engine.state.endings import MAX_TRIES
+from nasop.protocol import TaskResult
 from nasop.store.stopfile import write_stop_file
 from tests.simulation.simulation import find
 from tests.simulation.specs import TABLE, TABLE_INFO, builtin
@@ -46,8 +46,8 @@ def test_a_warm_worker_scores_the_best_trial(simulate):
 @pytest.mark.parametrize(
     ("finding", "cause"),
     [
-        (Finding(problem="Row 7 is short."), "Row 7 is short."),
-        (Finding(result=TABLE_INFO | {"outputs": 3}), "spec.model.layers"),
+        (TaskResult(problem="Row 7 is short."), "Row 7 is short."),
+        (TaskResult(result=TABLE_INFO | {"outputs": 3}), "spec.model.layers"),
     ],
 )
 def test_data_that_is_bad_or_does_not_fit_halts_the_search_until_an_edit(simulate, finding, cause):
@@ -66,7 +66,7 @@ def test_a_search_succeeds_without_a_test_score(simulate, mishap):
     sim = simulate(table())
     sim.run_to_step(1, 1)
     if mishap == "problem":
-        sim.finding = lambda _: Finding(problem="A problem.")
+        sim.finding = lambda _: TaskResult(problem="A problem.")
     elif mishap == "no room":
         sim.cluster.obstacle = NO_ROOM
     else:

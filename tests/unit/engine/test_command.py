@@ -5,8 +5,8 @@ import pytest
 
 from nasop.api.errors import SpecError
 from nasop.api.trial import TrialSpec
-from nasop.engine.runtime import build_launch, check_references, trial_tag
-from nasop.engine.runtime.command import MAX_TAG
+from nasop.engine.runtime import check_references, trial_tag
+from nasop.engine.runtime.command import MAX_TAG, build_launch
 from tests.unit.space.spaces import space_of
 
 PARAMETERS = {

@@ -81,7 +81,7 @@ def test_the_loop_goes_on_while_lines_are_parsed(patterns, monkeypatch):
 
     async def both():
         asyncio.get_running_loop().call_soon(others_ran.set)
-        return await relay.parse_aside(parser, [(1, b""), (2, b"")])
+        return await relay.parse_off_loop(parser, [(1, b""), (2, b"")])
 
     assert asyncio.run(both()) == [True, True]
 

@@ -10,7 +10,7 @@ from nasop.cost.survey import draw_networks
 from nasop.cost.table import Table, TimedNetwork, setup_of
 from nasop.engine.suggest import timing_settings
 from nasop.engine.validation import check_spec
-from nasop.protocol import Finding, Timing
+from nasop.protocol import TaskResult, Timing
 from tests.simulation.specs import builtin
 from tests.unit.engine.test_auxiliary import errands, run_to_errand
 
@@ -33,12 +33,14 @@ def on_board(simulate):
 
         def finding(assignment):
             if assignment.kind == "time":
-                return Finding(result={t.trial: asdict(Timing(1, 0.1)) for t in assignment.tasks})
+                return TaskResult(
+                    result={t.trial: asdict(Timing(1, 0.1)) for t in assignment.tasks}
+                )
             drawn = draw_networks(spec, DATA, 10)
             timed = [TimedNetwork(model, Timing(g.parameters / 1000, 0)) for model, g in drawn]
             about = {"setup": setup_of(spec.hardware), "data": DATA, "device": "board"}
             sim.store.put("latency.json", Table(**about, networks=timed, complete=True).to_bytes())
-            return Finding(result={"timed": 10, "total": 10})
+            return TaskResult(result={"timed": 10, "total": 10})
 
         sim.finding = finding
         return sim
@@ -80,7 +82,7 @@ def test_a_profile_alone_trains_nothing_until_that_is_edited(on_board):
 def test_finalists_that_cannot_be_timed_cost_only_a_warning(on_board):
     sim = on_board(search())
     run_to_errand(sim, "time")
-    sim.finding = lambda assignment: Finding(problem="The board is off.")
+    sim.finding = lambda assignment: TaskResult(problem="The board is off.")
     status = sim.run_to_end()
     assert status.phase == "Succeeded"
     assert status.warnings == ["The finalists were not timed: The board is off."]

@@ -5,7 +5,8 @@ import math
 import pytest
 
 from nasop.store import StoreError, layout
-from nasop.store.checkpoints import list_checkpoints, load_checkpoint
+from nasop.store.checkpoints import list_checkpoints
+from tests.checkpoints import damage, load_checkpoint
 from tests.simulation.specs import SCORE, builtin, curves
 from tests.simulation.store import MemoryStore
 from tests.simulation.workers import BATCHES
@@ -33,7 +34,7 @@ def test_going_back_past_a_damaged_checkpoint_uncovers_a_best_step_that_is_still
     sim.steps = 6
     sim.run_to_step(0, 5)
     sim.run_for(4)
-    sim.store.put(f"{sim.trials[0].checkpoint}/batches", b"noise")
+    damage(sim.store, sim.trials[0].checkpoint, "batches")
     sim.metrics = lambda *_: {SCORE: 0.2}  # training on a GPU need not repeat itself
     sim.job.lose_node()
     assert sim.run_to_end().best.step == 1
@@ -46,7 +47,7 @@ def test_a_step_whose_checkpoint_was_damaged_stops_scoring_at_once(simulate):
     sim.run_to_step(0, 3)
     sim.run_for(4)
     for checkpoint in sim.trials[0].checkpoints:
-        sim.store.put(f"{checkpoint.folder}/batches", b"noise")
+        damage(sim.store, checkpoint.folder, "batches")
     sim.job.lose_node()
     sim.run_until(lambda: sim.run.state_store.state.trials[0].latest.number == 1)
     trial = sim.run.state_store.state.trials[0]

@@ -6,7 +6,8 @@ import random
 
 import pytest
 
-from nasop.store.checkpoints import list_checkpoints, load_checkpoint
+from nasop.store.checkpoints import list_checkpoints
+from tests.checkpoints import load_checkpoint
 from tests.simulation.specs import CRASH, SCORE, builtin, scores
 
 PAUSING = {"algorithm": "asha", "pause": True}

@@ -6,7 +6,7 @@ import math
 
 import pytest
 
-from nasop.store.checkpoints import load_checkpoint
+from tests.checkpoints import load_checkpoint
 from tests.simulation.specs import SCORE, builtin, curves, objective, prints, program, scores
 from tests.simulation.workers import BATCHES
 

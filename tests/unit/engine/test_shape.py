@@ -3,7 +3,7 @@
 import pytest
 
 from nasop.api.errors import SpecError
-from nasop.engine.runtime import reuses, shape_of
+from nasop.engine.runtime import runtime_of, shape_of
 from tests.simulation.specs import builtin, program
 
 CITES = {"env": [{"name": "NUMBER", "value": "${trial.number}"}]}
@@ -26,7 +26,7 @@ def trial(gpu=0, **fields):
         (trial(2, workers=6), 1, 3, 6, 6),
     ],
 )
-def test_seats(fields, pack, pods, gpus_if_full, gpus_for_one):
+def test_shapes(fields, pack, pods, gpus_if_full, gpus_for_one):
     shape = shape_of(builtin(trial=fields, budget={"parallel": 8}).trial)
     assert (shape.pack, shape.pods) == (pack, pods)
     assert (shape.gpus(pack), shape.gpus(1)) == (gpus_if_full, gpus_for_one)
@@ -54,6 +54,9 @@ def test_what_cannot_be_shared_or_would_idle_is_refused(make, fields, field, cau
 
 
 def test_the_default_to_reuse_gives_way_to_what_rules_it_out():
+    def reuses(spec, by_default):
+        return runtime_of(spec).reuses_workers(by_default)
+
     assert (reuses(builtin(), True), reuses(builtin(), False)) == (True, False)
     others = [builtin(trial=fields) for fields in (CITES, {"workers": 2}, {"reuse": False})]
     assert not any(reuses(spec, True) for spec in [*others, program()])

@@ -10,7 +10,7 @@ from typing import get_args
 import pytest
 
 from nasop.engine.runtime import Waiting
-from nasop.engine.state import events, read_state, store
+from nasop.engine.state import events, read_state, store, work
 from nasop.engine.state import state as layouts
 from nasop.engine.state.store import SNAPSHOT_LAYOUT
 from nasop.store.journal import Journal
@@ -51,18 +51,18 @@ def test_every_event_of_format_1_is_in_the_stored_journal():
     assert len(stored) == 17
 
 
-def test_a_change_to_the_state_or_the_fold_comes_with_a_new_snapshot_layout():
+def test_a_change_to_the_state_or_the_reducer_comes_with_a_new_snapshot_layout():
     """If this fails, raise SNAPSHOT_LAYOUT, and only then put the new values here."""
-    kinds = layouts.State, layouts.TrialState, layouts.Attempt, layouts.Worker, layouts.Step
+    kinds = layouts.State, layouts.TrialState, layouts.Attempt, layouts.Worker, work.Step
     names = [
         [field.name for field in fields(kind)]
-        for kind in (*kinds, layouts.Checkpoint, layouts.Stage)
+        for kind in (*kinds, work.Checkpoint, work.AuxiliaryState, layouts.Stage)
     ]
     snapshot = store._Snapshot(SNAPSHOT_LAYOUT, read_state(stored_journal()))
-    folded = store._SNAPSHOT.dump_python(
+    reduced = store._SNAPSHOT.dump_python(
         snapshot, mode="json", exclude={"state": {"spec", "manifest"}}
     )
-    assert (SNAPSHOT_LAYOUT, digest(names), digest(folded)) == (9, "5be5781fd752", "8bfe62cd9e5d")
+    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (10, "fa2b80e836aa", "88c41f605051")
 
 
 @pytest.mark.parametrize("make", [builtin, program])
@@ -109,7 +109,7 @@ def test_opening_a_run_does_not_write_its_snapshot_again(simulate):
 @pytest.mark.parametrize(
     ("batch", "told"),
     [
-        (b'{"format": 2, "anything": []}', "written by a newer nasop"),
+        (b'{"format": 3, "anything": []}', "written by a newer nasop"),
         (b'{"format": 1, "id": "a", "eve', "batch 2 of the journal is damaged"),
         (b"[]", "damaged"),
         (b"[" * 100_000, "damaged"),

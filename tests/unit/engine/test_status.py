@@ -8,8 +8,7 @@ from nasop.engine.observe import ObservedState
 from nasop.engine.runtime import Waiting
 from nasop.engine.state import apply_event
 from nasop.engine.state import events as e
-from nasop.engine.status import summarize
-from nasop.engine.status.summary import MAX_FRONT_BYTES, MAX_SKIP_REASONS
+from nasop.engine.status.summary import MAX_FRONT_BYTES, MAX_SKIP_REASONS, summarize
 from nasop.engine.util import clip
 from nasop.protocol import Cause, Ending
 from tests.simulation.specs import SCORE, builtin, program

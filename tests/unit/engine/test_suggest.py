@@ -3,10 +3,12 @@
 import asyncio
 import threading
 
+from nasop.engine.observe import Observer, RunContext
 from nasop.engine.state import StateStore
 from nasop.engine.state import events as e
 from nasop.engine.suggest import Proposer, Suggester
 from nasop.engine.util import unmetered
+from nasop.protocol import StoreAddress
 from tests.simulation.specs import program
 from tests.simulation.store import MemoryStore
 
@@ -19,9 +21,13 @@ def test_a_slow_searcher_holds_up_neither_the_loop_nor_the_exit(monkeypatch):
         release.wait()
 
     async def main():
-        state_store = StateStore(MemoryStore(), lambda: None, unmetered)
+        store, address = MemoryStore(), StoreAddress(url="", run="default/test/1")
+        state_store = StateStore(store, lambda: None, unmetered)
         state_store.record(e.SpecApplied(at=0, spec=program().to_json(), owner="", generation=1))
-        suggester = Suggester(state_store, lambda: 0, MemoryStore(), "default/test/1", unmetered)
+        observer = Observer(None, lambda: 0)
+        suggester = Suggester(
+            RunContext(state_store, observer, None, store, store, address, unmetered)
+        )
         asking = asyncio.create_task(suggester.suggest())
         while not (threads or asking.done()):
             await asyncio.sleep(0.001)

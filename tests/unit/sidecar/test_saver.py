@@ -9,12 +9,13 @@ from contextlib import contextmanager
 
 import pytest
 
-from nasop.engine.runtime import Exited, last_save
+from nasop.engine.runtime import Exited
+from nasop.engine.workers.uploads import find_uploads
 from nasop.protocol import StoreAddress
 from nasop.sidecar import saver, watch
 from nasop.sidecar.config import SidecarConfig
 from nasop.store import FolderStore, StoreError
-from nasop.store.saves import Saves
+from nasop.store.checkpoints import CheckpointWriter, prune_checkpoints
 
 
 class Machine:
@@ -70,8 +71,20 @@ def down(*call):
     raise StoreError("down")
 
 
-def exited(code):
-    return Exited(instance="pod", started=0, ended=1, how="exited", code=code)
+def collect(store, code=None):
+    """The checkpoints that the engine finds, oldest first."""
+    exited = Exited(instance="pod", started=0, ended=1, how="exited", code=code)
+    return [checkpoint for checkpoint, _ in find_uploads(store, 0, (-1, -1), exited)]
+
+
+def stored_files(store):
+    keys = store.keys("trials/0/checkpoints")
+    return {key: store.get(key) for key in keys if not key.endswith("manifest.json")}
+
+
+def keep_only(store, *checkpoints):
+    prune_checkpoints(store, 0, checkpoints.__contains__)
+    return sorted(stored_files(store).values())
 
 
 def test_a_folder_comes_back_as_it_was_less_what_is_temporary(machine):
@@ -118,7 +131,7 @@ def test_a_file_that_was_open_at_the_end_counts_only_after_a_success(
         assert machine().texts == {"model": "whole"}
     first.look(is_running=False)
     first.saver.finish()
-    last_save(store, 0, exited(code))
+    collect(store, code)
     assert machine().texts == machine(first.folder.parent).texts == {"model": restored}
 
 
@@ -146,7 +159,7 @@ def test_a_change_during_the_copy_spoils_no_save(machine, monkeypatch):
     assert machine().texts == {"a": "1", "b": "1"}
 
 
-def test_only_what_changed_is_uploaded_and_two_saves_are_kept(machine, store, monkeypatch):
+def test_only_what_changed_is_uploaded_and_it_outlasts_its_checkpoint(machine, store, monkeypatch):
     first, uploads, upload = machine(), [], FolderStore.upload
     first.save(base="large", step="0")
     monkeypatch.setattr(
@@ -155,14 +168,15 @@ def test_only_what_changed_is_uploaded_and_two_saves_are_kept(machine, store, mo
     for step in "123":
         first.save(step=step)
     assert uploads == ["1", "2", "3"]
-    assert {store.get(key) for key in store.keys("trials/0/saves/files")} == {b"large", b"2", b"3"}
+    assert keep_only(store, *collect(store)[-2:]) == [b"2", b"3", b"large"]
+    assert machine().texts == {"base": "large", "step": "3"}
 
 
 def test_a_damaged_save_gives_way_to_the_one_before(machine, store):
     first = machine()
     first.save(step="1")
     first.save(step="2", extra="x")
-    [key] = (key for key in store.keys("trials/0/saves/files") if store.get(key) == b"2")
+    [key] = (key for key, data in stored_files(store).items() if data == b"2")
     store.put(key, b"rot")
     second = machine()
     assert second.texts == {"step": "1"}
@@ -170,9 +184,12 @@ def test_a_damaged_save_gives_way_to_the_one_before(machine, store):
 
 
 @pytest.mark.parametrize("entries", [{"../out": {}}, {"a": {"link": ".."}, "a/out": {}}])
-def test_a_save_cannot_write_outside_its_folder(machine, store, tmp_path, entries):
+@pytest.mark.parametrize(
+    "key", ["checkpoints/000-000001/manifest.json", "saves/states/000000-000001.json"]
+)
+def test_a_save_cannot_write_outside_its_folder(machine, store, tmp_path, entries, key):
     state = json.dumps({"entries": entries}).encode()
-    store.put("trials/0/saves/states/000000-000001.json", state)
+    store.put(f"trials/0/{key}", state)
     refusing = machine()
     assert not refusing.was_restored
     assert "damaged" in refusing.saver.warnings[0]
@@ -196,26 +213,24 @@ def test_a_pod_that_was_given_up_cannot_outrank_its_successor(machine, store):
     for step in "234":
         cut_off.save(step=step)
     assert machine(worker=11).texts == {"step": "2 of the successor"}
-    Saves(store, 0).thin_out(1, heirs=[])
-    assert [store.get(key) for key in store.keys("trials/0/saves/files")] == [b"2 of the successor"]
+    assert keep_only(store, collect(store)[-1]) == [b"2 of the successor"]
 
 
-def test_an_heir_gets_the_save_of_its_birth_however_far_the_parent_goes(machine, store):
-    parent, saves = machine(), Saves(store, 0)
+def test_a_child_gets_the_save_of_its_birth_however_far_the_parent_goes(machine, store):
+    parent = machine()
     parent.save(step="1")
-    inherits = saves.bequeath(7)
+    [inherits] = collect(store)
     for step in "234":
         parent.save(step=step)
-    saves.thin_out(1, heirs=[7])
-    assert machine(trial=7, parent=0, inherits=inherits).texts == {"step": "1"}
-    saves.thin_out(1, heirs=[])
-    assert [store.get(key) for key in store.keys("trials/0/saves/files")] == [b"4"]
+    keep_only(store, inherits, collect(store)[-1])
+    assert machine(trial=7, inherits=inherits).texts == {"step": "1"}
+    assert keep_only(store, collect(store)[-1]) == [b"4"]
 
 
 def killed(machine, store, code=137):
     machine.look(is_running=False)
     machine.saver.finish()
-    last_save(store, 0, exited(code))
+    collect(store, code)
 
 
 def test_a_later_success_does_not_vouch_for_what_a_kill_left(machine, store):
@@ -225,14 +240,14 @@ def test_a_later_success_does_not_vouch_for_what_a_kill_left(machine, store):
         first.look()
     killed(first, store)
     machine().saver.finish()
-    last_save(store, 0, exited(0))
+    collect(store, 0)
     assert machine().texts == {"model": "whole"}
 
 
 def test_a_success_does_not_turn_an_unreadable_save_into_an_empty_one(machine, store):
     machine().save(model="whole")
-    store.put("trials/0/saves/states/000000-000002.json", b"rot")
-    last_save(store, 0, exited(0))
+    store.put("trials/0/checkpoints/000-000002/manifest.json", b"rot")
+    collect(store, 0)
     assert machine().texts == {"model": "whole"}
 
 
@@ -257,7 +272,7 @@ def test_a_writer_that_the_program_outlives_has_finished(machine, monkeypatch):
 
 
 def test_a_kill_is_noticed_while_the_save_before_is_uploaded(machine, store, monkeypatch):
-    first, add, looked = machine(), Saves.add, threading.Semaphore(0)
+    first, add, looked = machine(), CheckpointWriter.save, threading.Semaphore(0)
 
     def is_running():
         looked.release()
@@ -273,7 +288,7 @@ def test_a_kill_is_noticed_while_the_save_before_is_uploaded(machine, store, mon
     first.write(model="whole")
     with monkeypatch.context() as patched:
         patched.setattr(watch, "OUTLIVED", 3600)
-        patched.setattr(Saves, "add", slow)
+        patched.setattr(CheckpointWriter, "save", slow)
         first.saver.look(is_running)
     killed(first, store)
     assert machine().texts == {"model": "whole"}
@@ -302,13 +317,13 @@ def test_a_half_written_folder_that_the_store_never_got_is_not_used(machine, sto
 
 def test_a_restore_that_breaks_off_is_begun_again(machine, store, tmp_path, monkeypatch):
     machine().save(a="1", b="2")
-    child = {"trial": 7, "parent": 0, "inherits": Saves(store, 0).bequeath(7)}
+    child = {"trial": 7, "inherits": collect(store)[-1]}
     downloads = iter([FolderStore.download, down])
     with monkeypatch.context() as patched:
         patched.setattr(FolderStore, "download", lambda *call: next(downloads)(*call))
         with pytest.raises(StoreError):
-            machine(tmp_path / "heir", **child)
-    assert machine(tmp_path / "heir", **child).texts == {"a": "1", "b": "2"}
+            machine(tmp_path / "child", **child)
+    assert machine(tmp_path / "child", **child).texts == {"a": "1", "b": "2"}
 
 
 def test_a_file_that_grows_during_every_copy_holds_nothing_up(machine, monkeypatch):

@@ -10,10 +10,10 @@ from nasop.api.spec import Data
 from nasop.protocol import Task
 from nasop_trial.data import Dataset, load_dataset
 from nasop_trial.data.dataset import Samples
-from nasop_trial.model.checkpoint import Checkpoint
 from nasop_trial.trainer.data_loader import DataLoader
 from nasop_trial.trainer.learner import Learner
 from nasop_trial.trainer.process_group import ProcessGroup
+from tests.checkpoints import from_files, to_files
 
 OUTPUT = [{"flatten": {}}, {"dense": {"units": 10}}]
 LAYERS = [
@@ -72,7 +72,7 @@ def epoch(learner):
 
 
 def resumed(learner, fresh):
-    fresh.restore(Checkpoint.from_files(learner.checkpoint().to_files()))
+    fresh.restore(from_files(to_files(learner.checkpoint())))
     return fresh
 
 

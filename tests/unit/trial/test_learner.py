@@ -11,8 +11,9 @@ from nasop.network import ACTIVATIONS
 from nasop_trial import evaluate
 from nasop_trial.errors import Diverged, Invalid
 from nasop_trial.model import modules
-from nasop_trial.model.checkpoint import DESCRIPTION, Checkpoint
+from nasop_trial.model.checkpoint import DESCRIPTION
 from nasop_trial.trainer.process_group import ProcessGroup
+from tests.checkpoints import from_files, to_files
 from tests.unit.trial.learning import (
     LAYERS,
     OUTPUT,
@@ -60,7 +61,7 @@ def test_a_resumed_learner_ends_bit_for_bit_as_an_uninterrupted_one(fields):
     metrics.append(epoch(learner))
 
     assert metrics == expected
-    assert learner.checkpoint().to_files() == whole.checkpoint().to_files()
+    assert to_files(learner.checkpoint()) == to_files(whole.checkpoint())
 
 
 def test_it_learns_and_its_seed_matters():
@@ -150,9 +151,9 @@ def test_validation_is_not_augmented():
 
 def test_scoring_changes_nothing():
     learner = new()
-    before = learner.checkpoint().to_files()
+    before = to_files(learner.checkpoint())
     evaluate(learner.model, *tensors(digits().dataset.validation))
-    assert learner.checkpoint().to_files() == before
+    assert to_files(learner.checkpoint()) == before
     assert learner.model.training
 
 
@@ -202,8 +203,8 @@ def test_a_config_that_cannot_work_is_invalid(fields, words):
 
 
 def test_a_checkpoint_of_another_format_is_refused():
-    files = new().checkpoint().to_files()
+    files = to_files(new().checkpoint())
     with pytest.raises(Invalid, match="format 99"):
-        Checkpoint.from_files(files | {DESCRIPTION: json.dumps({"version": 99}).encode()})
+        from_files(files | {DESCRIPTION: json.dumps({"version": 99}).encode()})
     with pytest.raises(Invalid, match="not the built-in trainer's"):
-        Checkpoint.from_files({"model.pt": b""})
+        from_files({"model.pt": b""})

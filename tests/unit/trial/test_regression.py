@@ -5,8 +5,8 @@ import torch
 from nasop.api.errors import SpecError
 from nasop.api.training import TRAINER_METRICS
 from nasop.store import open_store
-from nasop.store.checkpoints import save_checkpoint
 from nasop_trial import evaluate, load_model
+from tests.checkpoints import save_checkpoint, to_files
 from tests.unit.trial.learning import epoch, new, prices, tensors, train, weights
 
 LINEAR = [{"dense": {"units": 2}}]
@@ -43,7 +43,7 @@ def test_a_checkpoint_keeps_the_training_sets_normalisation_and_its_inverse(tmp_
     learner = new(LINEAR, loader=prices(), batchSize=20, optimizer={"name": "SGD", "lr": 0.3})
     metrics = [epoch(learner) for _ in range(5)][-1]
     store, dataset = open_store(str(tmp_path)), prices().dataset
-    save_checkpoint(store, "saved", learner.checkpoint().to_files())
+    save_checkpoint(store, "saved", to_files(learner.checkpoint()))
     model = load_model(store, "saved")
 
     deviations = dataset.train.inputs.std(0, dtype=np.float64)

@@ -20,11 +20,11 @@ from nasop.space.cells import CellSpace, Edge
 from nasop_trial.data import Dataset
 from nasop_trial.data.dataset import Samples
 from nasop_trial.errors import Invalid
-from nasop_trial.model.checkpoint import Checkpoint
 from nasop_trial.trainer.data_loader import DataLoader
 from nasop_trial.trainer.process_group import ProcessGroup
 from nasop_trial.trainer.supernet.controllers import Differentiable, Draws, Reinforced, gates_of
 from nasop_trial.trainer.supernet.one_shot import Subnet, Supernet
+from tests.checkpoints import from_files, to_files
 from tests.simulation.specs import builtin
 from tests.unit.trial import learning
 from tests.unit.trial.learning import epoch, resumed, train, weights
@@ -75,7 +75,7 @@ def supernet(kind, algorithm, **options):
 
 
 def stored(learner):
-    return Checkpoint.from_files(learner.checkpoint().to_files())
+    return from_files(to_files(learner.checkpoint()))
 
 
 def logits(learner):

@@ -5,10 +5,10 @@ import torch
 
 from nasop.network import build_graph
 from nasop.store import open_store
-from nasop.store.checkpoints import save_checkpoint
 from nasop_trial import evaluate, load_model
 from nasop_trial import user_code as importer
 from nasop_trial.errors import Invalid
+from tests.checkpoints import save_checkpoint, to_files
 from tests.unit.trial import user
 from tests.unit.trial.learning import LAYERS, OUTPUT, USER, digits, epoch, new, tensors, weights
 
@@ -24,7 +24,7 @@ def test_a_factory_gets_its_arguments_and_trains_and_is_measured_as_its_layers_w
 def test_loading_a_factorys_model_needs_the_factory(tmp_path, name):
     learner, store = new({"factory": f"{USER}:{name}"}), open_store(str(tmp_path))
     metrics = epoch(learner)
-    save_checkpoint(store, "saved", learner.checkpoint().to_files())
+    save_checkpoint(store, "saved", to_files(learner.checkpoint()))
     with pytest.raises(Invalid, match=f"{USER}:{name}: pass that as `factory`"):
         load_model(store, "saved")
     before = torch.get_rng_state()

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
 from torch import Tensor
 
 from nasop.api.datasets import DatasetInfo
@@ -30,7 +30,8 @@ class Checkpoint:
     state: dict[str, Any]  # all else that resuming needs: JSON values and tensors, nested
     controller: bytes | None = None  # a supernet's
 
-    def to_files(self) -> dict[str, bytes]:
+    def write(self, folder: Path) -> None:
+        """Raises OSError."""
         tensors: dict[str, Tensor] = {}
         description = {
             "version": VERSION,
@@ -41,17 +42,19 @@ class Checkpoint:
             "names": self.names,
             "state": _take_tensors(self.state, "state", tensors),
         }
-        return {
-            DESCRIPTION: json.dumps(description, indent=1).encode(),
-            MODEL: safetensors.torch.save({k: _own(v) for k, v in self.weights.items()}),
-            TRAINING: safetensors.torch.save(tensors),
-        } | ({CONTROLLER_FILE: self.controller} if self.controller else {})
+        (folder / DESCRIPTION).write_text(json.dumps(description, indent=1))
+        _save(self.weights, folder / MODEL)
+        _save(tensors, folder / TRAINING)
+        if self.controller:
+            (folder / CONTROLLER_FILE).write_bytes(self.controller)
 
     @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> "Checkpoint":
+    def read(cls, folder: Path) -> "Checkpoint":
+        """The weights are mapped into memory, and outlast the folder."""
+        files = {path.name: path for path in folder.iterdir()}
         if missing := {DESCRIPTION, MODEL, TRAINING} - files.keys():
             raise Invalid(f"the checkpoint is not the built-in trainer's: it lacks {min(missing)}")
-        description = json.loads(files[DESCRIPTION])
+        description = json.loads(files[DESCRIPTION].read_bytes())
         if (version := description.get("version")) != VERSION:
             raise Invalid(f"the checkpoint has format {version}, and this nasop reads {VERSION}")
         return cls(
@@ -63,20 +66,28 @@ class Checkpoint:
                 has_test=False,
             ),
             names=description["names"],
-            weights=safetensors.torch.load(files[MODEL]),
-            state=_put_tensors(description["state"], safetensors.torch.load(files[TRAINING])),
-            controller=files.get(CONTROLLER_FILE),
+            weights=safetensors.torch.load_file(files[MODEL]),
+            state=_put_tensors(description["state"], safetensors.torch.load_file(files[TRAINING])),
+            controller=files[CONTROLLER_FILE].read_bytes() if CONTROLLER_FILE in files else None,
         )
 
 
-def _own(tensor: Tensor) -> Tensor:
+def _save(tensors: Mapping[str, Tensor], path: Path) -> None:
     """safetensors refuses memory that is shared, as that of tied weights is, or out of order."""
-    return tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+    own, seen = {}, set()
+    for name, tensor in tensors.items():
+        memory = tensor.untyped_storage().data_ptr()
+        own[name] = tensor.detach().to("cpu", copy=memory in seen).contiguous()
+        seen.add(memory)
+    try:
+        safetensors.torch.save_file(own, path)
+    except safetensors.SafetensorError as error:  # a full disk, which is not the trial's fault
+        raise OSError(str(error)) from error
 
 
 def _take_tensors(value: Any, path: str, tensors: dict[str, Tensor]) -> Any:
     if isinstance(value, Tensor):
-        tensors[path] = _own(value)
+        tensors[path] = value
         return {_TENSOR: path}
     if isinstance(value, dict):
         return {key: _take_tensors(item, f"{path}.{key}", tensors) for key, item in value.items()}

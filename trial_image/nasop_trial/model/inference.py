@@ -1,5 +1,6 @@
 """Loading a trained model, and scoring one."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,14 @@ from torch import Tensor
 from nasop.api.errors import validate
 from nasop.api.spec import Data
 from nasop.store import Store, open_store
-from nasop.store.checkpoints import load_checkpoint
+from nasop.store.checkpoints import fetch_temporarily
 from nasop_trial.data import load_dataset
 from nasop_trial.errors import Invalid
 from nasop_trial.model.checkpoint import Checkpoint
 from nasop_trial.model.model import Factory, Model, build_model
 from nasop_trial.model.scoring import score
+
+_IN_A_RUN = re.compile(r"(.*/checkpoints)/([0-9]+-[0-9]+)")
 
 
 def load_model(
@@ -26,7 +29,10 @@ def load_model(
     A module of your own needs its `factory`, since no code is imported on a checkpoint's word.
     """
     store = store if isinstance(store, Store) else open_store(store)
-    checkpoint = Checkpoint.from_files(load_checkpoint(store, checkpoint_folder))
+    if not checkpoint_folder and (found := _IN_A_RUN.fullmatch(store.url)):
+        store, checkpoint_folder = open_store(found[1]), found[2]  # it may share others' files
+    with fetch_temporarily(store, checkpoint_folder) as folder:
+        checkpoint = Checkpoint.read(Path(folder))
     settings = checkpoint.config["model"]
     if checkpoint.controller:
         raise Invalid("that is a supernet; each later trial of its search is one network from it")

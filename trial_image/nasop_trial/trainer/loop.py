@@ -108,10 +108,11 @@ class _Member:
             f"{loader.device} with {len(dataset.train.targets):,} samples; "
             f"{len(dataset.validation.targets):,} are held out."
         )
-        if files := attempt.latest_checkpoint():
-            learner.restore(Checkpoint.from_files(files))
-        elif (start := attempt.task.start) and (files := attempt.start_files(start)):
-            taken = learner.start_from(Checkpoint.from_files(files), start)
+        start = attempt.task.start
+        if saved := attempt.latest_checkpoint(Checkpoint.read):
+            learner.restore(saved)
+        elif start and (saved := attempt.start_checkpoint(start, Checkpoint.read)):
+            taken = learner.start_from(saved, start)
             attempt.say(
                 f"Starting with {taken}, from {start.run or 'this run'}/{start.checkpoint}."
             )
@@ -160,7 +161,7 @@ class _Member:
     def _start_saving(self) -> None:
         checkpoint = self.learner.checkpoint()
         if not self.attempt.rank:
-            self.attempt.save(checkpoint.to_files())
+            self.attempt.save(checkpoint.write)
 
     def _report(self, metrics: Metrics, histograms: dict[str, Histogram]) -> None:
         attempt = self.attempt

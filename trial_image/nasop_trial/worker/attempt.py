@@ -1,14 +1,19 @@
 """What a trainer sees of the worker."""
 
 import contextlib
+import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import lru_cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 from typing import TypeVar
 
-from nasop.protocol import Assignment, Histogram, Metrics, Start, Task, Update
+from nasop.protocol import SCRATCH_VARIABLE, Assignment, Histogram, Metrics, Start, Task, Update
 from nasop.store import Store, StoreError, layout
-from nasop.store.checkpoints import DamagedCheckpoint, load_checkpoint, save_checkpoint
+from nasop.store.checkpoints import CheckpointWriter, fetch_temporarily
+from nasop.store.files import explained
+from nasop.store.manifests import DamagedCheckpoint
 from nasop_trial.errors import Invalid
 from nasop_trial.log import say
 from nasop_trial.worker.background import Background
@@ -20,10 +25,16 @@ T = TypeVar("T")
 # Seconds to wait for a store that is down: long when work is at stake, short when none is yet.
 STORE_PATIENCE = 300.0
 FIRST_WRITE_PATIENCE = 5.0
+# Users' own tools read these from a trial's `checkpoint` URL.
+NAMED_FILES = "model.safetensors", "checkpoint.json", "controller.json"
+
+
+def _fetch(store: Store, checkpoint: str) -> TemporaryDirectory[str]:
+    return fetch_temporarily(store, checkpoint, scratch=os.environ.get(SCRATCH_VARIABLE))
 
 
 # The trials of a one-shot search all start from the same.
-_read_shared = lru_cache(1)(load_checkpoint)
+_fetch_shared = lru_cache(1)(_fetch)
 
 
 class Halted(Exception):
@@ -47,6 +58,7 @@ class Attempt:
         self.on_end: Callable[[], None] = lambda: None
         self._process = process
         self._sequence = 0
+        self._writer = CheckpointWriter(self.store, NAMED_FILES)
         self._upload: Background[None] | None = None
 
     def tick(self) -> None:
@@ -83,38 +95,51 @@ class Attempt:
             self._process.accepted_dataset = None if self.halt() else dataset
         self.training = True
 
-    def latest_checkpoint(self) -> dict[str, bytes] | None:
-        """The files of the newest checkpoint that is whole."""
-        for folder in self.task.checkpoints:
+    def latest_checkpoint(self, read: Callable[[Path], T]) -> T | None:
+        """What `read` makes of the files of the newest checkpoint that is whole."""
+        for checkpoint in self.task.checkpoints:
             try:
-                files = self._retry(partial(load_checkpoint, self.store, folder), STORE_PATIENCE)
+                fetched = self._retry(partial(_fetch, self.store, checkpoint), STORE_PATIENCE)
             except DamagedCheckpoint as error:
                 self.say(f"Skipping a damaged checkpoint: {error}")
             else:
-                self.say(f"Resuming from {folder}.")
-                return files
+                self.say(f"Resuming from {checkpoint}.")
+                with fetched as folder:
+                    return read(Path(folder))
         if self.task.checkpoints:
             self.say("No checkpoint is whole: starting from scratch.")
         return None
 
-    def start_files(self, start: Start) -> dict[str, bytes] | None:
-        """None if they are optional and gone. Raises Invalid."""
-        run = start.run or self.assignment.store.run
+    def start_checkpoint(self, start: Start, read: Callable[[Path], T]) -> T | None:
+        """None if it is optional and gone. Raises Invalid."""
+        checkpoint = f"{start.run or self.assignment.store.run}/{start.checkpoint}"
         try:
-            read = partial(_read_shared, self._root, f"{run}/{start.checkpoint}")
-            return self._retry(read, STORE_PATIENCE)
+            fetched = self._retry(partial(_fetch_shared, self._root, checkpoint), STORE_PATIENCE)
         except DamagedCheckpoint as error:
             if not start.is_optional:
                 raise Invalid(f"there is nothing to start from: {error}") from None
             self.warn(f"A trial started from scratch, without its parent's weights: {error}")
             return None
+        return read(Path(fetched.name))
 
-    def save(self, files: Mapping[str, bytes]) -> None:
-        """Starts to upload a checkpoint, which counts for nothing until it is reported."""
+    def save(self, write: Callable[[Path], None]) -> None:
+        """Starts to upload what `write` puts into a folder. It counts once it is reported."""
         self.settle()
         self._sequence += 1
-        write = partial(save_checkpoint, self.store, self._latest_folder(), files)
-        self._upload = Background(partial(self._retry, write, STORE_PATIENCE))
+        checkpoint, scratch = self._latest_folder(), os.environ.get(SCRATCH_VARIABLE)
+
+        def write_locally() -> TemporaryDirectory[str]:
+            with explained("write", Path(scratch or gettempdir())):
+                folder = TemporaryDirectory(prefix="nasop-", dir=scratch)
+                write(Path(folder.name))
+                return folder
+
+        def upload(written: TemporaryDirectory[str]) -> None:
+            with written as folder:
+                send = partial(self._writer.save_folder, checkpoint, Path(folder))
+                self._retry(send, STORE_PATIENCE)
+
+        self._upload = Background(partial(upload, self._retry(write_locally, STORE_PATIENCE)))
 
     def report(
         self,

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Iterator
 from functools import partial
 
-from nasop.protocol import EXIT_INTERRUPTED, Assignment, Finding
+from nasop.protocol import EXIT_INTERRUPTED, Assignment, TaskResult
 from nasop.store import Store
 from nasop_trial.log import say
 from nasop_trial.worker.background import Background, SerialExecutor
@@ -42,10 +42,10 @@ def run_auxiliary_task(
     return EXIT_INTERRUPTED
 
 
-def _results(assignment: Assignment, store: Store) -> Iterator[Finding]:
+def _results(assignment: Assignment, store: Store) -> Iterator[TaskResult]:
     try:
         for result in pkgutil.resolve_name(AUXILIARY_TASKS[assignment.kind])(assignment, store):
-            yield Finding(result=result)
+            yield TaskResult(result=result)
     except Exception as error:
         say(traceback.format_exc().rstrip())
-        yield Finding(problem=failure(error).message)
+        yield TaskResult(problem=failure(error).message)

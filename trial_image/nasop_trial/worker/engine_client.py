@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from nasop.protocol import Assignment, Claim, Finding, Report, Verdict, decode, encode
+from nasop.protocol import Assignment, Claim, Report, ReportResponse, TaskResult, decode, encode
 from nasop_trial.log import say
 from nasop_trial.worker.background import Background
 from nasop_trial.worker.process import Process
@@ -45,11 +45,11 @@ class EngineClient:
     def claim(self, claim: Claim) -> Assignment:
         return self._post("claim", claim, Assignment)
 
-    def report(self, report: Report) -> Verdict:
-        return self._post("report", report, Verdict)
+    def report(self, report: Report) -> ReportResponse:
+        return self._post("report", report, ReportResponse)
 
-    def send_result(self, result: Finding) -> Verdict:
-        return self._post("finding", result, Verdict)
+    def send_result(self, result: TaskResult) -> ReportResponse:
+        return self._post("finding", result, ReportResponse)
 
     def _post(self, verb: str, message: Any, answer: type[T]) -> T:
         path = f"{self._url.path.rstrip('/')}/{verb}"

@@ -9,8 +9,6 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
-from nasop_trial.log import say as say  # for data/table/text.py
-
 if TYPE_CHECKING:  # nothing slow is imported before the signals are caught
     from subprocess import Popen
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from nasop.protocol import Cause, Ending, Report, Task, Update, Verdict, encode
+from nasop.protocol import Cause, Ending, Report, ReportResponse, Task, Update, encode
 from nasop.store import Store, StoreError, layout
 from nasop.store.stopfile import read_stop_file
 from nasop_trial.log import say
@@ -153,7 +153,7 @@ class Reporter:
             return HEARTBEAT_SECONDS
         return min(HEARTBEAT_SECONDS, max(0.1, (self._deadline - time.monotonic()) / 2))
 
-    def _delivered(self, report: Report, response: Verdict) -> None:
+    def _delivered(self, report: Report, response: ReportResponse) -> None:
         if self._problem:
             say("The engine is back.")
         with self._changed:

@@ -87,12 +87,12 @@ def build_job(site: Site, order: WorkerSpec, token: str) -> Object:
     for layer in site.pod_template, settings.pod_template, _essentials(site, order, token):
         template = merge(template, layer)
     template = merge(template, {"metadata": metadata})
-    template = merge(template, _files(order.files))
+    template = merge(template, _files(order.launch.files))
     _reconcile(template["spec"])
-    if order.sidecar:  # beneath the templates, which may then change its containers
+    if order.launch.sidecar:  # beneath the templates, which may then change its containers
         pod, image = template["spec"], {"image": site.helper_image}
         image |= {"imagePullPolicy": site.helper_pull_policy} if site.helper_pull_policy else {}
-        added = with_sidecar(pod, _container(pod), order.sidecar, image, _store_keys(site))
+        added = with_sidecar(pod, _container(pod), order.launch.sidecar, image, _store_keys(site))
         template["spec"] = merge(added, pod)
     else:
         template["spec"] = without_sidecar(template["spec"])
@@ -147,7 +147,8 @@ def _defaults(site: Site, order: WorkerSpec) -> Object:
     """A pod that passes the `restricted` Pod Security Standard, or else `baseline`."""
     # A runtime's own 64 MiB of shared memory are too few for NCCL and for data loaders.
     scratch = {"nasop-shm": "/dev/shm", "nasop-output": f"{WORKER_DIR}/{OUTPUT_DIR}"}
-    scratch |= {"nasop-tmp": "/tmp"} if order.builtin else {"nasop-checkpoint": CHECKPOINT_DIR}
+    is_ours = bool(order.launch.module)
+    scratch |= {"nasop-tmp": "/tmp"} if is_ours else {"nasop-checkpoint": CHECKPOINT_DIR}
     is_restricted = order.settings.restricted
     env = {"PYTHONUNBUFFERED": "1"}
     if (cpu := order.settings.resources.cpu) is not None:
@@ -158,7 +159,7 @@ def _defaults(site: Site, order: WorkerSpec) -> Object:
         "image": site.image,
         "env": [{"name": name, "value": value} for name, value in env.items()],
         "volumeMounts": [{"name": name, "mountPath": path} for name, path in scratch.items()],
-        "securityContext": {"readOnlyRootFilesystem": order.builtin}
+        "securityContext": {"readOnlyRootFilesystem": is_ours}
         | (_POWERLESS if is_restricted else {}),
     }
     if site.image_pull_policy:
@@ -198,8 +199,8 @@ def _essentials(site: Site, order: WorkerSpec, token: str) -> Object:
             "limits": {name: str(value) for name, value in limits.items()},
         },
     }
-    if order.builtin:
-        container["command"] = ["python", "-m", "nasop_trial"]
+    if launch.module:
+        container["command"] = ["python", "-m", launch.module]
         container["env"] = env + _worker_variables(site, order, token)
     spec: Object = {
         "containers": [{name: value for name, value in container.items() if value}],

@@ -2,16 +2,19 @@
 
 import asyncio
 import errno
+import logging
 import os
 import secrets
 import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +22,6 @@ from filelock import lock_descriptor
 
 from nasop.api.units import amount, seconds
 from nasop.backends.local import keeper
-from nasop.backends.local.attendant import Attendant
 from nasop.backends.local.machine import Machine, Need, Share, oom_kills
 from nasop.engine.runtime import (
     FILES_DIR,
@@ -34,9 +36,20 @@ from nasop.engine.runtime import (
     WorkerStatus,
     shape_of,
 )
-from nasop.protocol import INSTANCE_VARIABLE, THREADS_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE
+from nasop.engine.util import DaemonThreads
+from nasop.protocol import (
+    INSTANCE_VARIABLE,
+    SCRATCH_VARIABLE,
+    THREADS_VARIABLE,
+    TOKEN_VARIABLE,
+    URL_VARIABLE,
+)
 from nasop.records.lines import LineSplitter
+from nasop.sidecar.config import SidecarConfig
+from nasop.sidecar.loop import Sidecar
 from nasop.store import Store, StoreError
+
+log = logging.getLogger(__name__)
 
 _How = Literal["exited", "stopped", "disrupted", "out of memory", "unstarted"]
 
@@ -55,7 +68,7 @@ class _Worker:
     lines: asyncio.Queue[list[bytes] | None] = field(default_factory=lambda: asyncio.Queue(16))
 
     async def pass_on(self, lines: list[bytes] | None) -> None:
-        if not (self.order.builtin or self.removed):
+        if not (self.order.launch.module or self.removed):
             await self.lines.put(lines)
 
 
@@ -143,7 +156,7 @@ class LocalBackend(Backend):
         for worker in self._workers.values():
             if worker.task or isinstance(worker.view, Exited):
                 continue
-            if (path := worker.order.sidecar and worker.order.launch.metrics_path) and any(
+            if (path := worker.order.launch.sidecar and worker.order.launch.metrics_path) and any(
                 other.order.launch.metrics_path == path and not isinstance(other.view, Exited)
                 for other in self._workers.values()
                 if other.task
@@ -177,9 +190,9 @@ class LocalBackend(Backend):
     async def _run(self, worker: _Worker, share: Share) -> Exited:
         instance, kills = secrets.token_hex(8), oom_kills()
         command, env = self._launch(worker, share, instance)
-        config = worker.order.sidecar
-        attendant = Attendant(self._store, config) if config else None
-        _furnish(Path(self.worker_dir(worker.order.worker)), worker.order.files)
+        config = worker.order.launch.sidecar
+        sidecar = Sidecar(config) if config else None
+        _furnish(Path(self.worker_dir(worker.order.worker)), worker.order.launch.files)
         with ExitStack() as stack:
             held = []
             if config and config.checkpoint_dir:
@@ -189,8 +202,8 @@ class LocalBackend(Backend):
                 # The program of a killed `nasop run` may still be saving here, under this lock.
                 while not (worker.view.stopping or _try_lock(held[0])):
                     await asyncio.sleep(0.1)
-            if attendant and not worker.view.stopping:
-                worker.had_saved_work = await asyncio.to_thread(attendant.prepare)
+            if sidecar and config and not worker.view.stopping:
+                worker.had_saved_work = await asyncio.to_thread(self._prepare, sidecar, config)
             if worker.view.stopping:
                 return _never_ran("stopped")
             started, grace = time.time(), seconds(worker.order.settings.grace_period)
@@ -207,13 +220,12 @@ class LocalBackend(Backend):
         if worker.view.stopping:
             await self.stop(worker.order.worker)
         self.on_change()
-        attending = attendant and asyncio.create_task(attendant.attend(process, worker.pass_on))
+        attending = sidecar and asyncio.create_task(_attend(sidecar, worker, process))
         code, last_line = await self._follow(worker, process)
         ended = time.time()
         how: _How = "exited"
-        if attendant and attending:
-            await attending
-            last_line += attendant.last_line()
+        warning = await attending if attending else ""
+        last_line += sidecar.last_line() if sidecar else []
         if code == 0 and not worker.view.stopping:  # or else `loss=0.1` may be half of `loss=0.19`
             await worker.pass_on(last_line)
         await worker.pass_on(None)
@@ -221,8 +233,19 @@ class LocalBackend(Backend):
             how = "stopped"
         elif code == 128 + signal.SIGKILL and oom_kills() > kills:
             how = "out of memory"
-        exited = Exited(instance=instance, started=started, ended=ended, how=how, code=code)
-        return replace(exited, warning=attendant.problem) if attendant else exited
+        return Exited(
+            instance=instance, started=started, ended=ended, how=how, code=code, warning=warning
+        )
+
+    def _prepare(self, sidecar: Sidecar, config: SidecarConfig) -> bool:
+        """Makes the folders that are volumes on a cluster."""
+        with suppress(OSError):
+            folder = config.events_dir or Path(config.metrics_file or "").parent
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        scratch = Path(config.checkpoint_dir or "").parent / ".nasop-helper"
+        if config.checkpoint_dir:
+            scratch.mkdir(exist_ok=True)
+        return sidecar.prepare(lambda: self._store, scratch)
 
     def _launch(
         self, worker: _Worker, share: Share, instance: str
@@ -234,12 +257,13 @@ class LocalBackend(Backend):
             env["CUDA_VISIBLE_DEVICES"] = ",".join(share.gpus)
         # A variable that comes from a Secret keeps the value that it has here.
         env |= {v["name"]: v.get("value", "") for v in order.launch.env if "valueFrom" not in v}
-        if order.builtin:
+        if order.launch.module:
             # -P: a file in the working folder must not shadow a module.
-            command = [sys.executable, "-P", "-m", "nasop_trial"]
+            command = [sys.executable, "-P", "-m", order.launch.module]
             env[URL_VARIABLE] = self._worker_url(order.worker)
             env[TOKEN_VARIABLE] = worker.token
             env[INSTANCE_VARIABLE] = instance
+            env[SCRATCH_VARIABLE] = self.worker_dir(order.worker)
             env[THREADS_VARIABLE] = str(share.threads)
         else:
             command = [*order.launch.command, *order.launch.args]
@@ -260,6 +284,22 @@ class LocalBackend(Backend):
         if code < 0 and group.isdigit():  # the keeper was killed before it could clear up
             keeper.signal_group(int(group), signal.SIGKILL)
         return code if code >= 0 else 128 - code, splitter.finish()
+
+
+async def _attend(sidecar: Sidecar, worker: _Worker, process: asyncio.subprocess.Process) -> str:
+    """Until the process has ended, and all that it left is read and saved."""
+    loop, ended = asyncio.get_running_loop(), threading.Event()
+
+    def emit(lines: list[bytes]) -> None:
+        asyncio.run_coroutine_threadsafe(worker.pass_on(lines), loop).result()
+
+    run = partial(sidecar.run, ended.wait, lambda: process.returncode is None, emit, log.debug)
+    problem = loop.run_in_executor(DaemonThreads("sidecar"), run)
+    try:
+        await process.wait()
+    finally:
+        ended.set()
+    return await problem
 
 
 def _furnish(folder: Path, files: dict[str, str]) -> None:

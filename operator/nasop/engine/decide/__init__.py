@@ -1,22 +1,19 @@
 """The pure function from a run's state and what is observed to events and actions."""
 
-from nasop.engine.decide.auxiliary import explain_exit, is_open, read_finding
-from nasop.engine.decide.decision import decide, stall_timeout
+from nasop.engine.decide.deadlines import stall_deadline, stall_timeout
+from nasop.engine.decide.decision import decide
 from nasop.engine.decide.desired import DesiredState, review_spec
 from nasop.engine.decide.plan import Action, ReconcilePlan
-from nasop.engine.decide.retention import may_have_strays, outranked, unneeded
+from nasop.engine.decide.retention import Retention, retention_of
 
 __all__ = [
     "Action",
     "DesiredState",
     "ReconcilePlan",
+    "Retention",
     "decide",
-    "explain_exit",
-    "is_open",
-    "may_have_strays",
-    "outranked",
-    "read_finding",
+    "retention_of",
     "review_spec",
+    "stall_deadline",
     "stall_timeout",
-    "unneeded",
 ]

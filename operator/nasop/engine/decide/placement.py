@@ -1,11 +1,11 @@
-"""The part of a decision that finds trials for free slots, and workers for trials."""
+"""The part of a decision that finds trials for free slots, and workers for trials and tasks."""
 
 import math
 from collections.abc import Callable
 
 from nasop.engine.decide.plan import Action, ReconcilePlan
 from nasop.engine.observe import ObservedState, retry_time
-from nasop.engine.runtime import STARTING, Exited, Running, Waiting, reuses, shape_of
+from nasop.engine.runtime import STARTING, Exited, Running, Waiting, shape_of
 from nasop.engine.state import State, TrialState, Worker
 from nasop.engine.state import events as e
 from nasop.schedule import Fork, Resume
@@ -32,10 +32,10 @@ def idle_workers(state: State, observed: ObservedState) -> list[Worker]:
         and not (worker.outdated or worker.aux_task or state.trials_of(worker))
         and _is_up(observed, worker)
     ]
-    return sorted(idle, key=lambda worker: not is_warm(observed, worker))
+    return sorted(idle, key=lambda worker: not _is_warm(observed, worker))
 
 
-def is_warm(observed: ObservedState, worker: Worker) -> bool:
+def _is_warm(observed: ObservedState, worker: Worker) -> bool:
     return bool(worker.instances) and isinstance(observed.workers.get(worker.number), Running)
 
 
@@ -64,6 +64,21 @@ def fill_slots(
         else:
             unplaced.append(trials)
     _launch(plan, state, observed, unplaced)
+
+
+def place_task(plan: ReconcilePlan, state: State, observed: ObservedState) -> None:
+    """Only scoring may use a warm worker: the others need the target, or come before any."""
+    task, work = plan.aux_task, state.auxiliary
+    if not (task and work.worker is None and plan.is_due(retry_time(work))):
+        return
+    warm = [worker for worker in idle_workers(state, observed) if _is_warm(observed, worker)]
+    if warm and task.kind == "evaluate":
+        plan.events.append(e.WorkerAssigned(at=plan.now, worker=warm[0].number, aux_task=task))
+        return
+    hardware, worker = state.manifest.hardware, state.next_worker
+    gpus = math.ceil(hardware.gpus) if hardware and task.is_on_target else 0
+    launched = e.WorkerLaunched(at=plan.now, worker=worker, trials=[], gpus=gpus, aux_task=task)
+    plan.events.append(launched)
 
 
 def _suits(state: State, worker: Worker, trials: list[int]) -> bool:
@@ -122,7 +137,7 @@ def _overtake_queue(
         and (trials := [t.number for t in state.trials_of(worker) if t.number in state.active])
         and _suits(state, idle, trials)
     ]
-    if queued and is_warm(observed, idle):
+    if queued and _is_warm(observed, idle):
         _assign(plan, idle, min(queued))
     return bool(plan.events)
 
@@ -144,7 +159,7 @@ def _launch(
                 gpus=shape.gpus(len(trials)),
                 ranks=state.spec.trial.workers,
                 pods=pods,
-                reuse=reuses(state.spec, by_default=observed.is_local),
+                reuse=state.runtime.reuses_workers(by_default=observed.is_local),
             )
         )
 

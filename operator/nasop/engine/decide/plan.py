@@ -8,15 +8,26 @@ from nasop.engine.observe import Conclusion
 from nasop.engine.state import events as e
 
 Verb = Literal[
-    "suggest", "fork", "start", "read", "stop", "collect", "remove", "check", "sweep", "file", "log"
+    "suggest",
+    "fork",
+    "start",
+    "read",
+    "stop",
+    "collect",
+    "remove",
+    "check",
+    "sweep",
+    "write",
+    "log",
 ]
 
 
 class Action(NamedTuple):
-    """See actions.py. It is decided on every pass until it has had its effect."""
+    """See reconcile/actions.py. It is decided on every pass until it has had its effect."""
 
     verb: Verb
-    subject: int  # a worker; for fork, check, sweep and file a trial; for suggest how many
+    # A worker; for fork, sweep and write a trial; for suggest how many.
+    subject: int
 
 
 @dataclass
@@ -24,6 +35,7 @@ class ReconcilePlan:
     now: float
     conclusion: Conclusion | None
     pausing: bool
+    aux_task: e.AuxiliaryTask | None  # that is due
     events: list[e.Event] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
     next_deadline: float = math.inf

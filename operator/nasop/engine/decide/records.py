@@ -16,7 +16,7 @@ def plan_records(plan: ReconcilePlan, state: State) -> None:
             trial.unwritten
             and plan.is_due(_due(trial.unwritten[0].time, trial.steps_recorded / STEPS_A_SECOND))
         ):
-            plan.actions.append(Action("file", trial.number))
+            plan.actions.append(Action("write", trial.number))
     if state.unlogged:
         is_at_once = not state.log_size or (plan.pausing and not state.running)
         if is_at_once or plan.is_due(

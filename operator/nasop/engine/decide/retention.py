@@ -1,8 +1,11 @@
 """Which checkpoints are still needed."""
 
+import math
+from dataclasses import dataclass
+
 from nasop.engine.state import State, TrialState, rank, result_of
 from nasop.engine.validation import SEARCH
-from nasop.store import layout
+from nasop.store.checkpoints import position_of
 
 # The newest, and one to fall back on if that is damaged.
 RESUME_POINTS = 2
@@ -15,7 +18,9 @@ def outranked(state: State) -> set[int]:
         return set()
     trials = [state.trials[number] for number in state.finished_with_checkpoints]
     trials.sort(key=lambda trial: rank(state, trial))
-    return {trial.number for trial in trials[top:] if not _is_spared(state, trial)}
+    return {
+        trial.number for trial in trials[top:] if not (trial.attempt or _is_spared(state, trial))
+    }
 
 
 def _is_spared(state: State, trial: TrialState) -> bool:
@@ -32,29 +37,50 @@ def _is_spared(state: State, trial: TrialState) -> bool:
     return result.trial is trial and result.config in (*state.finished_front, state.best_finished)
 
 
-def may_have_strays(trial: TrialState) -> bool:
-    """Whether an attempt was cut short, and so may have left an upload that it never reported."""
+@dataclass(frozen=True)
+class Retention:
+    """Of one trial. It stays right however the trial goes on, so the store may take its time."""
+
+    needed: set[str]
+    dropped: list[str]  # that the state has, and nothing will read again
+    settled: tuple[float, float]  # one after this position may be on its way into the journal
+    has_strays: bool  # the store may hold more than the state has
+    spares_saves: bool
+
+    def keeps(self, checkpoint: str) -> bool:
+        if self.spares_saves and "/saves/" in checkpoint:
+            return True
+        return checkpoint in self.needed or position_of(checkpoint) > self.settled
+
+
+def retention_of(state: State, trial: TrialState) -> Retention:
+    recorded, needed = [kept.folder for kept in trial.checkpoints], _needed(state, trial)
+    settled: tuple[float, float] = max(map(position_of, recorded), default=(-1, -1))
+    if is_reporting := state.runtime.speaks_protocol:
+        settled = max(settled, (trial.attempts + (trial.attempt is None), 0))
+    elif trial.outcome and trial.worker is None:
+        settled = math.inf, 0
     ran_to_its_end = trial.outcome == "Succeeded" and not trial.message
-    return trial.attempts > 1 or not (trial.attempt or ran_to_its_end)
+    return Retention(
+        needed=needed,
+        dropped=sorted(set(recorded) - needed),
+        settled=settled,
+        has_strays=not is_reporting or trial.attempts > 1 or not (trial.attempt or ran_to_its_end),
+        # A sidecar from before an upgrade writes there, and counts on finding its files again.
+        spares_saves=trial.worker is not None,
+    )
 
 
-def unneeded(state: State, trial: TrialState, stored: list[str]) -> list[str]:
-    """Those of the trial's checkpoints, recorded or only `stored`, that nothing will read again."""
-    recorded = {checkpoint.folder for checkpoint in trial.checkpoints}
-    # Anything else may be on its way into the journal.
-    unclosed = layout.checkpoint_folder(trial.number, trial.attempts + (trial.attempt is None), 0)
-    known = recorded | {folder for folder in stored if folder < unclosed}
-    return sorted(known - _needed(state, trial))
-
-
-def _needed(state: State, trial: TrialState) -> set[str | None]:
+def _needed(state: State, trial: TrialState) -> set[str]:
     if trial.outcome and trial.number in outranked(state):
         return set()
     children = (state.trials[number] for number in state.children)
-    needed = {trial.checkpoint, *(h.start.checkpoint if h.start else h.inherits for h in children)}
+    needed = {trial.checkpoint, *(c.start.checkpoint if c.start else c.inherits for c in children)}
     for point in trial.checkpoints[-1 if trial.outcome else -RESUME_POINTS :]:
         needed.add(point.folder)
         # Going back to this point makes the step that scored the trial then its score again.
-        earlier = [step for step in trial.records if step.number <= point.step]
-        needed.update(step.checkpoint for step in earlier[-1:])
-    return needed
+        earlier = [step for step in trial.records if step.number <= (point.step or 0)]
+        needed.update(map(trial.checkpoint_of, earlier[-1:]))
+    if trial.attempt and not trial.outcome:  # an upload can be found before its step is read
+        needed.update(c.folder for c in trial.checkpoints if (c.step or 0) > trial.attempt.step)
+    return set(filter(None, needed))

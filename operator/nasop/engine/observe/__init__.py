@@ -2,6 +2,7 @@
 
 from nasop.engine.observe.budget import (
     Spend,
+    auxiliary_spent,
     duration_left,
     forecast,
     gpu_seconds_left,
@@ -17,11 +18,13 @@ from nasop.engine.observe.conclusion import (
     conclude_stage,
     has_too_many_failures,
 )
+from nasop.engine.observe.context import RunContext
 from nasop.engine.observe.observed import ObservedState
 from nasop.engine.observe.observer import Observer
 from nasop.engine.observe.stopfiles import StopFiles
 from nasop.engine.observe.waiting import (
     CLAIM_PATIENCE,
+    active_work,
     last_progress,
     retry_time,
     standstill,
@@ -34,8 +37,11 @@ __all__ = [
     "Conclusion",
     "ObservedState",
     "Observer",
+    "RunContext",
     "Spend",
     "StopFiles",
+    "active_work",
+    "auxiliary_spent",
     "conclude_stage",
     "duration_left",
     "forecast",

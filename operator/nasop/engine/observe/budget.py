@@ -26,6 +26,15 @@ def spent(state: State, observed: ObservedState) -> Spend:
     return Spend(state.busy_seconds + busy, gpu_seconds)
 
 
+def auxiliary_spent(state: State, observed: ObservedState) -> Spend:
+    """It counts against no budget."""
+    work, attempt = state.auxiliary, state.auxiliary.attempt
+    if attempt is None:
+        return Spend(work.seconds, work.gpu_seconds)
+    end = observed.end_of(work, attempt)
+    return Spend(work.seconds + end - attempt.started, work.gpu_seconds + attempt.gpu_seconds(end))
+
+
 def _charged(state: State, spend: Spend) -> Spend:
     """What of it counts against this stage's budget. A supernet shares the search's."""
     others = [

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from nasop.engine.runtime import Exited, Running, Waiting, WorkerStatus
-from nasop.engine.state import Attempt, TrialState
+from nasop.engine.state import Attempt, Work
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,28 +21,28 @@ class ObservedState:
     stuck_since: float | None = None  # trials wait and none runs
     broken_since: float | None = None  # the same, for a reason that needs mending
 
-    def view(self, trial: TrialState) -> WorkerStatus | None:
-        return None if trial.worker is None else self.workers.get(trial.worker)
+    def view(self, work: Work) -> WorkerStatus | None:
+        return None if work.worker is None else self.workers.get(work.worker)
 
-    def is_live(self, trial: TrialState) -> bool:
+    def is_live(self, work: Work) -> bool:
         """Whether its open attempt is known to run at this moment."""
-        view, attempt = self.view(trial), trial.attempt
+        view, attempt = self.view(work), work.attempt
         if attempt is None:
             return False
         if isinstance(view, Waiting):  # a claim can be quicker than the news that its process runs
             return not view.suspended
         return isinstance(view, Running) and view.instance == attempt.instance and not view.lost
 
-    def end_of(self, trial: TrialState, attempt: Attempt) -> float:
+    def end_of(self, work: Work, attempt: Attempt) -> float:
         """How far an open attempt is counted: it may have ended while the engine was away."""
-        view = self.view(trial)
+        view = self.view(work)
         if isinstance(view, Exited) and view.instance == attempt.instance:
             return max(view.ended, attempt.started)
         if isinstance(view, Waiting) and view.suspended:
             return max(view.suspended, attempt.seen)
         if isinstance(view, Running) and view.instance == attempt.instance and view.lost:
             return max(view.lost, attempt.seen)
-        return self.now if self.is_live(trial) else attempt.seen
+        return self.now if self.is_live(work) else attempt.seen
 
     def silent_since(self, attempt: Attempt) -> float:
         return max(self.heard.get(attempt.instance, attempt.started), self.awake_since)

@@ -2,36 +2,36 @@
 
 from nasop.engine.observe.observed import ObservedState
 from nasop.engine.runtime import STARTING, Running, Waiting
-from nasop.engine.state import State, TrialState
+from nasop.engine.state import State, Work
 
 # A worker claims within a second of starting, unless something stands between it and the engine.
 CLAIM_PATIENCE = 20.0
 MAX_RETRY_DELAY = 120.0
 
 
-def retry_time(trial: TrialState) -> float:
-    """A trial that keeps losing its worker without getting anywhere waits longer each time."""
-    if trial.retry is None:
+def retry_time(work: Work) -> float:
+    """Work that keeps losing its worker without getting anywhere waits longer each time."""
+    if work.retry is None:
         return 0.0
-    repeats = trial.retries - (0 if trial.retry.kind == "blocked" else 2)
-    return trial.retry.at + (min(2.0 ** min(repeats, 10), MAX_RETRY_DELAY) if repeats > 0 else 0)
+    repeats = work.retries - (0 if work.retry.kind == "blocked" else 2)
+    return work.retry.at + (min(2.0 ** min(repeats, 10), MAX_RETRY_DELAY) if repeats > 0 else 0)
 
 
-def why_waiting(trial: TrialState, observed: ObservedState) -> Waiting | None:
+def why_waiting(work: Work, observed: ObservedState) -> Waiting | None:
     """None if it runs, or waits only for a free slot."""
-    view, retry = observed.view(trial), trial.retry
+    view, retry = observed.view(work), work.retry
     if (
         isinstance(view, Waiting)
         and view.reason != STARTING
-        and (view.is_partial or not trial.attempt)
+        and (view.is_partial or not work.attempt)
         and not view.stopping
     ):
         return view
     # This stands through each retry's first seconds, so that the status does not flicker.
-    retrying = trial.attempt and observed.now - trial.attempt.started > CLAIM_PATIENCE
+    retrying = work.attempt and observed.now - work.attempt.started > CLAIM_PATIENCE
     if retry and retry.kind == "blocked" and not retrying:
         return Waiting(reason="Blocked", message=retry.message, needs_mending=True)
-    if trial.attempt:
+    if work.attempt:
         return None
     if (
         isinstance(view, Running)
@@ -40,15 +40,19 @@ def why_waiting(trial: TrialState, observed: ObservedState) -> Waiting | None:
     ):
         message = "The worker runs but has not reached the operator. Is a NetworkPolicy in the way?"
         return Waiting(reason="Unclaimed", message=message, needs_mending=not view.stopping)
-    if retry and observed.now < retry_time(trial):
+    if retry and observed.now < retry_time(work):
         return Waiting(reason="Interrupted", message=retry.message)
     return view if isinstance(view, Waiting) and not view.stopping else None
 
 
 def waits(state: State, observed: ObservedState) -> list[Waiting]:
-    found = (why_waiting(state.trials[number], observed) for number in sorted(state.active))
-    errands = map(observed.workers.get, state.workers) if state.preparation else []
-    return [wait for wait in (*found, *errands) if isinstance(wait, Waiting)]
+    return [wait for work in active_work(state) if (wait := why_waiting(work, observed))]
+
+
+def active_work(state: State) -> list[Work]:
+    """What the search waits for, whether it has a worker or not."""
+    trials = (state.trials[number] for number in sorted(state.active))
+    return [*trials, *([state.auxiliary] if state.preparation else [])]
 
 
 def standstill(state: State, observed: ObservedState) -> list[Waiting]:

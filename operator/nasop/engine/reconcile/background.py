@@ -12,7 +12,7 @@ from nasop.engine.util import Clock
 from nasop.store import StoreError
 from nasop.store.journal import JournalError
 
-Work = Callable[[], Awaitable[None]]
+Call = Callable[[], Awaitable[None]]
 
 MAX_RETRY_DELAY = 10.0
 _REASONS = {
@@ -32,17 +32,17 @@ class BackgroundTasks:
         self.running: dict[Hashable, asyncio.Task[None]] = {}
         self.troubles: dict[Hashable, Trouble] = {}
 
-    def ensure(self, wanted: Mapping[Hashable, Work]) -> float:
+    def ensure(self, wanted: Mapping[Hashable, Call]) -> float:
         """Starts what neither runs nor rests after an error. Returns the next retry time."""
         now, next_retry = self._clock(), math.inf
         self.troubles = {key: self.troubles[key] for key in self.troubles if key in wanted}
-        for key, work in wanted.items():
+        for key, call in wanted.items():
             if key in self.running:
                 continue
             if (trouble := self.troubles.get(key)) and now < trouble.retry_at:
                 next_retry = min(next_retry, trouble.retry_at)
             else:
-                self.running[key] = asyncio.create_task(self._run(key, work))
+                self.running[key] = asyncio.create_task(self._run(key, call))
         return next_retry
 
     async def cancel(self) -> None:
@@ -51,9 +51,9 @@ class BackgroundTasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _run(self, key: Hashable, work: Work) -> None:
+    async def _run(self, key: Hashable, call: Call) -> None:
         try:
-            await work()
+            await call()
             self.troubles.pop(key, None)
         except Outdated:
             self.troubles.pop(key, None)  # the next pass decides again, on the new state

@@ -8,72 +8,76 @@ from functools import cache
 from importlib.metadata import version
 
 from nasop.api.base import GROUP, KIND, VERSION
-from nasop.engine.observe import Observer
+from nasop.engine.observe import RunContext
 from nasop.engine.runtime import trial_tag
-from nasop.engine.state import StateStore, read_versions
 from nasop.engine.state import events as e
+from nasop.engine.state import read_versions
 from nasop.engine.status import log_line
 from nasop.records import file_rows
-from nasop.store import Store, layout
+from nasop.store import layout
 
 MAX_WRITERS = 3  # at once; more would crowd out the journal, which workers wait for
 MAX_VERSIONS = 20  # of one thing
 
 
 class RecordWriter:
-    def __init__(
-        self, state_store: StateStore, observer: Observer, store: Store, name: str
-    ) -> None:
-        self._state_store = state_store
-        self._observer = observer
-        self._store = store
-        self._name = name
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._name = context.address.run.split("/")[-2]
         self._turns = asyncio.Semaphore(MAX_WRITERS)
 
     async def write_trial(self, number: int) -> None:
         async with self._turns:
-            if number in self._state_store.state.unwritten:
+            if number in self._context.state.unwritten:
                 await self._write_trial(number)
 
     async def _write_trial(self, number: int) -> None:
-        epoch, trial = self._state_store.epoch, self._state_store.state.trials[number]
+        epoch, trial = self._context.epoch, self._context.state.trials[number]
         rows, steps = list(trial.unwritten), trial.steps_recorded
-        folder = self._store.child(layout.records_folder(trial_tag(number, trial.decisions)))
-        await self._state_store.commit()  # no file may tell of a step that a crash could undo
+        folder = self._context.store.child(
+            layout.records_folder(trial_tag(number, trial.decisions))
+        )
+        await self._context.commit()  # no file may tell of a step that a crash could undo
         await asyncio.to_thread(file_rows, folder, rows)
-        if self._state_store.epoch == epoch:
-            self._state_store.record(e.RecordsFiled(trial=number, steps=steps))
+        if self._context.epoch == epoch:
+            self._context.record(e.RecordsFiled(trial=number, steps=steps))
 
     async def write_run(self) -> None:
-        epoch, state = self._state_store.epoch, self._state_store.state
-        events, size, software = list(state.unlogged), state.log_size, self._observer.software()
+        epoch, state = self._context.epoch, self._context.state
+        events, size, software = (
+            list(state.unlogged),
+            state.log_size,
+            self._context.observer.software(),
+        )
         lines = "".join(log_line(state, event) for event in events).encode()
         specs = [event.spec for event in events if isinstance(event, e.SpecApplied)]
-        await self._state_store.refresh()  # another operator may have written more of the log
+        await (
+            self._context.state_store.refresh()
+        )  # another operator may have written more of the log
         if specs:
             await asyncio.to_thread(self._write_manifest, specs[-1])
         await asyncio.to_thread(self._add_versions, software)
         size = await asyncio.to_thread(self._extend_log, size, lines)
-        if self._state_store.epoch == epoch:
-            self._state_store.record(e.RunLogged(events=len(events), size=size))
+        if self._context.epoch == epoch:
+            self._context.record(e.RunLogged(events=len(events), size=size))
 
     def _write_manifest(self, spec: object) -> None:
         head = {"apiVersion": f"{GROUP}/{VERSION}", "kind": KIND, "metadata": {"name": self._name}}
-        self._store.put(layout.MANIFEST, _pretty(head | {"spec": spec}))
+        self._context.store.put(layout.MANIFEST, _pretty(head | {"spec": spec}))
 
     def _add_versions(self, software: Iterable[tuple[str, str]]) -> None:
-        known = read_versions(self._store)
+        known = read_versions(self._context.store)
         merged = dict(known)
         for name, value in *_own_versions(), *software:
             if value not in merged.get(name, []):
                 merged[name] = [*merged.get(name, []), value][-MAX_VERSIONS:]
         if merged != known:
-            self._store.put(layout.VERSIONS, _pretty(dict(sorted(merged.items()))))
+            self._context.store.put(layout.VERSIONS, _pretty(dict(sorted(merged.items()))))
 
     def _extend_log(self, size: int, lines: bytes) -> int:
         """What lies beyond `size` is from a try that was never recorded."""
-        log = ((self._store.get(layout.SEARCH_LOG) if size else None) or b"")[:size] + lines
-        self._store.put(layout.SEARCH_LOG, log)
+        log = ((self._context.store.get(layout.SEARCH_LOG) if size else None) or b"")[:size] + lines
+        self._context.store.put(layout.SEARCH_LOG, log)
         return len(log)
 
 

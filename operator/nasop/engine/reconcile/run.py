@@ -10,16 +10,15 @@ from functools import partial
 from nasop.api.status import Status
 from nasop.api.units import seconds
 from nasop.engine.decide import Action, DesiredState, ReconcilePlan, decide, review_spec
-from nasop.engine.observe import Conclusion, ObservedState, Observer, StopFiles
+from nasop.engine.observe import Conclusion, ObservedState, Observer, RunContext, StopFiles
 from nasop.engine.reconcile.actions import Actions
-from nasop.engine.reconcile.background import BackgroundTasks, Work
-from nasop.engine.reconcile.records import RecordWriter
+from nasop.engine.reconcile.background import BackgroundTasks, Call
 from nasop.engine.runtime import Backend, Exited
-from nasop.engine.state import StateStore
+from nasop.engine.state import State, StateStore
 from nasop.engine.state import events as e
-from nasop.engine.status import Trouble, phase_of, summarize
+from nasop.engine.status import RunFacts, Trouble, build_status
 from nasop.engine.suggest import SchedulerDriver, Suggester
-from nasop.engine.util import Clock, Meter, clip, timed, unmetered
+from nasop.engine.util import Clock, Meter, timed, unmetered
 from nasop.engine.workers import WorkerService
 from nasop.protocol import StoreAddress
 from nasop.store import Store, honours_create
@@ -30,7 +29,7 @@ _WORKER_VERBS = ("start", "stop", "collect", "remove")
 
 
 class Run:
-    """Each pass records what is decided, and leaves all that takes time to chores."""
+    """Each pass records what is decided, and leaves all that takes time to background tasks."""
 
     def __init__(
         self,
@@ -52,26 +51,16 @@ class Run:
         backend.on_change = self._woken.set
         self.state_store = StateStore(self.store, self._woken.set, meter)
         self._observer = Observer(backend, clock)
-        self._scheduler = SchedulerDriver(self.state_store, clock)
-        self._suggester = Suggester(self.state_store, clock, root, address.run, meter)
-        self.service = WorkerService(
-            self.state_store, self._scheduler, self._observer, self.store, address, meter
+        self._context = context = RunContext(
+            self.state_store, self._observer, backend, root, self.store, address, meter
         )
-        self._actions = Actions(
-            self.state_store,
-            self.service,
-            self._scheduler,
-            self._suggester,
-            self._observer,
-            backend,
-            self.store,
-            address,
-            RecordWriter(self.state_store, self._observer, self.store, address.run.split("/")[-2]),
-        )
+        self._scheduler, self._suggester = SchedulerDriver(context), Suggester(context)
+        self.service = WorkerService(context, self._scheduler)
+        self._actions = Actions(context, self.service, self._scheduler, self._suggester)
         self._background = BackgroundTasks(address.run, clock, self._woken.set)
         self._stop_files = StopFiles([self.store, root], clock, stop_file_interval)
         self._desired = desired
-        self._reviewed: tuple[int, DesiredState] | None = None  # with the ledger's epoch
+        self._reviewed: tuple[int, DesiredState] | None = None  # with the state store's epoch
         self._refusal: Conclusion | None = None
         self._plan: ReconcilePlan | None = None
         self._store_has_locks: bool | None = None
@@ -79,7 +68,7 @@ class Run:
     def want(self, desired: DesiredState) -> None:
         if desired != self._desired:
             self._desired = desired
-            self._plan = None  # no status may pass the old answer off as one to this wish
+            self._plan = None  # no status may pass the old answer off as one to this
             self._woken.set()
 
     @property
@@ -93,11 +82,11 @@ class Run:
 
     @property
     def grace_period(self) -> float:
-        return (
-            seconds(self.state_store.state.spec.trial.grace_period)
-            if self.state_store.exists
-            else 0.0
-        )
+        return seconds(self._state.spec.trial.grace_period) if self._state else 0.0
+
+    @property
+    def _state(self) -> State | None:
+        return self.state_store.state if self.state_store.exists else None
 
     @property
     def has_store_trouble(self) -> bool:
@@ -139,34 +128,33 @@ class Run:
         can_decide = self.is_open and self._stop_files.are_known
         self._plan = plan = self._decide() if can_decide else None
 
-        work = self._work_of(plan) if plan else self._work_without_journal()
+        calls = self._calls_of(plan) if plan else self._calls_without_journal()
         deadline = plan.next_deadline if plan else math.inf
         if not self.state_store.is_committed:
-            work["commit"] = self.state_store.commit
+            calls["commit"] = self.state_store.commit
         if not self._has_succeeded():
             if self._clock() >= self._stop_files.next_read:
-                work["stop files"] = self._stop_files.read
+                calls["stop files"] = self._stop_files.read
             else:
                 deadline = min(deadline, self._stop_files.next_read)
-        return min(deadline, self._background.ensure(work))
+        return min(deadline, self._background.ensure(calls))
 
     def _review_spec(self) -> None:
-        """Puts the wished spec into the journal, or objects to it."""
+        """Puts the desired spec into the journal, or refuses it."""
         desired, epoch = self._desired, self.state_store.epoch
         if self._reviewed == (epoch, desired):
             return
         if self._reviewed and self._reviewed[0] != epoch:
             self._observer.wake()
         self._reviewed = epoch, desired
-        state = self.state_store.state if self.state_store.exists else None
-        answer = review_spec(desired, state, self._clock())
+        answer = review_spec(desired, self._state, self._clock())
         self._refusal = answer if isinstance(answer, Conclusion) else None
         if isinstance(answer, e.SpecApplied) and epoch:  # before the first load, nothing is known
             self.state_store.record(answer)
             self._stop_files.forget_if_old()
 
     def _stop_flags(self) -> list[str]:
-        before = self.state_store.state.stopped_by if self.state_store.exists else []
+        before = self._state.stopped_by if self._state else []
         return [*self._desired.stopped_by, *self._stop_files.flags(before)]
 
     def _decide(self) -> ReconcilePlan:
@@ -179,15 +167,15 @@ class Run:
             self.state_store.record(*plan.events)
             self.service.wake_claims()
 
-    def _work_of(self, plan: ReconcilePlan) -> dict[Hashable, Work]:
-        work: dict[Hashable, Work] = {
+    def _calls_of(self, plan: ReconcilePlan) -> dict[Hashable, Call]:
+        calls: dict[Hashable, Call] = {
             _key(action): partial(self._actions.perform, action) for action in plan.actions
         }
         if self._store_has_locks is None:
-            work["probe"] = self._probe_store
-        return work
+            calls["probe"] = self._probe_store
+        return calls
 
-    def _work_without_journal(self) -> dict[Hashable, Work]:
+    def _calls_without_journal(self) -> dict[Hashable, Call]:
         """Stopping needs none, so that it works while the store is down."""
         return {
             _key(Action("stop", number)): partial(self.backend.stop, number)
@@ -200,54 +188,41 @@ class Run:
         self._store_has_locks = await asyncio.to_thread(honours_create, self.store)
 
     def _has_succeeded(self) -> bool:
-        """And has no errand left that a stop file should end."""
-        conclusion = self._plan and self._plan.conclusion
-        if not (conclusion and conclusion.phase == "Succeeded"):
+        """And has no auxiliary task left that a stop file should end."""
+        plan = self._plan
+        if not (plan and plan.conclusion and plan.conclusion.phase == "Succeeded"):
             return False
-        return not any(worker.aux_task for worker in self.state_store.state.workers.values())
+        return not plan.aux_task and self.state_store.state.auxiliary.worker is None
 
     def status(self) -> Status | None:
         """None while the run is opening and there is nothing to say."""
-        plan, trouble = self._plan, self._trouble()
-        reviewed = self._reviewed and self._reviewed[1] == self._desired
-        if not reviewed or not (plan or trouble or self._refusal):
+        plan, state, troubles = self._plan, self._state, self._background.troubles
+        trouble = troubles.get("commit") or next(iter(troubles.values()), None)
+        is_reviewed = self._reviewed and self._reviewed[1] == self._desired
+        if not is_reviewed or not (plan or trouble or self._refusal):
             return None
-        status, state = Status(), self.state_store.state if self.state_store.exists else None
-        if state:
-            pausing = plan is None or plan.pausing
-            status = summarize(state, self._observer.observed(), self.store.url, pausing)
-        flags = self._stop_flags()
         views = self.backend.observe().values()
-        idle = all(isinstance(view, Exited) for view in views)
-        settled = idle
+        is_settled = is_idle = all(isinstance(view, Exited) for view in views)
         if plan and state:
-            settled = self.state_store.is_committed and not (views or plan.actions or state.workers)
-        conclusion = self._refusal or (plan.conclusion if plan else None)
-        phase, reason, message = phase_of(status, conclusion, flags, trouble, idle, settled)
-        return status.model_copy(
-            update={
-                "phase": phase,
-                "reason": reason,
-                "message": clip(message, 1000),
-                "stopped_by": ", ".join(flags) or None,
-                "storage": self.store.url,
-                "warnings": [clip(text) for text in status.warnings + self._warnings(reason)][:5],
-            }
+            is_busy = views or plan.actions or plan.aux_task or state.workers
+            is_settled = self.state_store.is_committed and not is_busy
+        facts = RunFacts(
+            conclusion=self._refusal or (plan.conclusion if plan else None),
+            stop_flags=self._stop_flags(),
+            is_pausing=plan is None or plan.pausing,
+            is_idle=is_idle,
+            is_settled=is_settled,
+            trouble=trouble,
+            warnings=self._warnings(trouble),
         )
+        return build_status(state, self._observer.observed(), self.store.url, facts)
 
-    def _trouble(self) -> Trouble | None:
-        troubles = self._background.troubles
-        return troubles.get("commit") or next(iter(troubles.values()), None)
-
-    def _warnings(self, shown_reason: str) -> list[str]:
-        trouble = self._trouble()
-        found = [trouble.message] if trouble and trouble.reason != shown_reason else []
-        if not (trouble and trouble.reason == "StoreUnavailable"):
-            found += self._stop_files.problems()
+    def _warnings(self, trouble: Trouble | None) -> list[str]:
+        is_store_down = trouble and trouble.reason == "StoreUnavailable"
+        found = [] if is_store_down else self._stop_files.problems()
         if self._store_has_locks is False:
             found.append("The store ignores If-None-Match: never let two operators share it.")
-        others = self.service.warning, self._actions.sweep_problem, self._suggester.warning
-        return found + [text for text in others if text]
+        return [*found, *self._context.warnings.values(), *filter(None, [self._suggester.warning])]
 
 
 def _key(action: Action) -> Hashable:

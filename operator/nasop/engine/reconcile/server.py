@@ -1,4 +1,4 @@
-"""The HTTP endpoint through which workers reach the desk of their run."""
+"""The HTTP endpoint through which workers reach the service of their run."""
 
 import hmac
 import time
@@ -9,8 +9,8 @@ from aiohttp import web
 
 from nasop.engine.reconcile.run import Run
 from nasop.engine.state import Outdated
-from nasop.engine.workers import check_claim
-from nasop.protocol import MAX_REPORT_BYTES, Claim, Finding, Report, decode, encode
+from nasop.engine.workers import read_claim, read_report
+from nasop.protocol import MAX_REPORT_BYTES, TaskResult, decode, encode
 from nasop.store import StoreError
 from nasop.store.journal import JournalError
 
@@ -39,16 +39,12 @@ class _Endpoint:
             _check_token(request, run.backend.token(worker))
         self._check_rate(run, worker)
         try:
-            if request.match_info["verb"] == "report":
-                return _answer(
-                    await run.service.report(worker, decode(Report, await request.read()))
-                )
-            if request.match_info["verb"] == "finding":
-                finding = decode(Finding, await request.read())
-                return _answer(await run.service.take_finding(worker, finding))
-            claim = decode(Claim, await request.read())
-            check_claim(claim)
-            if assignment := await run.service.claim(worker, claim):
+            verb, body = request.match_info["verb"], await request.read()
+            if verb == "report":
+                return _answer(await run.service.report(worker, read_report(body)))
+            if verb == "finding":
+                return _answer(await run.service.take_result(worker, decode(TaskResult, body)))
+            if assignment := await run.service.claim(worker, read_claim(body)):
                 return _answer(assignment)
         except ValueError as error:
             raise web.HTTPBadRequest(text=str(error)) from None

@@ -12,20 +12,18 @@ from nasop.engine.runtime.backend import (
     WorkerSpec,
     WorkerStatus,
 )
+from nasop.engine.runtime.base import Runtime
 from nasop.engine.runtime.command import (
     FILES_DIR,
     OUTPUT_DIR,
     PARAMS_VARIABLE,
-    Launch,
-    build_launch,
     check_references,
     cites_trial,
-    keeps_checkpoints,
     trial_tag,
 )
 from nasop.engine.runtime.output import STOP_FLAG, OutputParser
-from nasop.engine.runtime.program import check_metric_source, files_of, last_save, sidecar_of
-from nasop.engine.runtime.shape import check_shape, reuses, shape_of
+from nasop.engine.runtime.registry import runtime_of
+from nasop.engine.runtime.shape import shape_of
 
 __all__ = [
     "FILES_DIR",
@@ -37,23 +35,16 @@ __all__ = [
     "Backend",
     "BackendError",
     "Exited",
-    "Launch",
     "OutputParser",
     "Running",
+    "Runtime",
     "Waiting",
     "WorkerRefused",
     "WorkerSpec",
     "WorkerStatus",
-    "build_launch",
-    "check_metric_source",
     "check_references",
-    "check_shape",
     "cites_trial",
-    "files_of",
-    "keeps_checkpoints",
-    "last_save",
-    "reuses",
+    "runtime_of",
     "shape_of",
-    "sidecar_of",
     "trial_tag",
 ]

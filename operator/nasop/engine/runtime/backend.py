@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from nasop.api.trial import TrialSpec
-from nasop.engine.runtime.command import Launch
 from nasop.sidecar.config import SidecarConfig
 
 MAX_LOG_BYTES = 1 << 20
@@ -23,6 +22,20 @@ class WorkerRefused(Exception):
     """No worker of this spec will ever start."""
 
 
+@dataclass(frozen=True)
+class Launch:
+    """What a worker runs."""
+
+    command: list[str]
+    args: list[str]
+    env: list[dict[str, Any]]
+    metrics_path: str | None = None
+    # In place of a command: nasop's own worker, which gets a token and speaks the protocol.
+    module: str | None = None
+    files: dict[str, str] = field(default_factory=dict)
+    sidecar: SidecarConfig | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class WorkerSpec:
     """A worker to start."""
@@ -35,12 +48,9 @@ class WorkerSpec:
     pods: int
     reuse: bool
     launch: Launch
-    builtin: bool  # whether it speaks the protocol; the engine reads a program's output instead
     parallel: int  # how many such workers may run at once
     # Seconds after which it has certainly used up a budget, for when the engine is not there.
     time_limit: float | None
-    files: dict[str, str] = field(default_factory=dict)
-    sidecar: SidecarConfig | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +86,7 @@ class Exited:
     how: Literal["exited", "stopped", "disrupted", "killed", "out of memory", "unstarted"]
     code: int | None = None
     message: str = ""
-    warning: str = ""  # what its helper could not do
+    warning: str = ""  # what its sidecar could not do
     stopping: bool = False
 
 

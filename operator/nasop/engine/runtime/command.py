@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from nasop.api.errors import SpecError, child_path, did_you_mean
 from nasop.api.trial import TrialSpec
 from nasop.api.values import without_points
+from nasop.engine.runtime.backend import Launch
 from nasop.protocol import FILES_VARIABLE
 from nasop.space import Space
 from nasop.space.syntax import DECISIONS, show_name, sole_key
@@ -22,14 +22,6 @@ MAX_TAG = 120
 
 _REFERENCE = re.compile(r"\$\{(params|trial)\.([^{}]*+)\}")
 _INDEX = re.compile(r"\[([0-9]+)\]")
-
-
-@dataclass(frozen=True)
-class Launch:
-    command: list[str]
-    args: list[str]
-    env: list[dict[str, Any]]
-    metrics_path: str | None = None
 
 
 def build_launch(
@@ -55,6 +47,7 @@ def build_launch(
         args=_arguments(trial.args, values) + _flags(_read_flags(trial), values),
         env=[*({"name": k, "value": v} for k, v in ours.items()), *_environment(trial.env, values)],
         metrics_path=next(iter(_arguments([*filter(None, [trial.metrics.path])], values)), None),
+        files=trial.files,
     )
 
 
@@ -89,9 +82,9 @@ def cites_trial(trial: TrialSpec) -> bool:
     return any(_REFERENCE.search(text) for _, text in _strings(trial.env, ""))
 
 
-def keeps_checkpoints(trial: TrialSpec) -> bool:
+def cites_checkpoint_dir(trial: TrialSpec) -> bool:
     texts = _strings([trial.command, trial.args, trial.flags, trial.env], "")
-    return trial.sdk or any("${trial.checkpointDir}" in text for _, text in texts)
+    return any("${trial.checkpointDir}" in text for _, text in texts)
 
 
 def trial_tag(number: int, decisions: Mapping[str, Any]) -> str:

@@ -3,10 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from nasop.api.errors import SpecError
-from nasop.api.spec import Spec
 from nasop.api.trial import TrialSpec
-from nasop.engine.runtime.command import cites_trial
 
 
 @dataclass(frozen=True)
@@ -36,40 +33,8 @@ def shape_of(trial: TrialSpec) -> WorkerShape:
     return WorkerShape(pack, pods=max(1, trial.workers // max(1, int(gpu))), gpu=gpu)
 
 
-def reuses(spec: Spec, by_default: bool) -> bool:
-    if spec.trial.reuse is not None:
-        return spec.trial.reuse
-    return (
-        by_default and bool(spec.model) and spec.trial.workers == 1 and not cites_trial(spec.trial)
-    )
-
-
-def check_shape(spec: Spec) -> None:
-    """Raises SpecError."""
-    trial, gpu, pack = spec.trial, spec.trial.resources.gpu, shape_of(spec.trial).pack
-    sharing = {"resources.gpu": 0 < gpu < 1, "pack": pack > 1, "reuse": trial.reuse}
-    for field in (field for field, is_asked in sharing.items() if is_asked):
-        if not spec.model:
-            raise _misuse(field, "only trials of the built-in trainer can share a worker")
-        if trial.workers > 1:
-            raise _misuse(field, "a trial with several trial.workers cannot share them")
-        if cites_trial(trial):
-            raise _misuse(field, "trials cannot share a worker whose trial.env cites one of them")
-    if not spec.model:
-        if trial.workers > 1:
-            raise _misuse("workers", "is for the built-in trainer; a program gets one pod")
-    elif trial.workers > 1 and gpu > 1 and trial.workers % gpu:
-        raise _misuse(
-            "resources.gpu",
-            f"{trial.workers} workers, one to a GPU, do not fill pods of {gpu}, so some would idle",
-        )
-    elif trial.workers == 1 and gpu > min(pack, spec.budget.parallel):
-        raise _misuse(
-            "resources.gpu",
-            f"the trainer would leave some of {gpu} GPUs idle; set trial.workers to {gpu} to train "
-            f"one trial on them, or trial.pack and budget.parallel to {gpu} or more",
-        )
-
-
-def _misuse(field: str, cause: str) -> SpecError:
-    return SpecError(f"spec.trial.{field}", cause)
+def sharing_field(trial: TrialSpec) -> str | None:
+    """The first that asks for trials to share a worker."""
+    shape = shape_of(trial)
+    asked = {"resources.gpu": 0 < shape.gpu < 1, "pack": shape.pack > 1, "reuse": trial.reuse}
+    return next((f"spec.trial.{field}" for field, is_asked in asked.items() if is_asked), None)

@@ -3,9 +3,9 @@
 from nasop.engine.state import events
 from nasop.engine.state.endings import (
     MAX_KILLS,
-    MAX_MESSAGE,
     fail,
     finish,
+    give_up,
     halt_for,
     read_ending,
     retry_later,
@@ -27,15 +27,16 @@ from nasop.engine.state.ranking import (
     result_of,
 )
 from nasop.engine.state.reducer import MAX_METRIC_NAMES, apply_event
-from nasop.engine.state.state import Attempt, Point, Span, State, TrialState, Worker
+from nasop.engine.state.state import State, Worker
 from nasop.engine.state.store import Outdated, StateStore, catch_up, read_state
 from nasop.engine.state.usage import split
+from nasop.engine.state.work import Attempt, AuxiliaryState, Point, Span, TrialState, Work
 
 __all__ = [
     "MAX_KILLS",
-    "MAX_MESSAGE",
     "MAX_METRIC_NAMES",
     "Attempt",
+    "AuxiliaryState",
     "NotFound",
     "NotStarted",
     "Outdated",
@@ -46,6 +47,7 @@ __all__ = [
     "StateStore",
     "TrialState",
     "WarmStarted",
+    "Work",
     "Worker",
     "apply_event",
     "best_result",
@@ -56,6 +58,7 @@ __all__ = [
     "finalists",
     "find_state",
     "finish",
+    "give_up",
     "halt_for",
     "is_feasible",
     "loss",

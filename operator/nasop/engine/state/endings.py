@@ -1,15 +1,17 @@
-"""The events that end a trial or set it back, or halt a run."""
+"""The events that end a trial or an auxiliary task, have it tried again, or halt a run."""
 
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
 from nasop.engine.state import events as e
-from nasop.engine.state.state import TrialState
+from nasop.engine.state.work import AuxiliaryState, TrialState, Work
 from nasop.engine.util import printable
 from nasop.protocol import Cause, Ending
 
 MAX_MESSAGE = 1000
 # One SIGKILL is bad luck. This many with no work done in between is the trial's own doing.
 MAX_KILLS = 3
+# An auxiliary task has no steps by which to tell that it gets anywhere.
+MAX_TRIES = 5
 _CONTAGIOUS = (Cause.CRASHED, Cause.OUT_OF_MEMORY, Cause.GPU_OUT_OF_MEMORY, Cause.STALLED)
 
 
@@ -37,19 +39,34 @@ def finish(spec: Spec, trial: TrialState, names_seen: list[str], at: float) -> e
     return fail(trial, Cause.NO_OBJECTIVE, message, at)
 
 
-def fail(trial: TrialState, cause: Cause, message: str, at: float) -> e.Event:
-    """In a pack, where a neighbour may be to blame, the trial gets another try by itself."""
-    if trial.is_packed and cause in _CONTAGIOUS:
-        return retry_later(
-            trial, "killed", f"It runs again alone, as its pack failed: {message}", at
-        )
+def fail(work: Work, cause: Cause, message: str, at: float) -> e.Event:
+    """In a pack, where a neighbour may be to blame, a trial gets another try by itself."""
+    if work.is_packed and cause in _CONTAGIOUS:
+        message = f"It runs again alone, as its pack failed: {message}"
+        return retry_later(work, "killed", message, at)
+    if isinstance(work, AuxiliaryState):
+        return give_up(work, f"Its worker ended without a result. {message}", at)
+    assert work.number is not None
     message = printable(message)[:MAX_MESSAGE]
-    return e.TrialEnded(at=at, trial=trial.number, outcome="Failed", cause=cause, message=message)
+    return e.TrialEnded(at=at, trial=work.number, outcome="Failed", cause=cause, message=message)
 
 
-def retry_later(trial: TrialState, kind: e.RetryKind, message: str, at: float) -> e.TrialSetBack:
+def retry_later(work: Work, kind: e.RetryKind, message: str, at: float) -> e.Event:
+    if isinstance(work, AuxiliaryState) and work.retries + 1 >= MAX_TRIES:
+        return give_up(work, f"It lost its worker {MAX_TRIES} times. {message}", at)
     message = printable(message)[:MAX_MESSAGE]
-    return e.TrialSetBack(at=at, trial=trial.number, kind=kind, message=message)
+    return e.TrialSetBack(at=at, trial=work.number, kind=kind, message=message)
+
+
+def give_up(work: AuxiliaryState, problem: str, at: float) -> e.Event:
+    task, problem = work.task, printable(problem)[:MAX_MESSAGE]
+    assert task
+    if task.kind == "time":
+        return e.FinalistsTimed(problem=problem)
+    if task.trial is None:
+        reason = "ProfileFailed" if task.kind == "profile" else "InvalidData"
+        return e.Halted(at=at, reason=reason, message=problem)
+    return e.TrialTested(trial=task.trial, checkpoint=task.checkpoint, problem=problem)
 
 
 def halt_for(reason: str, error: Exception, at: float) -> e.Halted:

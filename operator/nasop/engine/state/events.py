@@ -11,6 +11,7 @@ from pydantic import Field
 from nasop.api.datasets import DatasetInfo
 from nasop.protocol import Cause, Histogram, Metrics, Start, Timing
 
+WorkId = int | None  # a trial's number, or None for the auxiliary task
 Outcome = Literal["Succeeded", "Pruned", "Failed"]
 RetryKind = Literal["disrupted", "killed", "blocked"]  # blocked: the user has to mend something
 
@@ -134,7 +135,7 @@ class TrialCreated:
     size: Metrics = field(default_factory=dict)  # the metrics that are known before training
     stage: str = "search"
     parents: list[int] = field(default_factory=list)
-    inherits: str | None = None  # the checkpoint or save of its first parent that it goes on from
+    inherits: str | None = None  # the checkpoint of its first parent that it goes on from
     start: Start | None = None
 
 
@@ -196,7 +197,7 @@ class WorkerAssigned:
 class AttemptStarted:
     type: Literal["AttemptStarted"] = "AttemptStarted"
     at: float
-    trial: int
+    trial: WorkId
     worker: int
     instance: str
     after_step: int = 0  # where counted steps carry on from
@@ -241,8 +242,18 @@ class CheckpointSaved:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CheckpointUploaded:
+    """By a program's sidecar. It was found in the store, as no report names it."""
+
+    type: Literal["CheckpointUploaded"] = "CheckpointUploaded"
+    trial: int
+    checkpoint: str
+    step: int | None  # that it is the state after, if that is known
+
+
+@dataclass(frozen=True, kw_only=True)
 class FolderSaved:
-    """A program's attempt has ended, and this is the newest upload of its checkpoint folder."""
+    """In format 1: a program's attempt has ended, and this is its newest checkpoint."""
 
     type: Literal["FolderSaved"] = "FolderSaved"
     trial: int
@@ -255,23 +266,23 @@ class StillRunning:
 
     type: Literal["StillRunning"] = "StillRunning"
     at: float
-    trials: list[int]
+    trials: list[WorkId]
 
 
 @dataclass(frozen=True, kw_only=True)
 class AttemptEnded:
     type: Literal["AttemptEnded"] = "AttemptEnded"
     at: float
-    trial: int
+    trial: WorkId
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrialSetBack:
-    """The trial lost its worker, though nobody asked for that. It is tried again."""
+    """The trial or task lost its worker, though nobody asked for that. It is tried again."""
 
     type: Literal["TrialSetBack"] = "TrialSetBack"
     at: float
-    trial: int
+    trial: WorkId
     kind: RetryKind
     message: str
 
@@ -383,6 +394,7 @@ Event = Annotated[
     | TrainingBegan
     | StepReported
     | CheckpointSaved
+    | CheckpointUploaded
     | FolderSaved
     | StillRunning
     | AttemptEnded

@@ -7,7 +7,8 @@ from statistics import fmean
 
 from nasop.api.goals import Bound, Objective
 from nasop.api.spec import Spec
-from nasop.engine.state.state import Point, State, Step, TrialState
+from nasop.engine.state.state import State
+from nasop.engine.state.work import Point, Step, TrialState
 from nasop.engine.validation import RETRAIN, SUPERNET
 from nasop.protocol import Metrics
 

@@ -2,11 +2,13 @@
 
 from typing import assert_never
 
+from nasop.engine.state import checkpoint_reducer, run_reducer, usage, worker_reducer
 from nasop.engine.state import events as e
-from nasop.engine.state import run_reducer, usage
 from nasop.engine.state.ranking import outscores, point_of
-from nasop.engine.state.state import Attempt, Checkpoint, State, Step, TrialState, Worker
+from nasop.engine.state.state import State
+from nasop.engine.state.work import Checkpoint, Step, TrialState
 from nasop.records import Row
+from nasop.store import layout
 
 # A curve keeps its first half this long, and is thinned after that. The journal keeps the rest.
 MAX_CURVE = 512
@@ -37,9 +39,11 @@ def apply_event(state: State | None, event: e.Event) -> State:
         case e.DatasetSeen():
             state.dataset = event.digest
         case e.DataInspected():
-            state.data, state.errands = event.info, 0
+            state.data = event.info
+            state.auxiliary.clear_retries()
         case e.TrialTested():
-            state.trials[event.trial].tested, state.errands = event, 0
+            state.trials[event.trial].tested = event
+            state.auxiliary.clear_retries()
         case e.ProfileAdvanced() | e.CostModelFitted() | e.FinalistsTimed():
             run_reducer.note_timings(state, event)
         case e.SpaceUsedUp():
@@ -61,30 +65,32 @@ def apply_event(state: State | None, event: e.Event) -> State:
             state.active.add(event.trial)
             state.trials[event.trial].clear_retries()
         case e.WorkerLaunched():
-            _launch_worker(state, event)
+            worker_reducer.launch(state, event)
         case e.WorkerAssigned():
-            _assign(state, state.workers[event.worker], event)
+            worker_reducer.assign(state, state.workers[event.worker], event)
         case e.AttemptStarted():
-            _start_attempt(state, state.trials[event.trial], event)
+            worker_reducer.start_attempt(state, state.work(event.trial), event)
         case e.TrainingBegan():
             usage.begin_training(state, state.trials[event.trial], event.at)
         case e.StepReported():
             _add_step(state, state.trials[event.trial], event)
         case e.CheckpointSaved():
             _note_progress(state, state.trials[event.trial], event)
+        case e.CheckpointUploaded():
+            uploaded = Checkpoint(event.checkpoint, event.step, is_reported=False)
+            checkpoint_reducer.add(state, state.trials[event.trial], uploaded)
         case e.FolderSaved():
-            trial = state.trials[event.trial]
-            trial.save = event.save
-            trial.clear_retries()
-            _offer_for_sweeping(state, trial)
+            state.trials[event.trial].checkpoints.clear()
+            saved = Checkpoint(layout.full_name(event.trial, event.save), None, is_reported=False)
+            checkpoint_reducer.add(state, state.trials[event.trial], saved)
         case e.StillRunning():
-            for trial, attempt in state.open_attempts():
-                if trial.number in event.trials:
+            for work, attempt in state.all_open_attempts():
+                if work.number in event.trials:
                     attempt.seen = event.at
         case e.AttemptEnded():
-            _end_attempt(state, state.trials[event.trial], event.at)
+            worker_reducer.end_attempt(state, state.work(event.trial), event.at)
         case e.TrialSetBack():
-            _note_retry(state, state.trials[event.trial], event)
+            worker_reducer.note_retry(state, state.work(event.trial), event)
         case e.TrialEnded():
             _end_trial(state, state.trials[event.trial], event)
         case e.LogSaved():
@@ -93,9 +99,9 @@ def apply_event(state: State | None, event: e.Event) -> State:
             if event.last_lines:
                 trial.message += f"\n{event.last_lines}"
         case e.WorkerEnded():
-            _release_trials(state, state.workers.pop(event.worker))
+            worker_reducer.release(state, state.workers.pop(event.worker))
         case e.CheckpointsSwept():
-            _forget_checkpoints(state, state.trials[event.trial], event)
+            checkpoint_reducer.forget(state, state.trials[event.trial], event)
         case e.RecordsFiled():
             _forget_rows(state, state.trials[event.trial], event.steps)
         case e.RunLogged():
@@ -104,14 +110,6 @@ def apply_event(state: State | None, event: e.Event) -> State:
         case _:
             assert_never(event)
     return state
-
-
-def _note_retry(state: State, trial: TrialState, event: e.TrialSetBack) -> None:
-    if trial.number not in state.paused:  # which was meant to lose its worker
-        trial.retry = event
-        trial.retries += 1
-        trial.kills += event.kind == "killed"
-        trial.must_be_alone |= trial.is_packed and event.kind == "killed"
 
 
 def _create_trial(state: State, event: e.TrialCreated) -> None:
@@ -131,92 +129,10 @@ def _create_trial(state: State, event: e.TrialCreated) -> None:
             parameters=event.parameters,
             config=event.config,
             size=event.size,
-            inherits=event.inherits,
+            inherits=event.inherits and layout.full_name(event.parents[0], event.inherits),
             start=event.start,
         )
     )
-
-
-def _launch_worker(state: State, event: e.WorkerLaunched) -> None:
-    state.next_worker = event.worker + 1
-    worker = state.workers[event.worker] = Worker(
-        number=event.worker,
-        trials=[],
-        gpus=event.gpus,
-        launched=event.at,
-        ranks=event.ranks,
-        pods=event.pods,
-        reuse=event.reuse,
-    )
-    _assign(state, worker, event)
-
-
-def _assign(state: State, worker: Worker, event: e.WorkerLaunched | e.WorkerAssigned) -> None:
-    _release_trials(state, worker)
-    worker.trials, worker.aux_task, worker.has_claimed = event.trials, event.aux_task, False
-    worker.assigned = worker.assigned if event.at is None else event.at
-    state.errands += event.aux_task is not None
-    for trial in (state.trials[number] for number in event.trials):
-        trial.worker, trial.is_packed = worker.number, len(event.trials) > 1
-
-
-def _release_trials(state: State, worker: Worker) -> None:
-    for trial in state.trials_of(worker):
-        trial.worker, trial.is_packed = None, False
-
-
-def _start_attempt(state: State, trial: TrialState, event: e.AttemptStarted) -> None:
-    assert trial.attempt is None
-    worker = state.workers[event.worker]
-    if event.instance not in worker.instances:
-        worker.instances.append(event.instance)
-    worker.has_claimed = True
-    sharers = sum(other is trial or not other.outcome for other in state.trials_of(worker))
-    if not event.after_step:  # else a program goes on from its own folder
-        usage.lose_unsaved_work(state, trial)
-    trial.attempts += 1
-    trial.attempt = Attempt(
-        instance=event.instance,
-        started=event.at,
-        seen=event.at,
-        gpus=worker.gpus / sharers,
-        step=event.after_step,
-    )
-    if state.busy_since is None:
-        state.busy_since = max(event.at, state.busy_until)
-    state.running.add(trial.number)
-
-
-def _end_attempt(state: State, trial: TrialState, at: float) -> None:
-    assert trial.attempt
-    seconds = max(0.0, at - trial.attempt.started)
-    trial.seconds += seconds
-    trial.gpu_seconds += trial.attempt.gpu_seconds(at)
-    state.gpu_seconds += trial.attempt.gpu_seconds(at)
-    usage.settle_attempt(state, trial, trial.attempt, at)
-    if trial.is_packed and trial.worker is not None:
-        _share_out(trial.attempt, state.trials_of(state.workers[trial.worker]), at)
-    if trial.outcome:
-        state.finished_seconds += seconds
-    trial.attempt = None
-    state.running.discard(trial.number)
-    state.busy_until = max(state.busy_until, at)
-    if not state.running and state.busy_since is not None:
-        state.busy_seconds += max(0.0, state.busy_until - state.busy_since)
-        state.busy_since = None
-    if state.spec.model or (trial.outcome and trial.save):
-        _mark_unswept(state, trial)  # it may have left half an upload
-
-
-def _share_out(leaver: Attempt, pack: list[TrialState], at: float) -> None:
-    """Those that stay in a pack pay for all of its GPUs."""
-    attempts = [trial.attempt for trial in pack if trial.attempt and trial.attempt is not leaver]
-    stayers = [attempt for attempt in attempts if attempt.instance == leaver.instance]
-    for attempt in stayers:
-        # Endings that are found in the store come in any order.
-        since = max(at, attempt.share_since)
-        attempt.charged, attempt.share_since = attempt.gpu_seconds(since), since
-        attempt.gpus += leaver.gpus / len(stayers)
 
 
 def _note_progress(
@@ -227,12 +143,8 @@ def _note_progress(
     trial.attempt.seen = max(trial.attempt.seen, event.at)
     # A program that is killed at the same step each time repeats its steps, and gets nowhere.
     if event.checkpoint:
-        trial.clear_retries()
         trial.attempt.saved = trial.attempt.gpu_seconds(event.at)
-        kept = [checkpoint for checkpoint in trial.checkpoints if checkpoint.step <= event.step]
-        trial.checkpoints = [*kept, Checkpoint(event.checkpoint, event.step)]
-        if len(trial.checkpoints) > 2:
-            _mark_unswept(state, trial)
+        checkpoint_reducer.add(state, trial, Checkpoint(event.checkpoint, event.step))
     elif event.step > trial.furthest_step:
         trial.clear_retries()
     trial.furthest_step = max(trial.furthest_step, event.step)
@@ -273,9 +185,8 @@ def _add_step(state: State, trial: TrialState, event: e.StepReported) -> None:
 
 def _keep_row(state: State, trial: TrialState, event: e.StepReported) -> None:
     count, attempt = trial.steps_recorded, trial.attempts
-    trial.unwritten.append(
-        Row(count, event.step, attempt, event.at, event.metrics, event.histograms)
-    )
+    row = Row(count, event.step, attempt, event.at, event.metrics, event.histograms)
+    trial.unwritten.append(row)
     state.unwritten.add(trial.number)
 
 
@@ -323,7 +234,7 @@ def _end_trial(state: State, trial: TrialState, event: e.TrialEnded) -> None:
     for numbers in state.active, state.paused, state.children:
         numbers.discard(trial.number)
     if trial.inherits:
-        _mark_unswept(state, state.trials[trial.parents[0]])
+        checkpoint_reducer.mark_unswept(state, state.trials[trial.parents[0]])
     state.results.append(trial.number)
     state.finished.append(trial.number)
     state.finished_seconds += trial.seconds
@@ -335,24 +246,4 @@ def _end_trial(state: State, trial: TrialState, event: e.TrialEnded) -> None:
     if event.cause:
         state.failures.setdefault(event.cause, []).append(trial.number)
     run_reducer.rank_finished(state, trial)
-    _offer_for_sweeping(state, trial)
-
-
-def _offer_for_sweeping(state: State, trial: TrialState) -> None:
-    if trial.outcome and (trial.checkpoints or trial.save):
-        state.finished_with_checkpoints.add(trial.number)
-        _mark_unswept(state, trial)
-
-
-def _mark_unswept(state: State, trial: TrialState) -> None:
-    trial.checkpoint_revision += 1
-    state.unswept.add(trial.number)
-
-
-def _forget_checkpoints(state: State, trial: TrialState, event: e.CheckpointsSwept) -> None:
-    trial.checkpoints = [kept for kept in trial.checkpoints if kept.folder not in event.removed]
-    trial.save = None if trial.save in event.removed else trial.save
-    if not (trial.checkpoints or trial.save):
-        state.finished_with_checkpoints.discard(trial.number)
-    if event.revision == trial.checkpoint_revision:
-        state.unswept.discard(trial.number)
+    checkpoint_reducer.offer_for_sweeping(state, trial)

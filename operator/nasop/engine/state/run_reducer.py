@@ -1,10 +1,12 @@
-"""The part of the fold that concerns the run as a whole: its spec, its stage and its leaders."""
+"""The part of the reducer that concerns the run as a whole: its spec, its stage and its leaders."""
 
 from nasop.api.spec import Spec
+from nasop.engine.runtime import runtime_of
 from nasop.engine.state import events as e
 from nasop.engine.state.ranking import best_of, front_with, meets_targets, result_of
-from nasop.engine.state.state import State, TrialState
-from nasop.engine.validation import RETRAIN, SEARCH, first_stage, known_data, spec_of
+from nasop.engine.state.state import State
+from nasop.engine.state.work import TrialState
+from nasop.engine.validation import RETRAIN, SEARCH, first_stage, spec_of
 
 MAX_PAST_OWNERS = 100
 
@@ -19,7 +21,7 @@ def apply_spec(state: State | None, event: e.SpecApplied) -> State:
             owner=event.owner,
             generation=event.generation,
             applied=event.at,
-            data=known_data(manifest),
+            data=runtime_of(manifest).known_data(),
         )
     old, old_trial = state.manifest, state.spec.trial
     state.manifest, state.spec = manifest, spec_of(manifest, state.stage)
@@ -43,7 +45,8 @@ def apply_spec(state: State | None, event: e.SpecApplied) -> State:
 
 
 def lift_halt(state: State) -> None:
-    state.halt, state.errands, state.timing_problem = None, 0, ""
+    state.halt, state.timing_problem = None, ""
+    state.auxiliary.clear_retries()
     state.first_fresh_trial = len(state.trials)
     for number in state.active:
         state.trials[number].clear_retries()
@@ -67,12 +70,13 @@ def note_timings(
     match event:
         case e.ProfileAdvanced():
             if event.timed > (state.profile.timed if state.profile else 0):
-                state.errands = 0
+                state.auxiliary.clear_retries()
             state.profile, state.progressed = event, max(state.progressed, event.at)
         case e.CostModelFitted():
             state.cost_model = event
         case e.FinalistsTimed():
-            state.errands, state.timing_problem = 0, event.problem
+            state.auxiliary.clear_retries()
+            state.timing_problem = event.problem
             for number, timing in event.timings.items():
                 state.trials[number].timing, state.has_timings = timing, True
 

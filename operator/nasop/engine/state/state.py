@@ -1,17 +1,18 @@
-"""What is known about a run: the fold of its events. Only fold.py changes it.
+"""What is known about a run: the result of its events. Only the reducer changes it.
 
 The indexes at the end of State let a pass of the loop cost the same at 10 trials and at 10,000.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from nasop.api.datasets import DatasetInfo
 from nasop.api.spec import Spec
+from nasop.engine.runtime import Runtime, runtime_of
 from nasop.engine.state.events import (
     AuxiliaryTask,
     CostModelFitted,
@@ -20,153 +21,14 @@ from nasop.engine.state.events import (
     Outcome,
     ProfileAdvanced,
     SpaceUsedUp,
-    TrialSetBack,
-    TrialTested,
     WarmStarted,
+    WorkId,
 )
+from nasop.engine.state.work import Attempt, AuxiliaryState, TrialState, Work
 from nasop.engine.validation import RETRAIN, SEARCH, STAGES
-from nasop.protocol import Cause, Metrics, Start, Timing
-from nasop.records import Row
-from nasop.store.saves import state_key
+from nasop.protocol import Cause, Start
 
-Point = tuple[float | None, ...]  # see ranking.point_of
 Use = Literal["useful", "startup", "pruned", "lost"]
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    number: int
-    metrics: Metrics
-    checkpoint: str | None
-
-
-@dataclass(frozen=True, slots=True)
-class Checkpoint:
-    folder: str
-    step: int  # whole steps done
-
-
-class Span(NamedTuple):
-    """An attempt that is over."""
-
-    worker: int | None
-    started: float
-    began: float  # to train
-    ended: float
-    gpu_seconds: float
-
-
-@dataclass(slots=True, kw_only=True)
-class Attempt:
-    instance: str
-    started: float
-    seen: float  # the last time that it is known to have run
-    gpus: float  # its share of the worker's, which grows as others leave its pack
-    step: int
-    sequence: int = 0
-    has_stepped: bool = False
-    # When that share last grew, and its GPU seconds until then.
-    share_since: float = 0.0
-    charged: float = 0.0
-    began: float | None = None  # to train, which only the built-in trainer tells
-    # Its GPU seconds until then, and until its latest checkpoint.
-    startup: float = 0.0
-    saved: float = 0.0
-    pace: float | None = None  # steps a second
-    paced: tuple[int, float] | None = None  # the step and the time that this was measured up to
-
-    def gpu_seconds(self, until: float) -> float:
-        return self.charged + max(0.0, until - max(self.started, self.share_since)) * self.gpus
-
-
-@dataclass(slots=True, kw_only=True)
-class TrialState:
-    number: int
-    seed: int
-    stage: str
-    parents: list[int]
-    decisions: dict[str, Any]
-    parameters: dict[str, Any]
-    config: dict[str, Any]
-    size: Metrics
-    inherits: str | None = None
-    start: Start | None = None
-
-    worker: int | None = None
-    attempt: Attempt | None = None  # the open one, whose number is `attempts`
-    attempts: int = 0
-    seconds: float = 0.0  # of closed attempts
-    gpu_seconds: float = 0.0
-    work: float = 0.0  # of those, what was neither start-up nor lost
-    unsaved: float = 0.0  # and of that, what a new attempt would have to repeat
-    spans: list[Span] = field(default_factory=list)
-    # Since the trial last got any work done.
-    retry: TrialSetBack | None = None
-    retries: int = 0
-    kills: int = 0
-    is_packed: bool = False  # with others, in its worker
-    must_be_alone: bool = False  # since a pack that it was in has failed
-
-    curve: list[tuple[int, Point]] = field(default_factory=list)  # by step
-    # The latest values of further objectives and of constraints, which need not come every step.
-    standing: Metrics = field(default_factory=dict)
-    latest: Step | None = None
-    furthest_step: int = 0
-    steps_recorded: int = 0  # repeats included
-    unwritten: list[Row] = field(default_factory=list)  # the latest of those
-    # Each step that scored the trial in its time. An attempt that goes back uncovers an older one.
-    records: list[Step] = field(default_factory=list)
-    # An earlier attempt's scored step, while the newest attempt has neither reached nor beaten it.
-    inherited: Step | None = None
-    checkpoints: list[Checkpoint] = field(default_factory=list)  # oldest first
-    save: str | None = None  # in their place, a program's newest as of its last attempt
-    checkpoint_revision: int = 0
-
-    outcome: Outcome | None = None
-    cause: Cause | None = None
-    message: str = ""
-    log: str | None = None
-    tested: TrialTested | None = None
-    timing: Timing | None = None  # on the target
-
-    @property
-    def state(self) -> str:
-        if self.outcome:
-            return self.outcome
-        if self.attempt:
-            return "Running"
-        return "Paused" if self.attempts and self.worker is None else "Pending"
-
-    def clear_retries(self) -> None:
-        self.retry, self.retries, self.kills = None, 0, 0
-
-    @property
-    def is_leaving_pack(self) -> bool:
-        return self.is_packed and self.must_be_alone
-
-    @property
-    def test(self) -> TrialTested | None:
-        """Of the checkpoint that scores it now."""
-        return self.tested if self.tested and self.tested.checkpoint == self.checkpoint else None
-
-    @property
-    def scored(self) -> Step | None:
-        return self.inherited or (self.records[-1] if self.records else None)
-
-    @property
-    def metrics(self) -> Metrics:
-        return self.size | self.standing | self.scored.metrics if self.scored else {}
-
-    @property
-    def checkpoint(self) -> str | None:
-        """The scored step's, unless it has been swept."""
-        folder = self.scored.checkpoint if self.scored else None
-        return folder if any(kept.folder == folder for kept in self.checkpoints) else None
-
-    @property
-    def kept(self) -> str | None:
-        """Where that is, or else a program's save."""
-        return state_key(self.number, self.save) if self.save else self.checkpoint
 
 
 @dataclass(slots=True, kw_only=True)
@@ -210,7 +72,7 @@ class State:
     used_up: SpaceUsedUp | None = None
     dataset: str | None = None
     data: DatasetInfo | None = None  # for the built-in trainer
-    errands: int = 0  # launched since one last had a result
+    auxiliary: AuxiliaryState = field(default_factory=AuxiliaryState)
     profile: ProfileAdvanced | None = None
     cost_model: CostModelFitted | None = None
     has_timings: bool = False  # of finalists
@@ -224,7 +86,7 @@ class State:
     next_worker: int = 0
     first_fresh_trial: int = 0  # the first since a halt was last lifted
 
-    # Of closed attempts. Time is busy while any attempt is open.
+    # Of the trials' closed attempts. Time is busy while any attempt is open.
     gpu_seconds: float = 0.0
     busy_seconds: float = 0.0
     busy_since: float | None = None
@@ -237,12 +99,10 @@ class State:
     unlogged: list[Annotated[Notable, Field(discriminator="type")]] = field(default_factory=list)
     log_size: int = 0
 
-    # A trial of this stage that has not ended is either active, or parked: paused by the scheduler.
+    # A trial of this stage that has not ended is either active, or paused by the scheduler.
     active: set[int] = field(default_factory=set)
     paused: set[int] = field(default_factory=set)
-    children: set[int] = field(
-        default_factory=set
-    )  # unfinished ones that need a parent's checkpoint
+    children: set[int] = field(default_factory=set)  # unfinished, and need a parent's checkpoint
     running: set[int] = field(default_factory=set)  # with an open attempt, finished or not
     finished: list[int] = field(default_factory=list)  # in the order of finishing
     results: list[int] = field(default_factory=list)  # a trial each time it has news for a searcher
@@ -259,9 +119,13 @@ class State:
     finished_with_checkpoints: set[int] = field(default_factory=set)
 
     @property
+    def runtime(self) -> Runtime:
+        return runtime_of(self.spec)
+
+    @property
     def preparation(self) -> AuxiliaryTask | None:
         """What has to be done before there can be trials."""
-        if self.spec.model and self.data is None:
+        if self.runtime.needs_data and self.data is None:
             return AuxiliaryTask(kind="inspect")
         hardware, profile = self.manifest.hardware, self.profile
         if hardware and not hardware.table and not (profile and profile.timed == profile.total):
@@ -317,3 +181,28 @@ class State:
         """Its trials, less any that have moved on to another worker."""
         trials = (self.trials[number] for number in worker.trials)
         return [trial for trial in trials if trial.worker == worker.number]
+
+    def work(self, number: WorkId) -> Work:
+        return self.auxiliary if number is None else self.trials[number]
+
+    def work_of(self, worker: Worker) -> Sequence[Work]:
+        return [self.auxiliary] if worker.aux_task else self.trials_of(worker)
+
+    def all_open_attempts(self) -> Iterator[tuple[Work, Attempt]]:
+        """The auxiliary task's too, which counts against no budget."""
+        yield from self.open_attempts()
+        if self.auxiliary.attempt:
+            yield self.auxiliary, self.auxiliary.attempt
+
+    def is_done(self, work: Work) -> bool:
+        """Whether it has its result, or none is wanted any more."""
+        if isinstance(work, TrialState):
+            return work.outcome is not None
+        task = self.auxiliary.task
+        assert task
+        if task.kind == "time":
+            return bool(self.timing_problem or self.trials[task.finalists[0]].timing)
+        if task.trial is None:
+            return self.preparation != task or self.halt is not None
+        trial = self.trials[task.trial]
+        return trial.test is not None or trial.checkpoint != task.checkpoint

@@ -16,11 +16,11 @@ from nasop.engine.util import Meter, timed
 from nasop.store import Store, StoreError
 from nasop.store.journal import Journal, JournalError
 
-FORMAT = 1
+FORMAT = 2
 # In batches. A reader fetches all since the snapshot, and a small run's snapshot costs little.
 SNAPSHOT_EVERY = 500
 SMALL_SNAPSHOT_EVERY = 100
-# Raise it with any change to State or the fold. A snapshot of another layout is passed over.
+# Raise it with any change to State or the reducer. A snapshot of another layout is passed over.
 SNAPSHOT_LAYOUT = 10
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ def read_state(journal: Journal) -> State | None:
 
 
 def catch_up(journal: Journal, state: State) -> None:
-    """Folds in what has been written since `journal` was last read."""
+    """Applies what has been written since `journal` was last read."""
     position = journal.position
     for number, batch in enumerate(journal.catch_up(), position + 1):
         _replay(state, batch, number)

@@ -1,7 +1,8 @@
 """What GPU time went on. Time is useful until it turns out to have been something else."""
 
 from nasop.engine.state.events import Outcome
-from nasop.engine.state.state import Attempt, Span, State, TrialState, Use
+from nasop.engine.state.state import State, Use
+from nasop.engine.state.work import Attempt, Span, TrialState
 
 MAX_SPANS = 50
 _USE_OF: dict[Outcome | None, Use] = {"Pruned": "pruned", "Failed": "lost"}

@@ -29,16 +29,20 @@ def _describe(state: State, event: e.Notable) -> str:
         case e.TrialCreated():
             return f"Trial {event.trial} is {trial_tag(event.trial, event.decisions)}."
         case e.AttemptStarted():
-            return f"Trial {event.trial} started in worker {event.worker}."
+            return f"{_subject(event.trial)} started in worker {event.worker}."
         case e.TrialPaused():
             return f"Trial {event.trial} was paused by the scheduler."
         case e.TrialResumed():
             return f"Trial {event.trial} was resumed by the scheduler."
         case e.TrialSetBack():
-            return f"Trial {event.trial} was {event.kind}: {event.message}"
+            return f"{_subject(event.trial)} was {event.kind}: {event.message}"
         case e.TrialEnded():
             metric = state.spec.objectives[0].metric
             score = state.trials[event.trial].metrics.get(metric)
             cause = f" as {event.cause}" if event.cause else ""
             result = "" if score is None else f" with {metric}={score:.6g}"
             return f"Trial {event.trial} {event.outcome}{cause}{result}. {event.message}"
+
+
+def _subject(work: e.WorkId) -> str:
+    return "An auxiliary task" if work is None else f"Trial {work}"

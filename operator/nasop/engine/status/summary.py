@@ -5,7 +5,7 @@ from collections import Counter
 
 from nasop.api import status as api
 from nasop.api.units import counted, format_duration
-from nasop.engine.observe import ObservedState, Spend, forecast, spent, waits
+from nasop.engine.observe import ObservedState, Spend, auxiliary_spent, forecast, spent, waits
 from nasop.engine.runtime import STARTING, shape_of
 from nasop.engine.state import (
     MAX_METRIC_NAMES,
@@ -49,7 +49,7 @@ def summarize(state: State, observed: ObservedState, run_url: str, pausing: bool
             )
             for cause, numbers in sorted(state.failures.items())
         ],
-        spent=_spent(state, spent(state, observed)),
+        spent=_spent(state, observed),
         forecast=expected and _usage(expected),
         warnings=_warnings(state, observed),
     )
@@ -146,9 +146,11 @@ def _usage(spend: Spend) -> api.Usage:
     return api.Usage(duration=duration, gpu_hours=_hours(spend.gpu_seconds))
 
 
-def _spent(state: State, spend: Spend) -> api.Spent:
+def _spent(state: State, observed: ObservedState) -> api.Spent:
+    spend = spent(state, observed)
+    tasks = _usage(auxiliary_spent(state, observed)) if state.auxiliary.attempts else None
     uses = {use: _hours(seconds) for use, seconds in split(state, spend.gpu_seconds).items()}
-    return api.Spent(**dict(_usage(spend)), gpu_hours_by_use=api.GpuUse(**uses))
+    return api.Spent(**dict(_usage(spend)), gpu_hours_by_use=api.GpuUse(**uses), auxiliary=tasks)
 
 
 def _hours(seconds: float) -> float:
@@ -167,9 +169,7 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
         warnings.append(f"The best trial has no test score: {best.trial.test.problem}")
     if state.warm_start and not state.warm_start.trials:
         warnings.append("No trial of search.warmStart fits this search, so it starts cold.")
-    if not spec.model:
-        for field in filter(lambda field: getattr(spec, field), ("data", "training")):
-            warnings.append(f"spec.{field} has no effect without spec.model.")
+    warnings += state.runtime.warnings()
     if len(state.finished) - state.outcomes.get("Failed", 0) > len(state.stages[SUPERNET].configs):
         warnings += _metric_warnings(state)
     silent = sorted(
@@ -209,7 +209,7 @@ def _metric_warnings(state: State) -> list[str]:
         )
     names = [bound.metric for bound in spec.trial.stop_when]
     warnings.append(missing("trial.stopWhen", names, "step", list(reported)))
-    names = [step] if (step := spec.trial.step_metric) and not spec.model else []
+    names = [step] if (step := state.runtime.step_metric) else []
     if cause := missing("trial.metrics.step", names, "step", list(reported)):
         warnings.append(f"{cause} So steps are counted.")
     return list(filter(None, warnings))

@@ -1,17 +1,20 @@
 """Where a new trial's weights come from: its parent, the supernet, or an earlier run."""
 
+from pathlib import Path
+
 from nasop.api.errors import SpecError
 from nasop.api.one_shot import Controlled, one_shot_settings
 from nasop.api.spec import Spec
-from nasop.engine.state import NotFound, State, best_result, find_state, result_of
+from nasop.engine.state import NotFound, State, TrialState, best_result, find_state, result_of
 from nasop.engine.validation import SEARCH, SUPERNET
 from nasop.protocol import Start
 from nasop.search.policy import CONTROLLER_FILE, Policy, read_policy
 from nasop.space import Space
 from nasop.space.space import Parent
 from nasop.store import Store
-from nasop.store.checkpoints import DamagedCheckpoint, load_checkpoint
+from nasop.store.checkpoints import fetch_temporarily
 from nasop.store.journal import JournalError
+from nasop.store.manifests import DamagedCheckpoint
 
 
 def supernet_of(state: State) -> Start | None:
@@ -37,6 +40,16 @@ def ancestry(state: State, parent: Parent | None) -> tuple[list[int], Start | No
     return parents, supernet_of(state) or inherited or state.loaded
 
 
+def fork_point(state: State, parent: TrialState) -> str | None:
+    """Its newest checkpoint, if that leaves a child something to train."""
+    if parent.outcome or not parent.checkpoints:
+        return None
+    newest = parent.checkpoints[-1]
+    step = parent.furthest_step if newest.step is None else newest.step
+    ends = filter(None, [state.runtime.last_step(parent.config), state.spec.scheduler.max_steps])
+    return newest.folder if all(step < end for end in ends) else None
+
+
 def find_loaded(spec: Spec, root: Store, folder: str) -> Start:
     """What `spec.load` names. `folder` is this run's. Raises StoreError or SpecError."""
     load, namespace = spec.load, folder.split("/")[0]
@@ -58,7 +71,7 @@ def find_loaded(spec: Spec, root: Store, folder: str) -> Start:
     else:
         trial = state.trials[load.trial] if load.trial < len(state.trials) else None
     which = "best trial" if load.trial is None else f"trial {load.trial}"
-    if not (trial and trial.checkpoints):
+    if not (trial and trial.checkpoints and state.runtime.saves_weights):
         raise SpecError("spec.load", f"{load.name} has no {which} with a checkpoint")
     scored = None if "trainer" in parts else trial.checkpoint
     return Start(checkpoint=scored or trial.checkpoints[-1].folder, run=run, parts=parts)
@@ -83,9 +96,10 @@ def find_controller(spec: Spec, supernet: Start | None, root: Store, folder: str
 def read_controller(run: Store, checkpoint: str, field: str = "") -> Policy:
     """Raises StoreError or SpecError."""
     try:
-        if not (files := load_checkpoint(run, checkpoint, only=CONTROLLER_FILE)):
-            raise ValueError("that is no supernet's checkpoint")
-        return read_policy(files[CONTROLLER_FILE])
+        with fetch_temporarily(run, checkpoint, only=CONTROLLER_FILE) as folder:
+            if not (file := Path(folder, CONTROLLER_FILE)).exists():
+                raise ValueError("that is no supernet's checkpoint")
+            return read_policy(file.read_bytes())
     except (DamagedCheckpoint, ValueError) as error:
         cause = f"the controller in {run.url}/{checkpoint} cannot be loaded: {error}"
         raise SpecError(field, cause) from None

@@ -6,10 +6,10 @@ from random import Random
 from typing import Any, TypeVar, get_args
 
 from nasop.api.spec import Spec
-from nasop.engine.state import Point, State, StateStore, halt_for
+from nasop.engine.observe import RunContext
+from nasop.engine.state import Point, State, halt_for
 from nasop.engine.state import events as e
 from nasop.engine.suggest.proposer import Vary, VaryFailed
-from nasop.engine.util import Clock
 from nasop.schedule import Fork, Judgement, Progress, Resume, Roster, Scheduler, make_scheduler
 from nasop.space import Candidate, DrawError, Space
 
@@ -19,14 +19,13 @@ log = logging.getLogger(__name__)
 
 
 class SchedulerDriver:
-    def __init__(self, state_store: StateStore, clock: Clock) -> None:
-        self._state_store = state_store
-        self._clock = clock
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
         self._scheduler: tuple[object, Scheduler] | None = None  # with its epoch and stage
 
     def judge(self, trial: int, step: int, point: Point, goes_on: bool) -> Judgement:
         """The scheduler learns from every step, but is asked only if the trial `goes_on`."""
-        state = self._state_store.state
+        state = self._context.state
 
         def ask(scheduler: Scheduler) -> Judgement:
             scheduler.observe(progress := _progress(state.spec, trial, step, point))
@@ -37,13 +36,13 @@ class SchedulerDriver:
 
         answer = self._consult(ask)
         if isinstance(answer, e.Halted):
-            self._state_store.record(*([] if state.halt else [answer]))
+            self._context.record(*([] if state.halt else [answer]))
             return "continue"
         return answer
 
     def fill(self) -> Resume | Fork | e.Halted | None:
         """Changes nothing, so `decide` may call it."""
-        state = self._state_store.state
+        state = self._context.state
 
         def ask(scheduler: Scheduler) -> Resume | Fork | None:
             match answer := scheduler.fill(_roster(state)):
@@ -79,11 +78,11 @@ class SchedulerDriver:
         except Exception as error:
             self._scheduler = None
             log.warning("The scheduler failed.", exc_info=error)
-            return halt_for("SchedulerFailed", error, self._clock())
+            return halt_for("SchedulerFailed", error, self._context.now())
 
     def _current(self) -> Scheduler:
-        state = self._state_store.state
-        era = self._state_store.epoch, state.stage
+        state = self._context.state
+        era = self._context.epoch, state.stage
         if self._scheduler is None or self._scheduler[0] != era:
             scheduler = make_scheduler(state.spec)
             judges = state.spec.scheduler.algorithm != "none"

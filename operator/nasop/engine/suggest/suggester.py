@@ -2,42 +2,40 @@
 
 import asyncio
 import logging
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
 from nasop.api.errors import SpecError
 from nasop.api.one_shot import ONE_SHOT
 from nasop.api.spec import Spec
-from nasop.engine.state import StateStore, TrialState, halt_for
+from nasop.engine.observe import RunContext
 from nasop.engine.state import events as e
-from nasop.engine.suggest.lineage import ancestry, find_controller, find_loaded, supernet_of
+from nasop.engine.state import halt_for
+from nasop.engine.suggest.lineage import (
+    ancestry,
+    find_controller,
+    find_loaded,
+    fork_point,
+    supernet_of,
+)
 from nasop.engine.suggest.observations import Cursor
 from nasop.engine.suggest.profiling import fit_cost_model, sizer_of
 from nasop.engine.suggest.proposer import Proposer, Vary, VaryFailed
 from nasop.engine.suggest.transitions import supernet_trial
 from nasop.engine.suggest.warmstart import warm_start
-from nasop.engine.util import Clock, DaemonThreads, Meter, timed
-from nasop.engine.validation import SEARCH, SUPERNET, Sizer, last_step
+from nasop.engine.util import DaemonThreads, timed
+from nasop.engine.validation import SEARCH, SUPERNET, Sizer
 from nasop.protocol import Start
 from nasop.schedule import Fork
 from nasop.search.policy import Policy
-from nasop.store import Store
-from nasop.store.saves import Saves
 
 log = logging.getLogger(__name__)
 
 
 class Suggester:
-    """`folder` is the run's below `root`."""
-
-    def __init__(
-        self, state_store: StateStore, clock: Clock, root: Store, folder: str, meter: Meter
-    ) -> None:
-        self._meter = meter
-        self._state_store = state_store
-        self._clock = clock
-        self._root, self._folder = root, folder
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._root, self._folder = context.root, context.address.run
         self._epoch = 0
         self._proposer: Proposer | None = None
         self._cursor = Cursor()
@@ -48,7 +46,7 @@ class Suggester:
 
     async def suggest(self) -> None:
         """Records the trials of one new config, or that there is none."""
-        state = self._state_store.state
+        state = self._context.state
         spec, search = state.manifest, state.manifest.search
         data, where = state.data, (self._root, self._folder)
         if spec.hardware and data and not state.cost_model:
@@ -69,51 +67,45 @@ class Suggester:
             parents, start = ancestry(state, self._proposer.last_parent)
             created = tuple(replace(trial, parents=parents, start=start) for trial in trials)
             refusal = self._proposer.last_refusal
-            self._state_store.record(*created or (e.SpaceUsedUp(last_refusal=refusal),))
+            self._context.record(*created or (e.SpaceUsedUp(last_refusal=refusal),))
 
     async def fork(self, fork: Fork, vary: Vary) -> None:
         """Replaces the paused trial by a child, or resumes it if there can be none."""
-        state = self._state_store.state
+        state = self._context.state
         parent = state.trials[fork.parent]
-        bequest = None if state.spec.model else await self._bequest(parent)
         trials = await self._ask(lambda p, config: p.ask_child(config, parent.decisions, vary))
         if trials is None or fork.replaced not in state.paused:
             return
         # Chosen only now: no sweep that is under way can have it in its sights.
-        source, now = bequest or _fork_point(state.spec, parent), self._clock()
+        source, now = fork_point(state, parent), self._context.now()
         if not (trials and source):
-            self._state_store.record(e.TrialResumed(at=now, trial=fork.replaced))
+            self._context.record(e.TrialResumed(at=now, trial=fork.replaced))
             return
         message = f"Replaced by trial {trials[0].trial}, a child of trial {parent.number}."
-        self._state_store.record(
+        self._context.record(
             e.TrialEnded(at=now, trial=fork.replaced, outcome="Pruned", message=message),
             *(replace(trial, parents=[parent.number], inherits=source) for trial in trials),
         )
 
-    async def _bequest(self, parent: TrialState) -> str | None:
-        """A program's newest save, which the next trial to be created can then count on."""
-        state, saves = self._state_store.state, Saves(self._root.child(self._folder), parent.number)
-        if parent.outcome or parent.furthest_step >= (state.spec.scheduler.max_steps or math.inf):
-            return None
-        return await asyncio.to_thread(saves.bequeath, len(state.trials))
-
     def _sizer(self) -> Sizer:
-        return sizer_of(self._state_store.state, self._root.child(self._folder))
+        return sizer_of(self._context.state, self._context.store)
 
     def _supernet_trial(self) -> e.TrialCreated:
-        return replace(supernet_trial(self._state_store.state, self._sizer()), at=self._clock())
+        return replace(supernet_trial(self._context.state, self._sizer()), at=self._context.now())
 
     async def _look_up(self, failure: str, find: Callable[[], e.Event]) -> None:
         """Records what is found in the store, or halts for the reason `failure`."""
-        epoch, search = self._state_store.epoch, self._state_store.state.manifest.search
+        epoch, search = self._context.epoch, self._context.state.manifest.search
         try:
             event = await asyncio.to_thread(find)
         except SpecError as error:
-            event = halt_for(failure, error, self._clock())
-        if self._state_store.epoch == epoch and self._state_store.state.manifest.search == search:
-            self._state_store.record(event)
+            event = halt_for(failure, error, self._context.now())
+        if self._context.epoch == epoch and self._context.state.manifest.search == search:
+            self._context.record(event)
 
-    async def _equipment(self, spec: Spec, supernet: Start | None) -> tuple[Sizer, Policy | None]:
+    async def _fetch_inputs(
+        self, spec: Spec, supernet: Start | None
+    ) -> tuple[Sizer, Policy | None]:
         """What a new proposer needs from the store."""
 
         def fetch() -> tuple[Sizer, Policy | None]:
@@ -126,7 +118,7 @@ class Suggester:
         self, question: Callable[[Proposer, int], list[e.TrialCreated]]
     ) -> list[e.TrialCreated] | None:
         """None if the run has moved on meanwhile, or the searcher has failed."""
-        state, epoch, proposer = self._state_store.state, self._state_store.epoch, self._proposer
+        state, epoch, proposer = self._context.state, self._context.epoch, self._proposer
         spec, config, supernet = state.spec, len(state.searched), supernet_of(state)
         if state.stage != SEARCH:
             return None
@@ -136,46 +128,37 @@ class Suggester:
         )
         if self._epoch != epoch or not is_current:
             proposer, self._cursor = None, Cursor()
-        news = self._cursor.advance(state)
+        results = self._cursor.advance(state)
         self._epoch = 0  # after any mishap, the next starts anew
         sizer, controller = None, None
         try:
             if proposer is None:
-                sizer, controller = await self._equipment(spec, supernet)
+                sizer, controller = await self._fetch_inputs(spec, supernet)
         except SpecError as error:
             reason = "ProfileFailed" if error.path == "spec.hardware" else "LoadFailed"
-            self._state_store.record(halt_for(reason, error, self._clock()))
+            self._context.record(halt_for(reason, error, self._context.now()))
             return None
 
         def ask() -> tuple[Proposer, list[e.TrialCreated]]:
             asked = Proposer(spec, sizer, controller) if sizer else proposer
             assert asked
-            asked.tell(news)
+            asked.tell(results)
             return asked, question(asked, config)
 
         loop = asyncio.get_running_loop()
         try:
-            with timed(self._meter, "suggest"):
+            with timed(self._context.meter, "suggest"):
                 self._proposer, trials = await loop.run_in_executor(DaemonThreads("searcher"), ask)
         except VaryFailed as failure:
             log.warning("%s: the scheduler failed.", self._folder, exc_info=failure)
-            self._state_store.record(halt_for("SchedulerFailed", failure.args[0], self._clock()))
+            self._context.record(halt_for("SchedulerFailed", failure.args[0], self._context.now()))
             return None
         except Exception as error:
             log.warning("%s: the searcher failed.", self._folder, exc_info=error)
-            self._state_store.record(halt_for("SearcherFailed", error, self._clock()))
+            self._context.record(halt_for("SearcherFailed", error, self._context.now()))
             return None
-        if self._state_store.epoch != epoch or state.room <= 0:
+        if self._context.epoch != epoch or state.room <= 0:
             return None
         self._epoch = epoch
         numbered = enumerate(trials, len(state.trials))
-        return [replace(trial, at=self._clock(), trial=number) for number, trial in numbered]
-
-
-def _fork_point(spec: Spec, parent: TrialState) -> str | None:
-    """Its newest checkpoint, if that leaves a child something to train."""
-    ends = filter(None, [last_step(spec, parent.config), spec.scheduler.max_steps])
-    if parent.outcome or not parent.checkpoints:
-        return None
-    newest = parent.checkpoints[-1]
-    return newest.folder if all(newest.step < end for end in ends) else None
+        return [replace(trial, at=self._context.now(), trial=number) for number, trial in numbered]

@@ -79,7 +79,7 @@ def _fit(spec: Spec, space: Space, state: State, config: int, run: str) -> e.Con
         return f"its {error.path.removeprefix('spec.')} does not fit this space"
     kept = {name: value for name, value in found.metrics.items() if name in spec.steering_metrics}
     kind = "pruned" if found.state == "unfinished" else found.state
-    folder = trial.checkpoint
+    folder = trial.checkpoint if state.runtime.saves_weights else None
     weights = Start(checkpoint=folder, run=run, is_optional=True) if folder else None
     return replace(found, decisions=decisions, metrics=kept, state=kind, weights=weights)
 

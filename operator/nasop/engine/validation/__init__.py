@@ -1,14 +1,7 @@
 """The checks of a spec that no schema can make, and what follows from a spec alone."""
 
-from nasop.engine.validation.checks import (
-    Sizer,
-    check_model_fits,
-    check_spec,
-    known_data,
-    last_step,
-    misfit_in_size,
-    problem_of,
-)
+from nasop.engine.validation.checks import check_model_fits, check_spec, problem_of
+from nasop.engine.validation.sizing import Sizer, misfit_in_size
 from nasop.engine.validation.stages import (
     RETRAIN,
     SEARCH,
@@ -29,8 +22,6 @@ __all__ = [
     "check_spec",
     "final_spec",
     "first_stage",
-    "known_data",
-    "last_step",
     "misfit_in_size",
     "problem_of",
     "spec_of",

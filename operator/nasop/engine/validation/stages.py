@@ -41,7 +41,7 @@ def _supernet(manifest: Spec) -> Spec:
 
 
 def _scoring(manifest: Spec) -> Spec:
-    """A trial takes moments, so it gets no team, and no pod of its own unless that is asked for."""
+    """A trial takes moments, so it gets one process, and its own pod only if that is asked for."""
     trial, finalists = manifest.trial, manifest.retrain.top if manifest.retrain else 1
     trials = finalists if manifest.search.algorithm == "darts" else ONE_SHOT_TRIALS
     return _changed(

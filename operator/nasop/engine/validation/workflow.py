@@ -4,7 +4,7 @@ from nasop.api.errors import SpecError, did_you_mean
 from nasop.api.one_shot import Controlled, OneShot, one_shot_settings
 from nasop.api.spec import Spec
 from nasop.api.training import parse_training
-from nasop.engine.runtime import cites_trial
+from nasop.engine.runtime import cites_trial, runtime_of
 from nasop.engine.validation.stages import RETRAIN, spec_of
 from nasop.space import Space
 from nasop.space.values import as_number
@@ -16,11 +16,8 @@ def check_workflow(spec: Spec, space: Space) -> None:
         _check_one_shot(spec, space, settings)
     elif spec.load and "controller" in (spec.load.parts or []):
         raise SpecError("spec.load.parts", "only a one-shot search has a controller")
-    if (
-        spec.search.algorithm == "evolution"
-        and spec.search.settings.get("inherit")
-        and not spec.model
-    ):
+    inherits = spec.search.algorithm == "evolution" and spec.search.settings.get("inherit")
+    if inherits and not runtime_of(spec).saves_weights:
         raise SpecError("spec.search.settings.inherit", "needs the built-in trainer's checkpoints")
     _check_members(spec, space)
     if spec.retrain:
@@ -64,8 +61,6 @@ def _check_retrain(spec: Spec, space: Space) -> None:
     for name in sorted(spec.retrain.parameters.keys() - spec.parameters.keys()):
         hint = did_you_mean(name, spec.parameters)
         raise SpecError(f"spec.retrain.parameters.{name}", f"is none of spec.parameters{hint}")
-    if spec.retrain.training and not spec.model:
-        raise SpecError("spec.retrain.training", "has no effect without spec.model")
     try:
         final = Space(spec_of(spec, RETRAIN))
     except SpecError as error:

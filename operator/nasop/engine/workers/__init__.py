@@ -1,8 +1,9 @@
 """What workers send and leave behind, turned into events."""
 
-from nasop.engine.workers.collect import Collector
-from nasop.engine.workers.limits import check_claim
+from nasop.engine.workers.collect import collect
+from nasop.engine.workers.messages import read_claim, read_report
 from nasop.engine.workers.relay import Relay
 from nasop.engine.workers.service import WorkerService
+from nasop.engine.workers.uploads import record_uploads
 
-__all__ = ["Collector", "Relay", "WorkerService", "check_claim"]
+__all__ = ["Relay", "WorkerService", "collect", "read_claim", "read_report", "record_uploads"]

@@ -7,11 +7,12 @@ from contextlib import aclosing, suppress
 from functools import partial
 from typing import TypeVar
 
-from nasop.engine.observe import Observer
-from nasop.engine.runtime import Backend, Exited, OutputParser, Running
-from nasop.engine.state import Outdated, StateStore
+from nasop.engine.observe import RunContext
+from nasop.engine.runtime import Exited, OutputParser, Running
+from nasop.engine.state import Outdated
 from nasop.engine.util import DaemonThreads
 from nasop.engine.workers.service import WorkerService
+from nasop.engine.workers.uploads import record_uploads
 from nasop.protocol import Claim, Report, Task, Update
 from nasop.store import StoreError
 
@@ -20,55 +21,48 @@ T = TypeVar("T")
 # However fast a program prints, it costs the journal ten batches a second.
 REPORT_SPACING = 0.1
 MAX_UNSENT = 10_000
+UPLOADS_EVERY = 10.0  # how often the store is asked for new checkpoints
 TURN = 0.02  # the seconds of parsing after which others get the loop
 
 
 class Relay:
-    def __init__(
-        self,
-        worker: int,
-        state_store: StateStore,
-        service: WorkerService,
-        observer: Observer,
-        backend: Backend,
-    ) -> None:
-        self._worker = worker
-        self._state_store = state_store
+    def __init__(self, context: RunContext, service: WorkerService, worker: int) -> None:
+        self._context = context
         self._service = service
-        self._observer = observer
-        self._backend = backend
+        self._worker = worker
         self._unsent: list[Update] = []
         self._ended = asyncio.Event()
 
     async def run(self) -> None:
         """Returns when the program has ended and all that it printed is committed."""
-        view = self._backend.observe().get(self._worker)
+        view = self._context.backend.observe().get(self._worker)
         if not isinstance(view, Running | Exited) or view.instance is None:
             return
-        state, instance, started = self._state_store.state, view.instance, view.started
+        state, instance, started = self._context.state, view.instance, view.started
         if self._worker not in state.workers:
             return
-        resumes = self._backend.has_saved_work(self._worker)
+        resumes = self._context.backend.has_saved_work(self._worker)
         settings, objective = state.spec.trial, state.spec.objectives[0].metric
         parser = OutputParser(objective, settings.step_metric, settings.metrics.patterns)
-        assignment = await _insist(
+        assignment = await _until_committed(
             lambda: self._service.claim(
                 self._worker,
-                Claim(instance=instance, age=self._observer.clock() - started),
+                Claim(instance=instance, age=self._context.now() - started),
                 resumes,
             )
         )
         if assignment:
             await self._read(instance, parser, assignment.tasks[0])
-        self._observer.finish_reading(instance, list(parser.names))
+        self._context.observer.finish_reading(instance, list(parser.names))
 
     async def _read(self, instance: str, parser: OutputParser, task: Task) -> None:
         sender: asyncio.Task[None] | None = None
+        watcher = asyncio.create_task(self._watch_uploads(task.trial))
         try:
-            async with aclosing(self._backend.output(self._worker, instance)) as output:
+            async with aclosing(self._context.backend.output(self._worker, instance)) as output:
                 async for lines in output:
-                    self._observer.hear(instance)
-                    updates = await parse_aside(parser, lines)
+                    self._context.observer.hear(instance)
+                    updates = await parse_off_loop(parser, lines)
                     self._unsent += filter(None, updates)
                     if sender and (sender.done() or len(self._unsent) > MAX_UNSENT):
                         await sender
@@ -80,19 +74,30 @@ class Relay:
             if sender:
                 await sender
         finally:
+            watcher.cancel()
             if sender:
                 sender.cancel()
+
+    async def _watch_uploads(self, trial: int) -> None:
+        """So that old ones are removed while it runs. The last are found when it is collected."""
+        context = self._context
+        while context.state.runtime.keeps_checkpoints and context.backend.checkpoint_dir(trial):
+            await asyncio.sleep(UPLOADS_EVERY)
+            with suppress(StoreError):
+                await record_uploads(context, trial)
 
     async def _send(self, task: Task) -> None:
         while self._unsent:
             report = Report(trial=task.trial, attempt=task.attempt, updates=self._unsent)
             self._unsent = []
-            await _insist(partial(self._service.report, self._worker, report))
+            await _until_committed(partial(self._service.report, self._worker, report))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._ended.wait(), REPORT_SPACING)
 
 
-async def parse_aside(parser: OutputParser, lines: list[tuple[int, bytes]]) -> list[Update | None]:
+async def parse_off_loop(
+    parser: OutputParser, lines: list[tuple[int, bytes]]
+) -> list[Update | None]:
     """Without holding up the loop. RE2 ends, but a single line can take it seconds."""
     if parser.has_patterns and lines:
         return await asyncio.get_running_loop().run_in_executor(
@@ -107,7 +112,7 @@ async def parse_aside(parser: OutputParser, lines: list[tuple[int, bytes]]) -> l
     return updates
 
 
-async def _insist(call: Callable[[], Awaitable[T]]) -> T:
+async def _until_committed(call: Callable[[], Awaitable[T]]) -> T:
     """What was read cannot always be read again, so it is held until the journal has it."""
     while True:
         try:

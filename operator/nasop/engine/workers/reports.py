@@ -2,20 +2,13 @@
 
 from dataclasses import replace
 
+from nasop.engine.observe import RunContext
 from nasop.engine.runtime import STOP_FLAG
-from nasop.engine.state import (
-    StateStore,
-    TrialState,
-    fail,
-    loss,
-    meets_targets,
-    point_of,
-    read_ending,
-)
+from nasop.engine.state import TrialState, fail, loss, meets_targets, point_of, read_ending
 from nasop.engine.state import events as e
 from nasop.engine.suggest import SchedulerDriver
 from nasop.engine.util import last_lines, printable
-from nasop.engine.validation import last_step, misfit_in_size
+from nasop.engine.validation import misfit_in_size
 from nasop.protocol import MAX_METRICS, Cause, Metrics, Report, Update
 from nasop.store import layout
 
@@ -29,21 +22,24 @@ class ReportHandler:
     """Takes one report of an open attempt. Whatever it repeats is dropped."""
 
     def __init__(
-        self, state_store: StateStore, scheduler: SchedulerDriver, trial: TrialState, at: float
+        self, context: RunContext, scheduler: SchedulerDriver, trial: TrialState, at: float
     ) -> None:
-        self._state_store = state_store
+        self._context = context
         self._scheduler = scheduler
         self._trial = trial
         self._at = at
-        self._spec = state_store.state.spec
+        self._spec = context.state.spec
         self._objective = self._spec.objectives[0]
         self._held: list[e.StepReported] = []  # steps that thinning may yet drop
 
     def take(self, report: Report) -> None:
-        trial, record = self._trial, self._state_store.record
+        trial, record = self._trial, self._context.record
+        assert trial.attempt
+        self._context.observer.hear(trial.attempt.instance, report.progress)
+        if report.warning:
+            self._context.warnings["worker"] = printable(report.warning)
         if report.dataset:
             self._take_dataset(report.dataset)
-        assert trial.attempt
         if report.startup is not None and trial.attempt.began is None:
             began = min(trial.attempt.started + report.startup, self._at)
             record(e.TrainingBegan(at=began, trial=trial.number))
@@ -67,23 +63,21 @@ class ReportHandler:
                 record(e.LogSaved(trial=trial.number, key=key, last_lines=shown))
 
     def _take_dataset(self, digest: str) -> None:
-        state = self._state_store.state
+        state = self._context.state
         if state.dataset is None:
-            self._state_store.record(e.DatasetSeen(digest=digest))
+            self._context.record(e.DatasetSeen(digest=digest))
         elif state.dataset != digest and not state.halt:
             message = (
                 "spec.data: the dataset's contents differ from those that this run began with "
                 f"(was {state.dataset:.24}, is now {printable(digest):.24}); "
                 "a new spec.run starts afresh"
             )
-            self._state_store.record(
-                e.Halted(at=self._at, reason="DatasetChanged", message=message)
-            )
+            self._context.record(e.Halted(at=self._at, reason="DatasetChanged", message=message))
 
     def _take_checkpoint(self, step: int, update: Update) -> None:
         assert update.checkpoint
         self._record_held()
-        self._state_store.record(
+        self._context.record(
             e.CheckpointSaved(
                 at=self._at,
                 trial=self._trial.number,
@@ -94,14 +88,14 @@ class ReportHandler:
         )
 
     def _take_step(self, step: int, update: Update) -> None:
-        trial, metrics = self._trial, _finite(update.metrics)
+        trial, metrics = self._trial, finite(update.metrics)
         broken = [o.metric for o in self._spec.objectives if metrics.get(o.metric, 0) is None]
         if broken and not trial.outcome:
             self._record_held()
             name = broken[0]
             shown = "null" if update.metrics[name] is None else update.metrics[name]
             message = f"{name} was {shown} at step {step}."
-            self._state_store.record(fail(trial, Cause.DIVERGED, message, self._at))
+            self._context.record(fail(trial, Cause.DIVERGED, message, self._at))
             return
         reported = e.StepReported(
             at=self._at,
@@ -123,7 +117,7 @@ class ReportHandler:
     def _judge(self, reported: e.StepReported) -> None:
         step, spec, trial = reported.step, self._spec, self._trial
         reason = self._reason_to_succeed(reported)
-        goes_on = not reason and step != last_step(spec, trial.config)
+        goes_on = not reason and step != self._context.state.runtime.last_step(trial.config)
         point = point_of(spec, trial.standing | reported.metrics)
         judgement = self._scheduler.judge(trial.number, step, point, goes_on)
         if reason:
@@ -132,9 +126,9 @@ class ReportHandler:
             self._end("Pruned", f"Its network has {size}, which breaks spec.constraints.")
         elif judgement == "prune":
             self._end("Pruned", f"Pruned by {spec.scheduler.algorithm} at step {step}.")
-        elif judgement == "pause" and trial.number in self._state_store.state.active:
+        elif judgement == "pause" and trial.number in self._context.state.active:
             self._record_held()
-            self._state_store.record(e.TrialPaused(at=self._at, trial=trial.number))
+            self._context.record(e.TrialPaused(at=self._at, trial=trial.number))
 
     def _reason_to_succeed(self, reported: e.StepReported) -> str | None:
         spec, metrics = self._spec, reported.metrics
@@ -155,7 +149,7 @@ class ReportHandler:
 
     def _end(self, outcome: e.Outcome, message: str) -> None:
         self._record_held()
-        self._state_store.record(
+        self._context.record(
             e.TrialEnded(at=self._at, trial=self._trial.number, outcome=outcome, message=message)
         )
 
@@ -170,7 +164,7 @@ class ReportHandler:
         if latest and lowest.step < latest.number:  # it cuts the curve back
             kept.append(lowest)
         by_sequence = {reported.sequence: reported for reported in kept}
-        self._state_store.record(*(by_sequence[sequence] for sequence in sorted(by_sequence)))
+        self._context.record(*(by_sequence[sequence] for sequence in sorted(by_sequence)))
 
     def _loss(self, reported: e.StepReported) -> float:
         value = reported.metrics[self._objective.metric]
@@ -212,7 +206,7 @@ def _amend(trial: TrialState, fresh: list[tuple[int, Update]], late: Update) -> 
             fresh.append((latest.number, amended))
 
 
-def _finite(metrics: Metrics) -> Metrics:
+def finite(metrics: Metrics) -> Metrics:
     """JSON has no NaN. An integer too large for a float is as useless as infinity."""
     return {
         name: value if value is not None and abs(value) < 1e308 else None

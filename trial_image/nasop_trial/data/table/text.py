@@ -6,7 +6,7 @@ from nasop.api.text import NotText, decode
 from nasop_trial.data.files import unpacked
 from nasop_trial.data.places import Place
 from nasop_trial.errors import Invalid
-from nasop_trial.worker.process import say
+from nasop_trial.log import say
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # UTF-8's mark or letters, a whole word beyond ASCII, or a byte that Windows-1252 lacks. Of 40

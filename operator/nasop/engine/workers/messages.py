@@ -1,21 +1,38 @@
-"""What a worker's message may hold. Each check raises ValueError."""
+"""Reads what a worker sends, and checks it. What is malformed raises ValueError."""
 
-from nasop.protocol import MAX_HISTOGRAMS, MAX_METRIC_NAME, MAX_METRICS, Claim, Report, Update
-from nasop.store import layout
+import logging
+
+from nasop.protocol import (
+    MAX_HISTOGRAMS,
+    MAX_METRIC_NAME,
+    MAX_METRICS,
+    Claim,
+    Report,
+    Update,
+    decode,
+)
+from nasop.store import Store, layout
 
 MAX_VERSIONS = 10
+# A worker that was cut off can have much to tell.
+MAX_UNDELIVERED_BYTES = 16 << 20
 _MAX_AGE = 1e9
 
+log = logging.getLogger(__name__)
 
-def check_claim(claim: Claim) -> None:
+
+def read_claim(data: bytes) -> Claim:
+    claim = decode(Claim, data)
     if not (claim.instance and _is_name(claim.instance) and 0 <= claim.age < _MAX_AGE):
         raise ValueError("its instance or age is out of range")
     texts = [*claim.versions, *claim.versions.values()]
     if len(claim.versions) > MAX_VERSIONS or not all(map(_is_name, texts)):
         raise ValueError("its versions are too many, too long or not printable")
+    return claim
 
 
-def check_report(report: Report) -> None:
+def read_report(data: bytes) -> Report:
+    report = decode(Report, data)
     are_ages = all(0 <= age < _MAX_AGE for age in (report.age, report.startup or 0))
     if report.trial < 0 or len(report.dataset or "") > 256 or not are_ages:
         raise ValueError("its trial, dataset or age is out of range")
@@ -27,6 +44,21 @@ def check_report(report: Report) -> None:
         own = layout.checkpoint_folder(report.trial, report.attempt, update.sequence)
         if update.checkpoint not in (None, own):
             raise ValueError(f"this update's checkpoint belongs in {own}")
+    return report
+
+
+def read_undelivered(run: Store, trial: int, attempt: int) -> Report | None:
+    """None if there is none, or a malformed one. Raises StoreError."""
+    key = layout.undelivered_key(trial, attempt)
+    if (data := run.get(key, MAX_UNDELIVERED_BYTES)) is None:
+        return None
+    try:
+        if ((report := read_report(data)).trial, report.attempt) != (trial, attempt):
+            raise ValueError("it is of another attempt")
+    except ValueError as error:
+        log.warning("%s/%s is passed over: %s", run.url, key, error)
+        return None
+    return report
 
 
 def _check_update(update: Update) -> None:

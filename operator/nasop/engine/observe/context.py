@@ -1,0 +1,41 @@
+"""What all the parts of one run's loop work with."""
+
+from dataclasses import dataclass, field
+
+from nasop.engine.observe.observer import Observer
+from nasop.engine.runtime import Backend
+from nasop.engine.state import State, StateStore
+from nasop.engine.state import events as e
+from nasop.engine.util import Meter
+from nasop.protocol import StoreAddress
+from nasop.store import Store
+
+
+@dataclass(frozen=True)
+class RunContext:
+    state_store: StateStore
+    observer: Observer
+    backend: Backend
+    root: Store
+    store: Store  # the run's own folder
+    address: StoreAddress
+    meter: Meter
+    warnings: dict[str, str] = field(default_factory=dict)  # the latest from each source
+
+    @property
+    def state(self) -> State:
+        """Another object once the journal has been loaded again, which raises `epoch`."""
+        return self.state_store.state
+
+    @property
+    def epoch(self) -> int:
+        return self.state_store.epoch
+
+    def now(self) -> float:
+        return self.observer.clock()
+
+    def record(self, *events: e.Event) -> None:
+        self.state_store.record(*events)
+
+    async def commit(self) -> None:
+        await self.state_store.commit()

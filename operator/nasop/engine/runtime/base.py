@@ -1,0 +1,111 @@
+"""All that differs between the built-in trainer and a user's program."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, ClassVar, Protocol
+
+from nasop.api.datasets import DatasetInfo
+from nasop.api.spec import Spec
+from nasop.engine.runtime.backend import Backend, Exited, Launch
+from nasop.engine.runtime.command import build_launch, trial_tag
+from nasop.network import Graph
+from nasop.protocol import StoreAddress
+from nasop.space import Candidate, Space
+
+
+class TrialValues(Protocol):
+    number: int
+    seed: int
+    decisions: dict[str, Any]
+    parameters: dict[str, Any]
+    inherits: str | None
+
+
+class Runtime(ABC):
+    """It follows from a spec and holds no state. Checks raise SpecError."""
+
+    # Its worker claims, reports and names its checkpoints. Otherwise the engine reads its output,
+    # and finds in the store what its sidecar has uploaded.
+    speaks_protocol: ClassVar[bool]
+    # It saves when it is told to, so that a pause loses nothing.
+    saves_on_demand: ClassVar[bool] = False
+    # Its checkpoints hold a network that nasop can load, and hand on to another.
+    saves_weights: ClassVar[bool] = False
+    # It trains on `spec.data`, whose shape has to be known before a config can be sized.
+    needs_data: ClassVar[bool] = False
+    size_metrics: ClassVar[tuple[str, ...]] = ()  # that a config's size is given in
+    default_stall_timeout: ClassVar[float | None] = None
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+
+    @property
+    @abstractmethod
+    def keeps_checkpoints(self) -> bool:
+        """Without them, a trial cannot be paused."""
+
+    # Validation.
+
+    @abstractmethod
+    def check(self, space: Space, runnable: bool) -> None:
+        """Unless `runnable`, it is enough that configs can be drawn."""
+
+    @abstractmethod
+    def check_shape(self) -> None:
+        """Whether it can use the workers that `spec.trial` asks for."""
+
+    def check_metrics(self, data: DatasetInfo | None) -> None:  # noqa: B027
+        """Whether it reports those that the spec names, as far as that can be known."""
+
+    def warnings(self) -> list[str]:
+        return []
+
+    # What is known before training.
+
+    def known_data(self) -> DatasetInfo | None:
+        """What it trains on, if that is known without reading it."""
+        return None
+
+    def network_of(self, candidate: Candidate, data: DatasetInfo | None) -> Graph | None:
+        """Raises SpecError if the config cannot be trained."""
+        return None
+
+    def last_step(self, config: dict[str, Any]) -> int | None:
+        """Where the trial ends by itself."""
+        return None
+
+    # Launching.
+
+    def reuses_workers(self, by_default: bool) -> bool:
+        return False
+
+    def launch(
+        self, worker: int, trial: TrialValues | None, backend: Backend, store: StoreAddress
+    ) -> Launch:
+        """`trial` is the worker's first, if it has any."""
+        build = partial(build_launch, self.spec.trial, worker_dir=backend.worker_dir(worker))
+        if trial is None:
+            return build(parameters={}, number=0, seed=0, tag="", checkpoint_dir="")
+        return build(
+            parameters=trial.parameters,
+            number=trial.number,
+            seed=trial.seed,
+            tag=trial_tag(trial.number, trial.decisions),
+            checkpoint_dir=backend.checkpoint_dir(trial.number),
+        )
+
+    # Reading what a worker leaves.
+
+    @property
+    def step_metric(self) -> str | None:
+        """The metric that numbers its steps."""
+        return None
+
+    def has_completed(self, exited: Exited) -> bool:
+        """Whether this exit, with no last report before it, means that the trial ran to its end."""
+        return False
+
+    def step_of(self, paths: Iterable[str]) -> int | None:
+        """The step that an upload of these files is the state after, if they tell."""
+        return None

@@ -1,0 +1,167 @@
+"""The state of a trial, of an auxiliary task, and of their attempts."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from nasop.engine.state.events import AuxiliaryTask, Outcome, TrialSetBack, TrialTested, WorkId
+from nasop.protocol import Cause, Metrics, Start, Timing
+from nasop.records.rows import Row
+
+Point = tuple[float | None, ...]  # see ranking.point_of
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    number: int
+    metrics: Metrics
+    checkpoint: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    folder: str
+    step: int | None  # whole steps done, if that is known
+    is_reported: bool = True  # by its worker, as against found in the store
+
+
+class Span(NamedTuple):
+    """An attempt that is over."""
+
+    worker: int | None
+    started: float
+    began: float  # to train
+    ended: float
+    gpu_seconds: float
+
+
+@dataclass(slots=True, kw_only=True)
+class Attempt:
+    instance: str
+    started: float
+    seen: float  # the last time that it is known to have run
+    gpus: float  # its share of the worker's, which grows as others leave its pack
+    step: int
+    sequence: int = 0
+    has_stepped: bool = False
+    # When that share last grew, and its GPU seconds until then.
+    share_since: float = 0.0
+    charged: float = 0.0
+    began: float | None = None  # to train, which only the built-in trainer tells
+    # Its GPU seconds until then, and until its latest checkpoint.
+    startup: float = 0.0
+    saved: float = 0.0
+    pace: float | None = None  # steps a second
+    paced: tuple[int, float] | None = None  # the step and the time that this was measured up to
+
+    def gpu_seconds(self, until: float) -> float:
+        return self.charged + max(0.0, until - max(self.started, self.share_since)) * self.gpus
+
+
+@dataclass(slots=True, kw_only=True)
+class Work:
+    """What a worker is assigned. It is attempted, watched and tried again alike, whatever it is."""
+
+    number: WorkId
+    worker: int | None = None
+    attempt: Attempt | None = None  # the open one, whose number is `attempts`
+    attempts: int = 0
+    seconds: float = 0.0  # of closed attempts
+    gpu_seconds: float = 0.0
+    # Since it last got anything done.
+    retry: TrialSetBack | None = None
+    retries: int = 0
+    kills: int = 0
+    is_packed: bool = False  # with others, in its worker
+    must_be_alone: bool = False  # since a pack that it was in has failed
+
+    @property
+    def is_leaving_pack(self) -> bool:
+        return self.is_packed and self.must_be_alone
+
+    def clear_retries(self) -> None:
+        self.retry, self.retries, self.kills = None, 0, 0
+
+
+@dataclass(slots=True, kw_only=True)
+class AuxiliaryState(Work):
+    """A run has one auxiliary task at a time. The seconds are those of all so far."""
+
+    number: None = None
+    task: AuxiliaryTask | None = None  # the latest that was assigned
+
+
+@dataclass(slots=True, kw_only=True)
+class TrialState(Work):
+    number: int
+    seed: int
+    stage: str
+    parents: list[int]
+    decisions: dict[str, Any]
+    parameters: dict[str, Any]
+    config: dict[str, Any]
+    size: Metrics
+    inherits: str | None = None
+    start: Start | None = None
+
+    work: float = 0.0  # of its GPU seconds, what was neither start-up nor lost
+    unsaved: float = 0.0  # and of that, what a new attempt would have to repeat
+    spans: list[Span] = field(default_factory=list)
+
+    curve: list[tuple[int, Point]] = field(default_factory=list)  # by step
+    # The latest values of further objectives and of constraints, which need not come every step.
+    standing: Metrics = field(default_factory=dict)
+    latest: Step | None = None
+    furthest_step: int = 0
+    steps_recorded: int = 0  # repeats included
+    unwritten: list[Row] = field(default_factory=list)  # the latest of those
+    # Each step that scored the trial in its time. An attempt that goes back uncovers an older one.
+    records: list[Step] = field(default_factory=list)
+    # An earlier attempt's scored step, while the newest attempt has neither reached nor beaten it.
+    inherited: Step | None = None
+    checkpoints: list[Checkpoint] = field(default_factory=list)  # oldest first
+    checkpoint_revision: int = 0
+
+    outcome: Outcome | None = None
+    cause: Cause | None = None
+    message: str = ""
+    log: str | None = None
+    tested: TrialTested | None = None
+    timing: Timing | None = None  # on the target
+
+    @property
+    def state(self) -> str:
+        if self.outcome:
+            return self.outcome
+        if self.attempt:
+            return "Running"
+        return "Paused" if self.attempts and self.worker is None else "Pending"
+
+    @property
+    def test(self) -> TrialTested | None:
+        """Of the checkpoint that scores it now."""
+        return self.tested if self.tested and self.tested.checkpoint == self.checkpoint else None
+
+    @property
+    def scored(self) -> Step | None:
+        return self.inherited or (self.records[-1] if self.records else None)
+
+    @property
+    def metrics(self) -> Metrics:
+        return self.size | self.standing | self.scored.metrics if self.scored else {}
+
+    @property
+    def checkpoint(self) -> str | None:
+        """The scored step's, if it has one that is kept."""
+        return self.checkpoint_of(self.scored) if self.scored else None
+
+    @property
+    def kept(self) -> str | None:
+        """That, or else a program's newest."""
+        found = [each.folder for each in self.checkpoints if not each.is_reported]
+        return self.checkpoint or (found[-1] if found else None)
+
+    def checkpoint_of(self, step: Step) -> str | None:
+        for kept in self.checkpoints:
+            if kept.folder == step.checkpoint if kept.is_reported else kept.step == step.number:
+                return kept.folder
+        return None

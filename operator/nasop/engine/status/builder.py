@@ -1,0 +1,77 @@
+"""A run's status: its summary, and its phase with the one reason that matters most."""
+
+from dataclasses import dataclass, field
+
+from nasop.api.status import Phase, Status
+from nasop.engine.observe import Conclusion, ObservedState
+from nasop.engine.state import State
+from nasop.engine.status.summary import summarize
+from nasop.engine.util import clip
+
+MAX_WARNINGS = 5
+
+
+@dataclass(frozen=True)
+class Trouble:
+    reason: str
+    message: str
+    count: int
+    retry_at: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFacts:
+    """What a status needs besides the state. Only an engine knows all of it."""
+
+    conclusion: Conclusion | None
+    stop_flags: list[str]
+    is_pausing: bool
+    is_idle: bool  # no worker runs or waits
+    is_settled: bool  # besides, all is stored and cleared away
+    trouble: Trouble | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def build_status(state: State | None, observed: ObservedState, url: str, facts: RunFacts) -> Status:
+    summary = summarize(state, observed, url, facts.is_pausing) if state else Status()
+    phase, reason, message = _phase(summary, facts)
+    unshown = [facts.trouble.message] if facts.trouble and facts.trouble.reason != reason else []
+    warnings = [*summary.warnings, *unshown, *facts.warnings][:MAX_WARNINGS]
+    return summary.model_copy(
+        update={
+            "phase": phase,
+            "reason": reason,
+            "message": clip(message, 1000),
+            "stopped_by": ", ".join(facts.stop_flags) or None,
+            "storage": url,
+            "warnings": list(map(clip, warnings)),
+        }
+    )
+
+
+def _phase(summary: Status, facts: RunFacts) -> tuple[Phase, str, str]:
+    conclusion, trouble = facts.conclusion, facts.trouble
+    if conclusion and facts.is_settled:
+        return conclusion.phase, conclusion.reason, conclusion.message
+    if conclusion and not trouble:
+        cut_short = conclusion.reason not in ("TrialsDone", "SpaceUsedUp", "Profiled")
+        return "Stopping" if cut_short else "Running", conclusion.reason, conclusion.message
+    if flags := ", ".join(facts.stop_flags):
+        if facts.is_settled or (facts.is_idle and trouble):
+            return "Stopped", "StopFlag", f"Stopped by {flags}."
+        return "Stopping", "StopFlag", f"Stopping for {flags}."
+
+    counts = summary.trials
+    blocked = sum(wait.trials for wait in summary.waiting if wait.reason == "Blocked")
+    begun = summary.best or summary.hardware or counts.total > counts.pending + blocked
+    phase: Phase = "Running" if begun else "Pending"
+    if trouble:
+        hopeless = trouble.reason == "JournalDamaged"
+        return "Failed" if hopeless else phase, trouble.reason, trouble.message
+    if summary.waiting and counts.running <= blocked:
+        return phase, summary.waiting[0].reason, summary.waiting[0].message
+    if (profile := summary.hardware) and not profile.cost_model:
+        return "Running", "Profiling", f"Timed {profile.timed} of {profile.total} networks."
+    if not begun:
+        return phase, "Starting", "The first trials are starting."
+    return phase, "TrialsRunning", "Trials are running."

@@ -1,0 +1,67 @@
+"""What is known of a config's size before it is trained."""
+
+from collections.abc import Callable
+from typing import Any
+
+from nasop.api.datasets import DatasetInfo
+from nasop.api.errors import SpecError
+from nasop.api.goals import LATENCY
+from nasop.api.spec import Spec
+from nasop.engine.runtime import runtime_of
+from nasop.engine.validation.stages import RETRAIN, spec_of
+from nasop.network import Graph
+from nasop.protocol import Metrics
+from nasop.space import Candidate, Space
+from nasop.space.decision import Decision
+
+
+class Sizer:
+    """Knows a config's size before training. With `retrain`, it is that of the final network."""
+
+    def __init__(
+        self, spec: Spec, data: DatasetInfo | None, latency: Callable[[Graph], float] | None = None
+    ) -> None:
+        self._spec, self._data, self._latency = spec, data, latency
+        self._final = spec_of(spec, RETRAIN) if spec.retrain else None
+        self._final_space = self._final and Space(self._final)
+
+    def final(self, decisions: dict[str, Any]) -> Candidate:
+        """The config that retrains the one with these decisions. Raises SpecError."""
+        assert self._final_space
+
+        def choose(decision: Decision) -> Any:
+            if decision.path not in decisions:
+                raise SpecError(decision.field, "would be a decision that the search never made")
+            return decisions[decision.path]
+
+        return self._final_space.resolve(choose)
+
+    def size_of(self, candidate: Candidate) -> Metrics:
+        """Raises SpecError if the config cannot be trained."""
+        size = self._size(self._spec, candidate)
+        try:
+            return self._size(self._final, self.final(candidate.decisions)) if self._final else size
+        except SpecError as error:
+            raise type(error)("spec.retrain", f"with its values, {error}") from None
+
+    def latency_of(self, candidate: Candidate) -> float:
+        return self.size_of(candidate)[LATENCY] or 0.0
+
+    def _size(self, spec: Spec, candidate: Candidate) -> Metrics:
+        if (graph := runtime_of(spec).network_of(candidate, self._data)) is None:
+            return {}
+        size: Metrics = {"parameters": graph.parameters, "flops": graph.flops}
+        if self._latency and spec is (self._final or self._spec):
+            size[LATENCY] = self._latency(graph)
+        return size
+
+
+def misfit_in_size(spec: Spec, size: Metrics) -> str | None:
+    """Such as "650 parameters", if that breaks a constraint."""
+    metrics = runtime_of(spec).size_metrics
+    for bound in spec.constraints:
+        value = size.get(bound.metric)
+        if bound.metric in metrics and value is not None and not bound.is_met(value):
+            is_time = bound.metric == LATENCY
+            return f"a latency of {value:g} ms" if is_time else f"{value:.0f} {bound.metric}"
+    return None

@@ -1,0 +1,81 @@
+"""What a worker is told: its assignment, and the response to each report."""
+
+from dataclasses import asdict, replace
+
+from nasop.api.one_shot import ONE_SHOT
+from nasop.api.spec import Spec
+from nasop.api.units import seconds
+from nasop.engine.observe import RunContext, time_limit
+from nasop.engine.runtime import shape_of
+from nasop.engine.state import TrialState, Work, Worker
+from nasop.engine.state import events as e
+from nasop.engine.suggest import conclude
+from nasop.engine.validation import final_spec
+from nasop.network.genotypes import SUPERNET
+from nasop.protocol import Task
+from nasop.protocol.messages import Assignment, ReportResponse
+
+
+def assignment_for(context: RunContext, worker: Worker, works: list[Work]) -> Assignment:
+    if worker.aux_task:
+        return _auxiliary(context, worker.aux_task)
+    trials = [work for work in works if isinstance(work, TrialState)]
+    spec, kind, search = context.state.spec, "train", {}
+    if spec.search.algorithm in ONE_SHOT:
+        kind = "supernet" if trials[0].stage == SUPERNET else "score"
+        search = spec.search.model_dump(include={"algorithm", "settings"})
+    return Assignment(
+        tasks=[_task(spec, trial) for trial in trials],
+        kind=kind,
+        search=search,
+        reuse=worker.reuse,
+        ranks=worker.ranks,
+        pods=worker.pods,
+        store=context.address,
+        data=spec.data.to_json() if spec.data else {},
+        stage=trials[0].stage,
+        gpus=sum(trial.attempt.gpus for trial in trials if trial.attempt),
+        checkpoint_interval=seconds(spec.checkpoints.interval),
+        allowance=response_for(context, trials[0]).allowance,
+    )
+
+
+def response_for(context: RunContext, trial: TrialState) -> ReportResponse:
+    if trial.outcome or trial.attempt is None:
+        return ReportResponse(action="stop")
+    state, observed = context.state, context.observer.observed()
+    is_leaving = trial.number in state.paused or trial.is_leaving_pack
+    if observed.stopped_by or is_leaving or any(conclude(state, observed)):
+        return ReportResponse(action="pause")
+    # As if every slot were busy, so that all who are cut off together keep to the budget.
+    assert trial.worker is not None
+    slots = shape_of(state.spec.trial).workers(state.spec.budget.parallel)
+    busy = {state.trials[number].worker for number in state.running}
+    gpus = state.workers[trial.worker].gpus * max(slots, len(busy))
+    return ReportResponse(action="continue", allowance=time_limit(state, observed, trial, gpus))
+
+
+def _auxiliary(context: RunContext, task: e.AuxiliaryTask) -> Assignment:
+    state, survey, tasks = context.state, {}, []
+    for trial in (state.trials[n] for n in (task.trial, *task.finalists) if n is not None):
+        checkpoints = [*filter(None, [task.checkpoint or trial.checkpoint])]
+        tasks.append(replace(_task(state.spec, trial), checkpoints=checkpoints))
+    if task.is_on_target and state.data:
+        survey = {"spec": final_spec(state.manifest).to_json(), "data": asdict(state.data)}
+    assert state.spec.data
+    data = state.spec.data.to_json()
+    return Assignment(tasks=tasks, store=context.address, data=data, kind=task.kind, survey=survey)
+
+
+def _task(spec: Spec, trial: TrialState) -> Task:
+    own = [checkpoint.folder for checkpoint in reversed(trial.checkpoints)]
+    return Task(
+        trial=trial.number,
+        attempt=trial.attempts,
+        seed=trial.seed,
+        config=trial.config,
+        checkpoints=[*own, *filter(None, [trial.inherits])],
+        step_limit=spec.scheduler.max_steps,
+        repeat=trial.number % spec.search.repeats,
+        start=trial.start,
+    )

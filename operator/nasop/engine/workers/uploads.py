@@ -1,0 +1,41 @@
+"""Records the checkpoints that a program's sidecar has uploaded. It has no token to report them."""
+
+import asyncio
+from dataclasses import replace
+
+from nasop.engine.observe import RunContext
+from nasop.engine.runtime import Exited
+from nasop.engine.state import TrialState
+from nasop.engine.state import events as e
+from nasop.store import Store
+from nasop.store.checkpoints import Position, newest_manifests, position_of
+from nasop.store.manifests import Manifest, manifest_key
+
+
+async def record_uploads(context: RunContext, number: int, exited: Exited | None = None) -> None:
+    runtime, epoch, trial = context.state.runtime, context.epoch, context.state.trials[number]
+    if runtime.speaks_protocol or not runtime.keeps_checkpoints:
+        return
+    found = await asyncio.to_thread(find_uploads, context.store, number, _newest(trial), exited)
+    for checkpoint, manifest in found:
+        if context.epoch == epoch and position_of(checkpoint) > _newest(trial):
+            step = runtime.step_of(manifest.entries)
+            context.record(e.CheckpointUploaded(trial=number, checkpoint=checkpoint, step=step))
+
+
+def find_uploads(
+    run: Store, trial: int, after: Position, exited: Exited | None
+) -> list[tuple[str, Manifest]]:
+    """Those that can be restored, oldest first. Raises StoreError."""
+    found = dict(newest_manifests(run, trial, after))
+    # Not any status below 128: a launcher such as torchrun has its own when its workers are killed.
+    if found and exited and exited.instance and exited.code == 0:
+        checkpoint, last = next(iter(found.items()))
+        if last.doubtful and last.entries:
+            found[checkpoint] = replace(last, doubtful=False)
+            run.put(manifest_key(checkpoint), found[checkpoint].to_bytes())
+    return [each for each in reversed(found.items()) if not each[1].doubtful]
+
+
+def _newest(trial: TrialState) -> Position:
+    return position_of(trial.checkpoints[-1].folder if trial.checkpoints else "")

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from tests.generate import ROOT
+from tests.testbed.tools import ROOT
 
 NAME = "crd/nasexperiments.nasop.dev"
 

@@ -15,7 +15,7 @@ from nasop.controller.publisher import with_conditions
 from nasop.engine.runtime import WorkerSpec
 from nasop.engine.runtime.backend import Launch
 from nasop.engine.validation import check_spec
-from tests.generate import ROOT
+from tests.testbed.tools import ROOT
 
 BLOCKS = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/integrations.md").read_text())
 MANIFEST, ARGO_CD = (each for block in BLOCKS for each in read_documents(block.encode()) if each)

@@ -8,7 +8,7 @@ from jsonschema import Draft7Validator
 from nasop.api.documents import read_documents
 from nasop.api.load import parse_experiment
 from nasop.engine.validation import check_spec
-from tests.generate import ROOT
+from tests.testbed.tools import ROOT
 from tests.unit.api.cases import ACCEPTED, BUILT_IN, REFUSED, ids, manifest
 
 SCHEMA = json.loads((ROOT / "schema/nasexperiment.json").read_text())

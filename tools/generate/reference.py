@@ -16,7 +16,7 @@ from nasop.api.spec import Data, Scheduler, Spec
 from nasop.api.status import Status
 from nasop.api.training import OPTIMIZERS, SCHEDULES, Training
 from nasop.api.values import MAX_BYTES, MAX_DEPTH, MAX_VALUES
-from tests.generate.schema import Schema, schema_of
+from tools.generate.schema import Schema, schema_of
 
 _TYPES = {"string": "text", "array": "list", "object": "map"}
 _LIMITS = {

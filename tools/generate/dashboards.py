@@ -8,7 +8,7 @@ import json
 from grafana_foundation_sdk.builders.dashboard import Dashboard, DashboardLink
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from tests.generate.panels import board, figure, graph, row, stack, variable, word
+from tools.generate.panels import board, figure, graph, row, stack, variable, word
 
 EXPERIMENT = "nasop-experiment", "nasop: experiment"
 CLUSTER = "nasop-cluster", "nasop: cluster"

@@ -1,11 +1,11 @@
-"""The files that are generated from code. `python -m tests.generate` rewrites them."""
+"""The files that are generated from code. `python -m tools.generate` rewrites them."""
 
 from pathlib import Path
 
-from tests.generate.crd import crd_yaml
-from tests.generate.dashboards import dashboards
-from tests.generate.editor import editor_schema
-from tests.generate.reference import reference_page
+from tools.generate.crd import crd_yaml
+from tools.generate.dashboards import dashboards
+from tools.generate.editor import editor_schema
+from tools.generate.reference import reference_page
 
 ROOT = Path(__file__).parents[2]
 

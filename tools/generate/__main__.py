@@ -1,4 +1,4 @@
-from tests.generate import ROOT, generated_files
+from tools.generate import ROOT, generated_files
 
 for path, text in generated_files().items():
     path.parent.mkdir(parents=True, exist_ok=True)

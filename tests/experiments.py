@@ -7,9 +7,7 @@ import sys
 from nasop.client.runs import find_run
 from nasop.store import Credentials, open_store
 from tests.testbed.processes import run
-from tests.testbed.tools import ROOT
 
-SHARED_MANIFESTS = ROOT.parent / "shared" / "manifests"
 TRIAL_PODS = "nasop.dev/experiment"
 
 

@@ -9,7 +9,7 @@ from nasop.api.errors import SpecError
 from nasop.api.load import load_experiments, parse_experiment
 from nasop.api.status import Best, Condition, Spent, Status, TrialCounts
 from tests.api.installed_crd import namespace_with_crd
-from tests.generate import ROOT
+from tests.testbed.tools import MANIFESTS
 from tests.unit.api import cases
 from tests.unit.api.cases import ORIGINAL, ids, manifest
 
@@ -130,10 +130,9 @@ def test_kubectl_explains_a_field(kube):
     assert "How many trials run at once." in kube.until(explanation, "the published schema")
 
 
-def test_the_reference_manifests_apply_unchanged(kube):
-    files = sorted((ROOT.parent / "shared/manifests").glob("*.yaml"))
-    if not files:
-        pytest.skip("the reference manifests are not beside this checkout")
+def test_whole_manifests_apply_unchanged(kube):
+    files = sorted(MANIFESTS.glob("*.yaml"))
+    assert files
     for file in files:
         (offline,) = load_experiments(file)
         kube.apply(file)

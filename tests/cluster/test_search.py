@@ -9,7 +9,6 @@ import nasop_trial
 from nasop.api.load import load_experiments
 from nasop.store import Credentials, open_store
 from tests.experiments import (
-    SHARED_MANIFESTS,
     TRIAL_PODS,
     Journal,
     endless,
@@ -20,26 +19,13 @@ from tests.experiments import (
     stored_trials,
     until_status,
 )
-from tests.testbed.tools import ROOT
-
-
-@pytest.fixture
-def fashion_manifest(tmp_path):
-    """The reference manifest where there is one, or else the example cut down to this node."""
-    if (reference := SHARED_MANIFESTS / "fashion-mlp.yaml").exists():
-        return reference
-    [example] = load_experiments(ROOT / "examples" / "fashion.yaml")
-    document = example.to_json()
-    document["spec"]["budget"] = {"trials": 4, "parallel": 2}
-    document["spec"]["trial"] = {"resources": {"cpu": 1}}
-    document["spec"]["scheduler"] = {"maxSteps": 2}
-    (tmp_path / "fashion.json").write_text(json.dumps(document))
-    return tmp_path / "fashion.json"
+from tests.testbed.tools import MANIFESTS
 
 
 def test_a_search_on_fashion_mnist_ends_with_a_checkpoint_that_scores_as_reported(
-    release, fashion_manifest, fashion_mnist
+    release, fashion_mnist
 ):
+    fashion_manifest = MANIFESTS / "fashion.yaml"
     [experiment] = load_experiments(fashion_manifest)
     name = experiment.metadata.name
     with release.prometheus() as prometheus:

@@ -8,14 +8,13 @@ import pytest
 
 from nasop.api.load import load_experiments
 from tests.local.laptop import CHECKOUT
+from tests.testbed.tools import MANIFESTS
 
 EXAMPLES = CHECKOUT / "examples"
-SHARED = CHECKOUT.parent / "shared/manifests"
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared manifests are absent")
 
 
 def test_every_example_is_valid(laptop):
-    files = [*EXAMPLES.glob("*.yaml"), *SHARED.glob("*.yaml")]
+    files = [*EXAMPLES.glob("*.yaml"), *MANIFESTS.glob("*.yaml")]
     assert laptop.nasop("validate", *files).count(" is valid") == len(files) >= 3
 
 
@@ -31,7 +30,7 @@ def test_the_demo_finds_a_good_network_and_ends_with_its_checkpoint(laptop):
 
 @pytest.mark.parametrize(
     ("folder", "name", "count"),
-    [(EXAMPLES, "valley", 16), pytest.param(SHARED, "own-program", 12, marks=needs_shared)],
+    [(EXAMPLES, "valley", 16), (MANIFESTS, "cooling", 12)],
 )
 def test_a_users_own_program_runs(laptop, folder, name, count):
     laptop.on_store("run", folder / "own-program.yaml")
@@ -62,11 +61,10 @@ def test_every_python_script_in_an_example_parses():
 
 
 @pytest.mark.thorough
-@needs_shared
 @pytest.mark.usefixtures("fashion_mnist")
 def test_the_fashion_mnist_search_runs(laptop):
-    laptop.on_store("run", SHARED / "fashion-mlp.yaml")
-    trials = laptop.trials(name="fashion-mlp")
+    laptop.on_store("run", MANIFESTS / "fashion.yaml")
+    trials = laptop.trials(name="clothes")
     assert len(trials) == 4
     assert {trial["state"] for trial in trials} <= {"Succeeded", "Pruned"}
     assert max(trial["metrics"]["val_accuracy"] for trial in trials) > 0.84

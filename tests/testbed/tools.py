@@ -12,6 +12,7 @@ from filelock import FileLock
 from tests.testbed.processes import run
 
 ROOT = Path(__file__).resolve().parents[2]
+MANIFESTS = ROOT / "tests/manifests"
 CACHE = Path(
     os.environ.get("NASOP_TESTBED_CACHE")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nasop-testbed"

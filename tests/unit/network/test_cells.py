@@ -1,7 +1,5 @@
 """The cell spaces, their notations, and the sizes of their networks."""
 
-import csv
-import gzip
 import random
 
 import pytest
@@ -17,7 +15,6 @@ from nasop.space import Space
 from nasop.space.cells import NB201_EDGES
 from tests.simulation.simulation import Simulation
 from tests.simulation.specs import builtin
-from tests.testbed.tools import ROOT
 
 # The second-order cell of Liu, Simonyan and Yang, "DARTS", ICLR 2019, figures 4 and 5.
 PUBLISHED = (
@@ -29,7 +26,6 @@ PUBLISHED = (
     "('max_pool_3x3', 1, 5), ('skip_connect', 2, 5)], "
     "normal_0_concat=[2, 3, 4, 5], reduce_1_concat=[2, 3, 4, 5])"
 )
-TABLE = ROOT.parent / "shared/tables/nb201_cifar10/table.csv.gz"
 CIFAR = (3, 32, 32)
 
 
@@ -48,14 +44,19 @@ def test_the_published_darts_network_has_its_published_size():
     assert [block for block in blocks if "reduce" in block] == ["reduce cell 6", "reduce cell 13"]
 
 
-@pytest.mark.skipif(not TABLE.exists(), reason="needs the table of NAS-Bench-201")
-def test_nb201_networks_have_the_sizes_in_the_benchmarks_table():
-    with gzip.open(TABLE, "rt") as file:
-        rows = random.Random(0).sample(list(csv.DictReader(file)), 100)
-    for row in rows:
-        genotype = {edge: row[edge] for edge in NB201_EDGES}
+def test_nb201_networks_have_the_sizes_of_the_benchmark():
+    """NAS-Bench-201 gives 73,306 parameters without convolutions, and each edge adds its own."""
+
+    def convolution(kernel):  # with its batch norm, in the five cells of each stage
+        return sum(5 * (kernel**2 * width**2 + 2 * width) for width in (16, 32, 64))
+
+    skeleton, rng = 73_306, random.Random(0)
+    sizes = {"nor_conv_1x1": convolution(1), "nor_conv_3x3": convolution(3)}
+    sizes |= dict.fromkeys(["none", "skip_connect", "avg_pool_3x3"], 0)
+    for _ in range(100):
+        genotype = {edge: rng.choice(list(sizes)) for edge in NB201_EDGES}
         graph = build_graph(model("nb201", genotype=genotype), CIFAR, 10)
-        assert graph.parameters == round(float(row["params_m"]) * 1e6), genotype
+        assert graph.parameters == skeleton + sum(map(sizes.get, genotype.values())), genotype
 
 
 def test_the_spaces_have_their_known_sizes():

@@ -1,15 +1,12 @@
 import itertools
 import math
-from pathlib import Path
 
 import pytest
-import yaml
 
-from nasop.api.spec import Spec
+from nasop.api.load import load_experiments
 from nasop.space import Count, Space
+from tests.testbed.tools import MANIFESTS
 from tests.unit.space.spaces import dense, layers_of, refusal, space_of
-
-MANIFEST = Path(__file__).parents[4] / "shared/manifests/fashion-mlp.yaml"
 
 
 def units(space):
@@ -116,9 +113,8 @@ def deep_architect():
 
 
 def from_manifest():
-    if not MANIFEST.exists():
-        pytest.skip("the manifest is absent")
-    return Space(Spec.model_validate(yaml.safe_load(MANIFEST.read_text())["spec"]))
+    [experiment] = load_experiments(MANIFESTS / "fashion.yaml")
+    return Space(experiment.spec)
 
 
 def changed_layers(one, other):

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-from nasop.client.runs import find_run
+from nasop.results import find_run
 from nasop.store import Credentials, open_store
 from tests.testbed.processes import run
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nasop.api.errors import SpecError
     from nasop.client.handle import ExperimentFailed
-    from nasop.client.results import load_model, load_trials
+    from nasop.client.loading import load_model, load_trials
     from nasop.client.search import Search
     from nasop.client.submission import attach, submit
 
@@ -26,8 +26,8 @@ _HOMES = {
     "Search": "nasop.client.search",
     "SpecError": "nasop.api.errors",
     "attach": "nasop.client.submission",
-    "load_model": "nasop.client.results",
-    "load_trials": "nasop.client.results",
+    "load_model": "nasop.client.loading",
+    "load_trials": "nasop.client.loading",
     "submit": "nasop.client.submission",
 }
 

@@ -5,7 +5,6 @@ import shlex
 import sys
 from contextlib import redirect_stdout, suppress
 from io import StringIO
-from pathlib import Path
 
 import typer
 
@@ -15,9 +14,7 @@ _NO_FILES = ":4"  # a directive to kubectl
 def experiment_names(context: typer.Context, incomplete: str) -> list[str]:
     from nasop.client.source import open_source
 
-    given = context.params
-    kubeconfig = given.get("kubeconfig") and Path(given["kubeconfig"])
-    where = given.get("store"), given.get("namespace"), kubeconfig, given.get("context")
+    where = [context.params.get(key) for key in ("store", "namespace", "kubeconfig", "context")]
     with suppress(Exception), open_source(*where) as source:  # Tab is no time for an error
         return [name for name in source.names() if name.startswith(incomplete)]
     return []

@@ -27,7 +27,7 @@ def logs(
     context: Context = None,
 ) -> None:
     """Print a trial's log, also after its pod is gone."""
-    from nasop.client.logs import search_log, trial_log
+    from nasop.client.logs import trial_log
 
     if trial is None and (attempt or follow):
         refuse("--attempt and --follow need a trial's number; `nasop watch` follows a search")
@@ -35,7 +35,7 @@ def logs(
     with reading(store, namespace, kubeconfig, context) as source:
         found = source.find(name, run)
         if trial is None:
-            _print_log([search_log(found)])
+            _print_log([found.search_log()])
         else:
             _print_log(trial_log(source, found, trial, attempt, follow))
 
@@ -53,7 +53,7 @@ def checkpoint(
     context: Context = None,
 ) -> None:
     """Download the checkpoint that scores a trial."""
-    from nasop.client.download import download_checkpoint
+    from nasop.results import download_checkpoint
 
     with reading(store, namespace, kubeconfig, context) as source:
         found = source.find(name, run)
@@ -81,7 +81,7 @@ def report(
 
         found = source.find(name, run)
         live = None if run else source.live_status(name)
-        page = render(found.store, found.state, live or found.status())
+        page = render(found, live or found.status())
         FolderStore(target.parent).put(target.name, page.encode())
     typer.echo(target)
 

@@ -1,6 +1,5 @@
 """What `nasop run` and `nasop watch` show: a live table on a terminal, and elsewhere lines."""
 
-import heapq
 import time
 from contextlib import suppress
 
@@ -12,9 +11,9 @@ from nasop.api.status import Hardware, Status
 from nasop.api.units import counted, format_duration, seconds
 from nasop.cli.tables import console, print_best, print_trials, trial_table
 from nasop.cli.wording import shown
-from nasop.client.runs import StoredRun
-from nasop.engine.state import State, pareto_front, rank
+from nasop.engine.state import State
 from nasop.engine.status import describe_profile, describe_warm_start
+from nasop.results import StoredRun
 
 MAX_ROWS = 16
 LINES_BESIDE_ROWS = 6  # the title, the header and a few notes
@@ -36,11 +35,11 @@ class Progress:
     def close(self) -> None:
         self._live.stop()
 
-    def show(self, state: State, status: Status) -> None:
+    def show(self, run: StoredRun, status: Status) -> None:
         if not self._is_live:
             with suppress(OSError):  # the log may be on the very disk that is full
-                self._tell_trials(state, status)
-                self._tell_advance(state, status)
+                self._tell_trials(run.state, status)
+                self._tell_advance(run.state, status)
                 self._tell_notes(status)
                 self._tell_warnings(status)
         elif time.monotonic() > self._drawn + REDRAW_EVERY:
@@ -48,7 +47,7 @@ class Progress:
             warnings = [f"Warning: {warning}" for warning in status.warnings]
             notes = [Text(shown(note), "yellow") for note in _notes(status) + warnings]
             self._live.start()
-            self._live.update(Group(self._table(state, status), *notes), refresh=True)
+            self._live.update(Group(self._table(run, status), *notes), refresh=True)
 
     def finish(self, status: Status, found: StoredRun | None, how_to_go_on: str) -> None:
         self.close()
@@ -60,7 +59,7 @@ class Progress:
         self._say(_last_word(status, how_to_go_on))
         if found and status.front and status.front.size:
             self._say(f"The Pareto front has {counted(status.front.size, 'trial')}:")
-            print_trials(found.state, [result.trial for result in pareto_front(found.state)])
+            print_trials(found, [result.trial for result in found.pareto_front()])
         if found and (best := found.best()):
             print_best(best)
         if profile := status.hardware:
@@ -75,18 +74,18 @@ class Progress:
 
     def _print_table(self, found: StoredRun, status: Status) -> None:
         if found.state.trials:
-            self._console.print(self._table(found.state, status), "")
+            self._console.print(self._table(found, status), "")
         for failure in status.failures if status.phase != "Failed" else []:
             self._say(f"{failure.trials} failed as {failure.cause}: {failure.message}")
 
-    def _table(self, state: State, status: Status) -> Group:
+    def _table(self, run: StoredRun, status: Status) -> Group:
         """The unfinished trials, and the leaders in the rows that are left."""
-        rows = max(2, min(MAX_ROWS, self._console.height - LINES_BESIDE_ROWS))
+        state, rows = run.state, max(2, min(MAX_ROWS, self._console.height - LINES_BESIDE_ROWS))
         active = [state.trials[number] for number in sorted(state.active)][: rows // 2]
         finished = (state.trials[number] for number in state.finished)
-        leaders = heapq.nsmallest(rows - len(active), finished, lambda t: rank(state, t))
+        leaders = run.best_first(finished)[: rows - len(active)]
         title = Text.assemble((self._name, "bold"), f"  {status.phase}  {_advance(state, status)}")
-        return Group(title, trial_table(state, active + leaders, time.time()))
+        return Group(title, trial_table(run, active + leaders, time.time()))
 
     def _tell_trials(self, state: State, status: Status) -> None:
         if self._told_finished is None:

@@ -18,7 +18,7 @@ from nasop.cli.common import (
 from nasop.cli.reading import Name, Namespace, Store, reading
 
 if TYPE_CHECKING:
-    from nasop.client.runs import StoredRun
+    from nasop.results import StoredRun
 
 
 class RowFormat(StrEnum):
@@ -73,7 +73,7 @@ def trials(
     context: Context = None,
 ) -> None:
     """List an experiment's trials."""
-    from nasop.client.table import select
+    from nasop.results import select
 
     with reading(store, namespace, kubeconfig, context) as source:
         found = source.find(name, run)
@@ -95,7 +95,7 @@ def best(
     with reading(store, namespace, kubeconfig, context) as source:
         found = source.find(name, run)
     if (trial := found.best()) is None:
-        complain(f"{found.lacks_best()}.")
+        complain(f"{found.no_best_message()}.")
         raise typer.Exit(EXIT_FAILED)
     if output == Format.JSON:
         return print_json(trial)
@@ -123,12 +123,11 @@ def _print_trials(found: "StoredRun", chosen: list[dict[str, Any]], output: RowF
     if output == RowFormat.JSON:
         print_json(chosen)
     elif output == RowFormat.CSV:
-        from nasop.client.table import columns_of, flatten
         from nasop.records.spreadsheet import to_csv
+        from nasop.results import as_rows
 
-        rows = [flatten(trial) for trial in chosen]
-        print(to_csv(columns_of(rows), rows), end="")
+        print(to_csv(*as_rows(chosen)), end="")
     else:
         from nasop.cli.tables import print_trials
 
-        print_trials(found.state, [found.state.trials[trial["number"]] for trial in chosen])
+        print_trials(found, [found.state.trials[trial["number"]] for trial in chosen])

@@ -11,7 +11,8 @@ from rich.text import Text
 from nasop.api.units import format_duration
 from nasop.cli.wording import contrast, network, pairs, shown
 from nasop.client.source import Listed
-from nasop.engine.state import State, TrialState, pareto_front
+from nasop.engine.state import TrialState
+from nasop.results import StoredRun
 
 _COLOURS = {"Running": "cyan", "Succeeded": "green", "Pruned": "yellow", "Failed": "red"}
 _LABEL_WIDTH = 12
@@ -26,9 +27,9 @@ def console() -> Console:
     return found
 
 
-def trial_table(state: State, trials: Sequence[TrialState], now: float | None = None) -> Table:
+def trial_table(run: StoredRun, trials: Sequence[TrialState], now: float | None = None) -> Table:
     """With `now`, the times include the attempts that are under way."""
-    (_, _, *numeric, _), *rows = _trial_rows(state, trials, now)
+    (_, _, *numeric, _), *rows = _trial_rows(run, trials, now)
     table = Table(box=None, pad_edge=False, header_style="dim", expand=True)
     table.add_column("TRIAL", no_wrap=True)
     table.add_column("STATE", no_wrap=True, min_width=len("Succeeded"))
@@ -41,11 +42,11 @@ def trial_table(state: State, trials: Sequence[TrialState], now: float | None = 
     return table
 
 
-def print_trials(state: State, trials: Sequence[TrialState]) -> None:
+def print_trials(run: StoredRun, trials: Sequence[TrialState]) -> None:
     if len(trials) <= _MAX_STYLED_ROWS and (out := console()).is_terminal:
-        out.print(trial_table(state, trials))
+        out.print(trial_table(run, trials))
     else:
-        rows = _trial_rows(state, trials)
+        rows = _trial_rows(run, trials)
         _print_plain(rows, numeric=range(2, len(rows[0]) - 1))
 
 
@@ -63,11 +64,11 @@ def print_experiments(experiments: Sequence[Listed], everywhere: bool) -> None:
 
 
 def _trial_rows(
-    state: State, trials: Sequence[TrialState], now: float | None = None
+    run: StoredRun, trials: Sequence[TrialState], now: float | None = None
 ) -> list[list[str]]:
     """The header is the first."""
-    metrics = [objective.metric for objective in state.spec.objectives]
-    best = {result.trial.number for result in pareto_front(state)}
+    metrics = [objective.metric for objective in run.state.spec.objectives]
+    best = {result.trial.number for result in run.pareto_front()}
     rows = [["TRIAL", "STATE", "STEP", *map(shown, metrics), "TIME", "CONFIG"]]
     for trial, config in zip(trials, contrast([trial.config for trial in trials]), strict=True):
         seconds = trial.seconds + (now - trial.attempt.started if now and trial.attempt else 0)

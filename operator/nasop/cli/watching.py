@@ -12,11 +12,10 @@ from nasop.cli.streams import end_with_reader
 
 if TYPE_CHECKING:
     from nasop.api.status import Status
-    from nasop.client.runs import StoredRun
     from nasop.client.source import Source
+    from nasop.results import StoredRun
 
 POLL_SECONDS = 1.0
-_ENDS = ("Stopped", "Succeeded", "Failed")
 
 
 def watch(
@@ -37,12 +36,13 @@ def watch(
 def follow(source: "Source", name: str, run: str | None) -> "Status":
     from nasop.cli.progress import Progress
     from nasop.engine.runtime import BackendError
+    from nasop.results import FINAL_PHASES
     from nasop.store import StoreError
 
     found, status = _await_start(source, name, run)
     with closing(Progress(name)) as progress:
-        while found and status.phase not in _ENDS:
-            progress.show(found.state, status)
+        while found and status.phase not in FINAL_PHASES:
+            progress.show(found, status)
             time.sleep(POLL_SECONDS)
             live = None
             try:
@@ -51,7 +51,8 @@ def follow(source: "Source", name: str, run: str | None) -> "Status":
                 status = live or found.status()
             except (StoreError, BackendError) as error:
                 update = {"reason": "StoreUnavailable", "message": str(error)}
-                status = live if live and live.phase in _ENDS else status.model_copy(update=update)
+                has_ended = live and live.phase in FINAL_PHASES
+                status = live if live and has_ended else status.model_copy(update=update)
         was_signal = (status.stopped_by or "").startswith(("Ctrl-C", "SIG"))
         progress.finish(
             status, found, f"{'Run it again' if was_signal else 'Clear the flag'} to go on."
@@ -61,6 +62,7 @@ def follow(source: "Source", name: str, run: str | None) -> "Status":
 
 def _await_start(source: "Source", name: str, run: str | None) -> "tuple[StoredRun | None, Status]":
     from nasop.engine.state import NotFound
+    from nasop.results import FINAL_PHASES
 
     told = None
     while True:
@@ -72,7 +74,7 @@ def _await_start(source: "Source", name: str, run: str | None) -> "tuple[StoredR
         except NotFound:
             if live is None:
                 raise
-        if live.phase in _ENDS:
+        if live.phase in FINAL_PHASES:
             return None, live
         if live.message != told:
             complain(f"{name}: {(told := live.message)}")

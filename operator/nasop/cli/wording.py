@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nasop.client.table import leaves
 from nasop.engine.util import printable
 from nasop.network.genotypes import SUPERNET, genotypes_in, notation
+from nasop.results import leaves
 from nasop.space.cells import FAMILIES
 
 _SHORT_KINDS = {"flatten": "", "dense": "", "batchNorm": "bn", "dropout": "drop"}

@@ -16,8 +16,8 @@ from nasop.cli.running import carry_out
 if TYPE_CHECKING:
     from nasop.api.experiment import Experiment
     from nasop.client.architectures import Architecture
-    from nasop.client.runs import StoredRun
     from nasop.client.source import Source
+    from nasop.results import StoredRun
 
 _FILE_HELP = "A YAML list of genotypes, as `derive` prints it."
 
@@ -44,7 +44,7 @@ def derive(
         need_new_folder(plots)
         found = source.find(name, run)
         if not (best := architectures.derive(found, count)):
-            complain(f"{found.lacks_best()}.")
+            complain(f"{found.no_best_message()}.")
             raise typer.Exit(EXIT_FAILED)
         if evaluate:
             best = _score(source, store, found, best, None)
@@ -123,11 +123,10 @@ def train(
 
 def _read(found: "StoredRun", file: Path) -> "list[Architecture]":
     from nasop.client.architectures import cell_space, read_architectures
-    from nasop.engine.state import finalists
     from nasop.space import Space
 
     space = cell_space(Space(found.state.manifest), found.name)
-    best = finalists(found.state, 1)
+    best = found.finalists(1)
     return read_architectures(file, space, best[0].trial.decisions if best else {})
 
 
@@ -139,7 +138,7 @@ def _score(
     save: Path | None,
 ) -> "list[Architecture]":
     from nasop.client import sequels
-    from nasop.client.download import download_checkpoint
+    from nasop.results import download_checkpoint
     from nasop.space import config_key
 
     sequel = sequels.scoring(found, [each.candidate for each in architectures])
@@ -164,7 +163,7 @@ def _carry_out(
 
     if store is None:
         sequel = source.stored_like(sequel, origin.name)
-    elif origin.store.url.split("/")[-3] != NAMESPACE:
+    elif origin.namespace != NAMESPACE:
         refuse(f"on this machine, runs are in the namespace {NAMESPACE}; leave out --store")
     carry_out(sequel, source if store is None else None, store)
     return source.find(sequel.metadata.name, None)

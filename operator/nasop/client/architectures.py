@@ -9,13 +9,13 @@ from typing import Any
 
 from nasop.api.errors import SpecError
 from nasop.api.one_shot import Controlled, one_shot_settings
-from nasop.client.runs import StoredRun
 from nasop.client.yaml_files import read_yaml
-from nasop.engine.state import NotFound, finalists
+from nasop.engine.state import NotFound
 from nasop.engine.suggest import read_controller, sizer_of, supernet_of
 from nasop.engine.validation import misfit_in_size
 from nasop.network.genotypes import Genotype, cell_layers, notation, path_of, read_genotype
 from nasop.protocol import Metrics
+from nasop.results import StoredRun
 from nasop.search.one_shot import candidate_of
 from nasop.search.policy import Draw, Policy
 from nasop.space import Candidate, Space
@@ -78,7 +78,7 @@ def derive(run: StoredRun, count: int) -> list[Architecture]:
     space = cell_space(Space(run.state.manifest), run.name)
     return [
         Architecture(space.replay(result.trial.decisions), metrics=result.metrics)
-        for result in finalists(run.state, count)
+        for result in run.finalists(count)
     ]
 
 

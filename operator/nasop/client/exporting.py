@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from nasop.api.errors import SpecError
-from nasop.client.runs import StoredRun
 from nasop.engine.state import TrialState
+from nasop.results import StoredRun
 from nasop.store import StoreError
 from nasop.store.files import explained
 from nasop.store.manifests import DamagedCheckpoint

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from nasop.api.base import PLURAL, STOP_ANNOTATION, STOP_TRIAL_ANNOTATION
-from nasop.client.runs import find_run
 from nasop.engine.state import NotFound, NotStarted
+from nasop.results import find_run
 from nasop.store import FolderStore, Store
 from nasop.store.stopfile import add_stopped_trial, read_stop_file, write_stop_file
 

@@ -14,9 +14,9 @@ from nasop.api.status import Status
 from nasop.backends.kubernetes.api import ApiError
 from nasop.client.cluster import Cluster
 from nasop.client.flags import flag_on_cluster
-from nasop.client.runs import StoredRun
 from nasop.client.source import ClusterSource
 from nasop.engine.state import NotFound
+from nasop.results import StoredRun
 
 T = TypeVar("T")
 

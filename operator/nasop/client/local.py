@@ -22,11 +22,10 @@ from nasop.api.spec import Spec
 from nasop.api.status import Status
 from nasop.backends.local import LocalBackend
 from nasop.backends.local.machine import Machine
-from nasop.client.runs import StoredRun
 from nasop.engine.decide import DesiredState
 from nasop.engine.reconcile import Run, make_app
-from nasop.engine.state import State
 from nasop.protocol import StoreAddress, worker_url
+from nasop.results import FINAL_PHASES, StoredRun
 from nasop.store import FolderStore, Store, StoreError, layout, lock_run
 from nasop.store.journal import Journal
 
@@ -34,7 +33,7 @@ NAMESPACE = "default"
 _RUN_ID = "local"
 _STOP_SIGNALS = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM", signal.SIGHUP: "SIGHUP"}
 
-Show = Callable[[State, Status], None]
+Show = Callable[[StoredRun, Status], None]
 
 
 @dataclass(frozen=True)
@@ -123,6 +122,7 @@ async def _attend(
     run: Run, desired: DesiredState, driver: asyncio.Task[None], show: Show
 ) -> Result:
     signals: list[int] = []
+    journal = Journal(run.store)
 
     def on_signal(number: signal.Signals) -> None:
         if not signals:
@@ -137,16 +137,12 @@ async def _attend(
             state_store = run.state_store
             if status.reason == "StoreUnavailable" and not state_store.has_written:
                 raise StoreError(status.message)  # it never worked, so someone is still watching
+            found = StoredRun(run.root, journal, state_store.state) if state_store.exists else None
             # Only Ctrl-C can be impatient: a closing terminal sends SIGHUP twice by itself.
-            if status.phase in ("Stopped", "Succeeded", "Failed") or signal.SIGINT in signals[1:]:
-                found = (
-                    StoredRun(run.root, Journal(run.store), state_store.state)
-                    if state_store.exists
-                    else None
-                )
+            if status.phase in FINAL_PHASES or signal.SIGINT in signals[1:]:
                 return Result(status, found, bool(signals), state_store.is_committed)
-            if state_store.exists:
-                show(state_store.state, status)
+            if found:
+                show(found, status)
         await asyncio.wait([driver], timeout=0.1)
     raise driver.exception() or RuntimeError("the run's loop ended")
 

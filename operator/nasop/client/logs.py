@@ -1,26 +1,18 @@
-"""The log of a search, and those of its trials."""
+"""The log of a trial, from the store or from its pod."""
 
 import re
 import time
 from collections.abc import Iterator
 
 from nasop.api.units import counted
-from nasop.client.runs import StoredRun
 from nasop.client.source import Source
 from nasop.engine.state import NotFound
-from nasop.engine.status import log_line
 from nasop.records.lines import MAX_LINE_BYTES
+from nasop.results import FINAL_PHASES, StoredRun
 from nasop.store import layout
 
 POLL_SECONDS = 1.0
 _ANNOUNCEMENT = re.compile(rb"Trial (\d{1,18}), attempt (\d{1,18})\.")
-
-
-def search_log(run: StoredRun) -> bytes:
-    """With the lines that are still to be written."""
-    state = run.state
-    written = (run.store.get(layout.SEARCH_LOG) or b"")[: state.log_size]
-    return written + "".join(log_line(state, event) for event in state.unlogged).encode()
 
 
 def trial_log(
@@ -74,7 +66,7 @@ def _own_part(output: Iterator[bytes], trial: int, attempt: int) -> Iterator[byt
 
 def _wait(run: StoredRun) -> None:
     status = run.status()
-    if status.phase in ("Stopped", "Succeeded", "Failed") or status.reason == "Unattended":
+    if status.phase in FINAL_PHASES or status.reason == "Unattended":
         raise NotFound(f"no more of this log is to come. {status.message}")
     time.sleep(POLL_SECONDS)
     run.refresh()

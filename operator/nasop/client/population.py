@@ -11,11 +11,11 @@ from nasop.api.errors import SpecError
 from nasop.api.experiment import Experiment
 from nasop.api.load import parse_experiment
 from nasop.client.architectures import cell_space, decisions_of
-from nasop.client.runs import StoredRun
 from nasop.client.yaml_files import read_yaml, to_yaml
 from nasop.engine.state import TrialState
 from nasop.engine.validation import SEARCH, check_spec
 from nasop.network.genotypes import genotypes_in, notation
+from nasop.results import StoredRun
 from nasop.space import Space
 from nasop.space.decision import for_manifest
 from nasop.space.values import as_number

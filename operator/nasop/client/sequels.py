@@ -14,10 +14,10 @@ from nasop.api.goals import LATENCY, Objective
 from nasop.api.hardware import Hardware
 from nasop.api.load import parse_experiment
 from nasop.api.spec import Spec
-from nasop.client.runs import StoredRun
 from nasop.engine.state import NotFound
 from nasop.engine.suggest import supernet_of
 from nasop.engine.validation import RETRAIN, Sizer, check_spec, final_spec, spec_of
+from nasop.results import StoredRun
 from nasop.space import Candidate
 from nasop.space.decision import for_manifest
 from nasop.space.values import canonical

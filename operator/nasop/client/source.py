@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from nasop.api.experiment import Experiment
 from nasop.api.spec import Storage
 from nasop.api.status import Status
-from nasop.client.runs import StoredRun, find_run
 from nasop.engine.state import NotFound, NotStarted
+from nasop.results import StoredRun, find_run
 from nasop.store import FolderStore, Store, open_store
 from nasop.store.journal import JournalError
 
@@ -137,7 +137,7 @@ class ClusterSource(Source):
 def open_source(
     store: str | Path | None,
     namespace: str | None,
-    kubeconfig: Path | None = None,
+    kubeconfig: str | Path | None = None,
     context: str | None = None,
 ) -> Iterator[Source]:
     if store is not None:
@@ -145,5 +145,5 @@ def open_source(
         return
     from nasop.client.cluster import Cluster
 
-    with Cluster(kubeconfig, context, namespace) as cluster:
+    with Cluster(Path(kubeconfig) if kubeconfig else None, context, namespace) as cluster:
         yield ClusterSource(cluster)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -29,11 +30,8 @@ class Column:
 
 def columns_of(trials: Sequence[TrialState]) -> list[Column]:
     """Those that vary, the most often active first."""
-    counts: dict[str, int] = {}
-    for trial in trials:
-        for path in trial.decisions:
-            counts[path] = counts.get(path, 0) + 1
-    paths = sorted(counts, key=lambda path: -counts[path])[:MAX_DECISIONS]
+    counts = Counter(path for trial in trials for path in trial.decisions)
+    paths = [path for path, _ in counts.most_common(MAX_DECISIONS)]
     columns = (
         column(label, [trial.decisions.get(path, _INACTIVE) for trial in trials])
         for path, label in zip(paths, _labels(paths), strict=True)

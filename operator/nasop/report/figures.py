@@ -4,9 +4,9 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from nasop.engine.runtime import trial_tag
 from nasop.engine.state import TrialState
 from nasop.engine.util import printable
+from nasop.results import tag_of
 
 T = TypeVar("T")
 Figure = dict[str, Any]
@@ -32,7 +32,7 @@ def plain(text: str, limit: int = 130) -> str:
 
 
 def hint(trial: TrialState) -> str:
-    return plain(trial_tag(trial.number, trial.decisions))
+    return plain(tag_of(trial))
 
 
 def figure(traces: Iterable[Trace], x: str, y: str, height: int = 360) -> Figure:

@@ -3,44 +3,42 @@
 import base64
 import hashlib
 import json
-import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
+from itertools import islice
 from typing import Any
 
 import jinja2
 import numpy as np
 
 from nasop.api.status import Status
-from nasop.engine.runtime import trial_tag
-from nasop.engine.state import State, TrialState, loss, rank, read_versions, result_of
+from nasop.engine.state import State, TrialState, loss
 from nasop.engine.util import printable
 from nasop.network import graph_for
 from nasop.protocol import Metrics
 from nasop.report import decisions, drawing, scores, space
 from nasop.report.figures import Figure
-from nasop.report.timeline import spans_of, timeline
-from nasop.store import Store
+from nasop.report.timeline import timeline
+from nasop.results import StoredRun, tag_of
 
 LEADERS = 10
 
 
-def render(store: Store, state: State, status: Status) -> str:
-    """`store` is the run's own folder."""
-    ranked = ranked_trials(state)
+def render(run: StoredRun, status: Status) -> str:
+    state, ranked = run.state, run.ranked()
     scripts = [_asset("plotly", "package_data/plotly.min.js"), _asset(__package__, "page.js")]
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"number": _number, "text": printable}
     return environment.from_string(_asset(__package__, "page.html")).render(
-        path=store.url.split("/")[-3:],
+        path=run.store.url.split("/")[-3:],
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         spec=state.manifest,
         status=status,
-        leaders=_leaders(state, ranked),
-        figures=figures_of(state, ranked),
+        leaders=_leaders(run, ranked),
+        figures=figures_of(run, ranked),
         network=_network(state, ranked[0]) if ranked else None,
         box=(drawing.WIDTH, drawing.HEIGHT),
         failures=[
@@ -49,7 +47,7 @@ def render(store: Store, state: State, status: Status) -> str:
         manifest=json.dumps(
             _without_variables(state.manifest.to_json()), indent=2, ensure_ascii=False
         ),
-        versions=read_versions(store),
+        versions=run.versions(),
         limits={
             "dots": scores.MAX_DOTS,
             "curves": scores.MAX_CURVES,
@@ -62,21 +60,16 @@ def render(store: Store, state: State, status: Status) -> str:
     )
 
 
-def ranked_trials(state: State) -> list[TrialState]:
-    """Those that could be the best, which comes first."""
-    ranks = sorted((rank(state, trial), trial.number) for trial in state.trials)
-    return [state.trials[number] for order, number in ranks if order[0] != math.inf]
-
-
-def figures_of(state: State, ranked: Sequence[TrialState]) -> dict[str, Figure]:
+def figures_of(run: StoredRun, ranked: Sequence[TrialState]) -> dict[str, Figure]:
     """Those for which there is anything to draw."""
-    spans, found = spans_of(state), {}
+    state, spans, found = run.state, run.spans(), {}
     if any(spans.values()):
-        found["timeline"] = timeline(state, spans)
+        found["timeline"] = timeline(run, spans)
     if any(trial.curve for trial in state.trials):
-        found["progress"] = scores.progress(state, spans)
-        found["curves"] = scores.curves(state, ranked)
-        found |= {f"front-{index}": each for index, each in enumerate(scores.fronts(state))}
+        results = run.results()
+        found["progress"] = scores.progress(run, results, spans)
+        found["curves"] = scores.curves(run, ranked)
+        found |= {f"front-{i}": each for i, each in enumerate(scores.fronts(run, results))}
     if columns := decisions.columns_of(ranked):
         objective = state.spec.objectives[0]
         values = [trial.metrics[objective.metric] or 0 for trial in ranked]
@@ -91,11 +84,10 @@ def figures_of(state: State, ranked: Sequence[TrialState]) -> dict[str, Figure]:
     return {name: figure for name, figure in found.items() if figure["data"]}
 
 
-def _leaders(state: State, ranked: Sequence[TrialState]) -> list[tuple[TrialState, Metrics, str]]:
+def _leaders(run: StoredRun, ranked: Sequence[TrialState]) -> list[tuple[TrialState, Metrics, str]]:
     """The best trial of each leading config, with the config's scores and the trial's tag."""
-    configs = list(dict.fromkeys(map(state.config_of, ranked)))[:LEADERS]
-    results = filter(None, (result_of(state, config) for config in configs))
-    return [(r.trial, r.metrics, trial_tag(r.trial.number, r.trial.decisions)) for r in results]
+    results = (r for trial in ranked if (r := run.result_of(trial)) and r.trial is trial)
+    return [(r.trial, r.metrics, tag_of(r.trial)) for r in islice(results, LEADERS)]
 
 
 def _network(state: State, best: TrialState) -> drawing.Drawing | None:

@@ -4,16 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from nasop.engine.state import (
-    Result,
-    Span,
-    State,
-    TrialState,
-    is_feasible,
-    loss,
-    pareto_front,
-    result_of,
-)
+from nasop.api.spec import Spec
+from nasop.engine.state import Result, Span, TrialState, is_feasible, loss
 from nasop.report.figures import (
     BEST,
     COLOURS,
@@ -27,6 +19,7 @@ from nasop.report.figures import (
     lines,
     short,
 )
+from nasop.results import StoredRun
 
 MAX_DOTS = 2000
 MAX_CURVES = 400
@@ -36,34 +29,32 @@ _MISFIT = "Breaks a constraint"
 Point = tuple[float, Result]  # with its place on the horizontal axis
 
 
-def progress(state: State, spans: dict[int, list[Span]]) -> Figure:
+def progress(run: StoredRun, results: list[Result], spans: dict[int, list[Span]]) -> Figure:
     """Each score at the cost of the whole search by the time that its trials stopped."""
-    objective, every = state.spec.objectives[0], [s for own in spans.values() for s in own]
+    spec, every = run.state.spec, [s for own in spans.values() for s in own]
     has_gpus = any(span.gpu_seconds for span in every)
     times, hours = _hours_by_time(every, has_gpus)
-    results = _results(state)
     ends = [
-        max((span.ended for t in state.repeats_of(r.config) for span in spans[t.number]), default=0)
+        max((s.ended for t in run.state.repeats_of(r.config) for s in spans[t.number]), default=0)
         for r in results
     ]
     costs = np.interp(ends, times, hours).tolist()
     points = sorted(zip(costs, results, strict=True), key=lambda point: point[0])
-    stair = [(short(cost), _score(state, result)) for cost, result in _records(state, points)]
+    stair = [(short(cost), _score(spec, result)) for cost, result in _records(spec, points)]
     stair += [(short(hours[-1]), stair[-1][1])] if stair else []
-    traces = _by_state(state, points)
+    traces = _by_state(spec, points)
     traces.append(lines("Best so far", BEST, [(stair, "")] if stair else [], width=2, shape="hv"))
     cost = "GPU hours" if has_gpus else "Trial hours (no GPUs)"
-    return _focused(state, figure(traces, cost, objective.metric))
+    return _focused(spec, figure(traces, cost, spec.objectives[0].metric))
 
 
-def curves(state: State, ranked: Sequence[TrialState]) -> Figure:
-    objective, leaders = state.spec.objectives[0], {trial.number for trial in ranked}
-    others = [trial for trial in state.trials if trial.curve and trial.number not in leaders]
+def curves(run: StoredRun, ranked: Sequence[TrialState]) -> Figure:
+    spec, leaders = run.state.spec, {trial.number for trial in ranked}
+    others = [trial for trial in run.state.trials if trial.curve and trial.number not in leaders]
     shown = best_and_others([*ranked, *others], MAX_CURVES)
 
     def path(trial: TrialState) -> list[tuple[int, float | None]]:
-        points = evenly(trial.curve, MAX_CURVE_POINTS)
-        return [(step, short(loss(objective, point[0] or 0))) for step, point in points]
+        return [(step, short(y)) for step, y in evenly(run.curve_of(trial), MAX_CURVE_POINTS)]
 
     traces = []
     for name, colour in COLOURS.items():
@@ -74,44 +65,44 @@ def curves(state: State, ranked: Sequence[TrialState]) -> Figure:
         ends = [(*points[-1], text) for points, text in paths]
         traces.append(dots(name, colour, ends, symbol=symbol) | group)
     traces.append(lines("Best", BEST, [(path(t), hint(t)) for t in ranked[:1]], width=2.5))
-    return _focused(state, figure(traces, "Step", objective.metric))
+    return _focused(spec, figure(traces, "Step", spec.objectives[0].metric))
 
 
-def fronts(state: State) -> list[Figure]:
+def fronts(run: StoredRun, results: list[Result]) -> list[Figure]:
     """The first objective against each other. With only one, against what a trial costs."""
-    results, figures = _results(state), []
-    for name in (objective.metric for objective in state.spec.objectives[1:]):
+    spec, front, figures = run.state.spec, run.pareto_front(), []
+    for name in (objective.metric for objective in spec.objectives[1:]):
         points, edge = (
             [(value, r) for r in group if (value := r.metrics.get(name)) is not None]
-            for group in (results, pareto_front(state))
+            for group in (results, front)
         )
-        figures.append(_front(state, name, points, edge))
+        figures.append(_front(spec, name, points, edge))
     if figures:
         return figures
     has_sizes = len({result.trial.size.get("parameters") for result in results}) > 1
     points = [
         ((r.trial.size["parameters"] or 0) if has_sizes else r.trial.seconds, r) for r in results
     ]
-    points.sort(key=lambda p: (p[0], loss(state.spec.objectives[0], _score(state, p[1]))))
+    points.sort(key=lambda p: (p[0], loss(spec.objectives[0], _score(spec, p[1]))))
     cost = "parameters" if has_sizes else "Seconds of training"
-    return [_front(state, cost, points, _records(state, points))]
+    return [_front(spec, cost, points, _records(spec, points))]
 
 
-def _front(state: State, cost: str, points: list[Point], edge: list[Point]) -> Figure:
+def _front(spec: Spec, cost: str, points: list[Point], edge: list[Point]) -> Figure:
     edge = sorted(edge, key=lambda point: point[0])
-    line = dots("Pareto front", BEST, _marks(state, edge), size=9, symbol="diamond", opacity=1)
-    if len(state.spec.objectives) <= 2:  # else it is no line in two dimensions
+    line = dots("Pareto front", BEST, _marks(spec, edge), size=9, symbol="diamond", opacity=1)
+    if len(spec.objectives) <= 2:  # else it is no line in two dimensions
         line |= {"mode": "lines+markers", "line": {"color": BEST, "width": 1}}
-    made = figure([*_by_state(state, points), line], cost, state.spec.objectives[0].metric)
+    made = figure([*_by_state(spec, points), line], cost, spec.objectives[0].metric)
     places = [place for place, _ in points]
     if places and min(places) > 0 and max(places) > 30 * min(places):
         made["layout"]["xaxis"]["type"] = "log"
-    return _focused(state, made)
+    return _focused(spec, made)
 
 
-def _focused(state: State, made: Figure) -> Figure:
+def _focused(spec: Spec, made: Figure) -> Figure:
     """A few runaway scores must not squash all the others. A double click shows them too."""
-    objective = state.spec.objectives[0]
+    objective = spec.objectives[0]
     values = [loss(objective, y) for trace in made["data"] for y in trace["y"] if y is not None]
     if values:
         best, most, worst = np.quantile(np.array(values, float), [0, 0.9, 1]).tolist()
@@ -121,38 +112,33 @@ def _focused(state: State, made: Figure) -> Figure:
     return made
 
 
-def _results(state: State) -> list[Result]:
-    """One for each config, whose repeats are averaged."""
-    return [result for config in range(state.configs) if (result := result_of(state, config))]
+def _score(spec: Spec, result: Result) -> float:
+    return short(result.metrics[spec.objectives[0].metric]) or 0
 
 
-def _score(state: State, result: Result) -> float:
-    return short(result.metrics[state.spec.objectives[0].metric]) or 0
-
-
-def _records(state: State, points: list[Point]) -> list[Point]:
+def _records(spec: Spec, points: list[Point]) -> list[Point]:
     """Those that meet the constraints, and beat all such before them."""
     records, least = [], np.inf
     for place, result in points:
-        own = loss(state.spec.objectives[0], _score(state, result))
-        if own < least and result.is_whole and is_feasible(state.spec, result.metrics):
+        own = loss(spec.objectives[0], _score(spec, result))
+        if own < least and result.is_whole and is_feasible(spec, result.metrics):
             records.append((place, result))
             least = own
     return records
 
 
-def _marks(state: State, points: Iterable[Point]) -> list[tuple[float | None, float, str]]:
-    return [(short(place), _score(state, result), hint(result.trial)) for place, result in points]
+def _marks(spec: Spec, points: Iterable[Point]) -> list[tuple[float | None, float, str]]:
+    return [(short(place), _score(spec, result), hint(result.trial)) for place, result in points]
 
 
-def _by_state(state: State, points: list[Point]) -> list[Trace]:
-    ranked = sorted(points, key=lambda p: loss(state.spec.objectives[0], _score(state, p[1])))
+def _by_state(spec: Spec, points: list[Point]) -> list[Trace]:
+    ranked = sorted(points, key=lambda p: loss(spec.objectives[0], _score(spec, p[1])))
     groups: dict[str, list[Point]] = {name: [] for name in (*COLOURS, _MISFIT)}
     for place, result in best_and_others(ranked, MAX_DOTS):
-        fits = is_feasible(state.spec, result.metrics)
+        fits = is_feasible(spec, result.metrics)
         groups[result.trial.state if fits else _MISFIT].append((place, result))
-    misfits = dots(_MISFIT, "#6b7280", _marks(state, groups[_MISFIT]), symbol="circle-open")
-    return [misfits, *(dots(k, colour, _marks(state, groups[k])) for k, colour in COLOURS.items())]
+    misfits = dots(_MISFIT, "#6b7280", _marks(spec, groups[_MISFIT]), symbol="circle-open")
+    return [misfits, *(dots(k, colour, _marks(spec, groups[k])) for k, colour in COLOURS.items())]
 
 
 def _hours_by_time(spans: list[Span], of_gpus: bool) -> tuple[list[float], list[float]]:

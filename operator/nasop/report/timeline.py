@@ -2,25 +2,15 @@
 
 import heapq
 
-from nasop.engine.state import Span, State
+from nasop.engine.state import Span
 from nasop.report.figures import COLOURS, Figure, figure, hint, lines, short
+from nasop.results import StoredRun
 
 _UNITS = {"Days": 86_400, "Hours": 3600, "Minutes": 60, "Seconds": 1}
 _MOST_PLOT_HEIGHT = 520
 
 
-def spans_of(state: State) -> dict[int, list[Span]]:
-    """By trial, with any open attempt as far as it is known to have run."""
-    spans = {trial.number: trial.spans for trial in state.trials}
-    for trial, attempt in state.open_attempts():
-        seen = max(attempt.seen, attempt.began or 0)
-        began = attempt.began or attempt.started
-        latest = Span(trial.worker, attempt.started, began, seen, attempt.gpu_seconds(seen))
-        spans[trial.number] = [*trial.spans, latest]
-    return spans
-
-
-def timeline(state: State, spans: dict[int, list[Span]]) -> Figure:
+def timeline(run: StoredRun, spans: dict[int, list[Span]]) -> Figure:
     every = sorted(((s, n) for n, own in spans.items() for s in own), key=lambda e: e[0].started)
     start, end = every[0][0].started, max(span.ended for span, _ in every)
     unit = next((name for name, size in _UNITS.items() if end - start > 3 * size), "Seconds")
@@ -33,7 +23,7 @@ def timeline(state: State, spans: dict[int, list[Span]]) -> Figure:
 
     paths: dict[str, list[tuple[list[tuple[float | None, int]], str]]] = {}
     for (span, number), lane in zip(every, lanes, strict=True):
-        trial = state.trials[number]
+        trial = run.state.trials[number]
         text = f"{hint(trial)}<br>worker {span.worker}"
         if span.began > span.started:
             paths.setdefault("Start-up", []).append((bar(lane, span.started, span.began), text))

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import pytest
 
 from nasop.client.logs import trial_log
-from nasop.client.runs import find_run
 from nasop.engine.runtime import Waiting
 from nasop.engine.state import NotFound
+from nasop.results import find_run
 from tests.simulation.simulation import Simulation
 from tests.simulation.specs import builtin
 

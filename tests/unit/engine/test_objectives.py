@@ -5,12 +5,12 @@ import random
 
 import pytest
 
-from nasop.client.runs import find_run
 from nasop.engine.observe import ObservedState
 from nasop.engine.state import apply_event, pareto_front
 from nasop.engine.state import events as e
 from nasop.engine.status.summary import MAX_FRONT_BYTES, summarize
 from nasop.engine.suggest.observations import config_result
+from nasop.results import find_run
 from tests.simulation.specs import CRASH, SCORE, builtin, curves, objective, prints, program
 
 TWO = [*objective(), {"metric": "latency", "direction": "minimize"}]

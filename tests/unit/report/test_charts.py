@@ -6,7 +6,8 @@ import pytest
 from nasop.network import build_graph
 from nasop.report.decisions import column, importances
 from nasop.report.drawing import draw
-from nasop.report.page import figures_of, ranked_trials
+from nasop.report.page import figures_of
+from nasop.results import find_run
 from tests.simulation.simulation import Simulation
 from tests.simulation.specs import CRASH, SCORE, builtin, curves
 
@@ -31,7 +32,8 @@ def test_the_best_score_rises_with_the_cost_of_all_trials_and_ignores_a_failed_o
     metrics = curves([0.5] * 3, [0.99, 0.99, CRASH], [0.4] * 3, [0.7] * 3)
     with Simulation(spec, metrics, step_seconds=1200) as sim:
         sim.run_to_end(within=20_000)
-        figures = figures_of(sim.state, ranked_trials(sim.state))
+        run = find_run(sim.root, "default", "test")
+        figures = figures_of(run, run.ranked())
     stair = figures["progress"]["data"][-1]
     assert stair["x"][:-1] == pytest.approx([1, 4, 4], abs=0.01)
     assert stair["y"][:-1] == [0.5, 0.7, 0.7]
@@ -59,7 +61,8 @@ def test_the_front_and_the_best_so_far_keep_to_constraints_and_to_means():
     ]
     with Simulation(spec, curves(*rows)) as sim:
         sim.run_to_end()
-        figures = figures_of(sim.state, ranked_trials(sim.state))
+        run = find_run(sim.root, "default", "test")
+        figures = figures_of(run, run.ranked())
     for name, best in ("front-0", "Pareto front"), ("progress", "Best so far"):
         scores = {trace["name"]: set(trace["y"]) - {None} for trace in figures[name]["data"]}
         assert scores == {"Breaks a constraint": {0.9}, "Succeeded": {0.4}, best: {0.4}}

@@ -1,8 +1,7 @@
 import pytest
 
 from nasop.api.errors import SpecError
-from nasop.client.runs import find_run
-from nasop.client.table import select
+from nasop.results import find_run, select
 from tests.simulation.simulation import Simulation
 from tests.simulation.specs import CRASH, SCORE, builtin, curves
 

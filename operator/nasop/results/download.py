@@ -4,8 +4,8 @@ import shutil
 import uuid
 from pathlib import Path
 
-from nasop.client.runs import StoredRun
 from nasop.engine.state import TrialState
+from nasop.results.run import StoredRun
 from nasop.store import StoreError
 from nasop.store.checkpoints import fetch_checkpoint, newest_manifests
 from nasop.store.files import explained

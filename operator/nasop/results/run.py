@@ -1,7 +1,11 @@
 """Finds a run in a store and reads its trials."""
 
+import bisect
+import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from nasop.api.status import Status
@@ -10,26 +14,34 @@ from nasop.engine.observe import ObservedState
 from nasop.engine.runtime import trial_tag
 from nasop.engine.state import (
     NotFound,
+    Result,
+    Span,
     State,
     TrialState,
     best_result,
     catch_up,
+    finalists,
     find_state,
+    loss,
     pareto_front,
     rank,
+    read_versions,
     result_of,
 )
-from nasop.engine.status import RunFacts, build_status
+from nasop.engine.status import RunFacts, build_status, log_line
 from nasop.engine.suggest import conclude
-from nasop.store import Store
+from nasop.store import Store, layout
 from nasop.store.journal import Journal
 
 # An engine with running trials writes at least once a minute.
 ABANDONED_AFTER = 180.0
+FINAL_PHASES = ("Stopped", "Succeeded", "Failed")
 
 
 @dataclass(frozen=True)
 class StoredRun:
+    """Its journal is loaded once, by `find_run`. `refresh` reads only what is new."""
+
     root: Store
     journal: Journal
     state: State
@@ -38,6 +50,10 @@ class StoredRun:
     def store(self) -> Store:
         """The run's own folder."""
         return self.journal.store
+
+    @property
+    def namespace(self) -> str:
+        return self.store.url.split("/")[-3]
 
     @property
     def name(self) -> str:
@@ -73,14 +89,14 @@ class StoredRun:
         """Without a number, the best. Raises NotFound."""
         if number is None:
             if (result := best_result(self.state)) is None:
-                raise NotFound(self.lacks_best())
+                raise NotFound(self.no_best_message())
             return result.trial
         if not 0 <= number < len(self.state.trials):
             count = counted(len(self.state.trials), "trial")
             raise NotFound(f"{self.name} has no trial {number}: it has {count}, counted from 0")
         return self.state.trials[number]
 
-    def lacks_best(self) -> str:
+    def no_best_message(self) -> str:
         within = " within spec.constraints" if self.state.spec.constraints else ""
         return f"{self.name} has no trial with a score{within}"
 
@@ -93,10 +109,54 @@ class StoredRun:
         why = "checkpoints.keepTop had no place for it" if was_swept else "it has saved none"
         raise NotFound(f"trial {trial.number} has no checkpoint in the store: {why}")
 
+    def best_first(self, trials: Iterable[TrialState]) -> list[TrialState]:
+        return sorted(trials, key=partial(rank, self.state))
+
+    def ranked(self) -> list[TrialState]:
+        """Those that could be the best, which comes first."""
+        trials = self.best_first(self.state.trials)
+        return trials[: bisect.bisect(trials, (math.inf,), key=partial(rank, self.state))]
+
+    def result_of(self, trial: TrialState) -> Result | None:
+        """That of its config, whose repeats are averaged."""
+        return result_of(self.state, self.state.config_of(trial))
+
+    def results(self) -> list[Result]:
+        """One for each config that has a score."""
+        return [r for config in range(self.state.configs) if (r := result_of(self.state, config))]
+
+    def pareto_front(self) -> list[Result]:
+        return pareto_front(self.state)
+
+    def finalists(self, count: int) -> list[Result]:
+        return finalists(self.state, count)
+
+    def curve_of(self, trial: TrialState) -> list[tuple[int, float]]:
+        """The first objective by step, thinned. The trial's metrics.jsonl has every step."""
+        objective = self.state.spec.objectives[0]
+        return [(step, loss(objective, point[0] or 0)) for step, point in trial.curve]
+
+    def spans(self) -> dict[int, list[Span]]:
+        """By trial, with any open attempt as far as it is known to have run."""
+        spans = {trial.number: trial.spans for trial in self.state.trials}
+        for trial, attempt in self.state.open_attempts():
+            seen = max(attempt.seen, attempt.began or 0)
+            began = attempt.began or attempt.started
+            latest = Span(trial.worker, attempt.started, began, seen, attempt.gpu_seconds(seen))
+            spans[trial.number] = [*trial.spans, latest]
+        return spans
+
+    def versions(self) -> dict[str, list[str]]:
+        return read_versions(self.store)
+
+    def search_log(self) -> bytes:
+        """With the lines that are still to be written."""
+        state = self.state
+        written = (self.store.get(layout.SEARCH_LOG) or b"")[: state.log_size]
+        return written + "".join(log_line(state, event) for event in state.unlogged).encode()
+
     def trials(self, best_first: bool = False) -> list[dict[str, Any]]:
-        trials = self.state.trials
-        if best_first:
-            trials = sorted(trials, key=lambda trial: rank(self.state, trial))
+        trials = self.best_first(self.state.trials) if best_first else self.state.trials
         return [self.describe(trial) for trial in trials]
 
     def best(self) -> dict[str, Any] | None:
@@ -104,15 +164,14 @@ class StoredRun:
         return self.describe(result.trial) if result else None
 
     def front(self) -> list[dict[str, Any]]:
-        return [self.describe(result.trial) for result in pareto_front(self.state)]
+        return [self.describe(result.trial) for result in self.pareto_front()]
 
     def describe(self, trial: TrialState) -> dict[str, Any]:
         """The trial as JSON. These keys are public."""
-        repeated = self.state.spec.search.repeats > 1
-        result = result_of(self.state, self.state.config_of(trial)) if repeated else None
+        result = self.result_of(trial) if self.state.spec.search.repeats > 1 else None
         return {
             "number": trial.number,
-            "tag": trial_tag(trial.number, trial.decisions),
+            "tag": tag_of(trial),
             "state": trial.state,
             "parameters": trial.parameters,
             "decisions": trial.decisions,
@@ -133,6 +192,10 @@ class StoredRun:
             "cause": trial.cause,
             "message": trial.message or (trial.retry.message if trial.retry else ""),
         }
+
+
+def tag_of(trial: TrialState) -> str:
+    return trial_tag(trial.number, trial.decisions)
 
 
 def find_run(root: Store, namespace: str, name: str, run: str | None = None) -> StoredRun:

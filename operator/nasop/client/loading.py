@@ -1,13 +1,11 @@
 """A run's results for Python, each in one call."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nasop.client.runs import StoredRun
 from nasop.client.source import open_source
-from nasop.client.table import columns_of, flatten
+from nasop.results import as_rows
 
 if TYPE_CHECKING:
     import pandas
@@ -28,9 +26,10 @@ def load_trials(
     except ModuleNotFoundError:
         raise ModuleNotFoundError('a data frame needs the "analysis" extra of nasop') from None
 
-    with _found(name, store, namespace, run, kubeconfig, context) as found:
-        rows = [flatten(trial) for trial in found.trials()]
-    return pandas.DataFrame(rows, columns=columns_of(rows)).set_index("number")
+    with open_source(store, namespace, kubeconfig, context) as source:
+        found = source.find(name, run)
+        columns, rows = as_rows(found.trials())
+    return pandas.DataFrame(rows, columns=columns).set_index("number")
 
 
 def load_model(
@@ -50,18 +49,6 @@ def load_model(
     """
     import nasop_trial
 
-    with _found(name, store, namespace, run, kubeconfig, context) as found:
+    with open_source(store, namespace, kubeconfig, context) as source:
+        found = source.find(name, run)
         return nasop_trial.load_model(found.store, found.checkpoint_of(trial), factory)
-
-
-@contextmanager
-def _found(
-    name: str,
-    store: str | Path | None,
-    namespace: str | None,
-    run: str | None,
-    kubeconfig: str | Path | None,
-    context: str | None,
-) -> Iterator[StoredRun]:
-    with open_source(store, namespace, Path(kubeconfig) if kubeconfig else None, context) as source:
-        yield source.find(name, run)

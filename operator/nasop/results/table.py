@@ -32,24 +32,24 @@ def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield prefix + name, value
 
 
-def flatten(trial: Described) -> dict[str, Any]:
-    """With such keys as `state` and `metrics.loss`."""
-    groups = {group: trial[group] for group in _GROUPS if trial[group]}
-    return {key: trial[key] for key in (*_FIRST, *_LAST)} | dict(leaves(groups))
-
-
-def columns_of(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+def as_rows(trials: Sequence[Described]) -> tuple[list[str], list[dict[str, Any]]]:
+    """The columns, such as `state` and `metrics.loss`, and a row for each trial."""
+    rows = [
+        {key: trial[key] for key in (*_FIRST, *_LAST)}
+        | dict(leaves({group: trial[group] for group in _GROUPS if trial[group]}))
+        for trial in trials
+    ]
     found = dict.fromkeys(key for row in rows for key in row)
     middle = [key for group in _GROUPS for key in found if key.startswith(f"{group}.")]
-    return [*_FIRST, *middle, *_LAST]
+    return [*_FIRST, *middle, *_LAST], rows
 
 
 def select(trials: list[Described], conditions: Sequence[str], sort: str | None) -> list[Described]:
     """Raises SpecError for a condition or a column that makes no sense."""
     if not (trials and (conditions or sort)):
         return trials
-    pairs = [(flatten(trial), trial) for trial in trials]
-    columns = columns_of([row for row, _ in pairs])
+    columns, rows = as_rows(trials)
+    pairs = list(zip(rows, trials, strict=True))
     for condition in conditions:
         holds = _read_condition(condition, columns)
         pairs = [(row, trial) for row, trial in pairs if holds(row)]

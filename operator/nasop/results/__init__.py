@@ -1,0 +1,16 @@
+"""Reads a stored run, for the command line, the report and the Python client."""
+
+from nasop.results.download import download_checkpoint
+from nasop.results.run import FINAL_PHASES, StoredRun, find_run, tag_of
+from nasop.results.table import as_rows, leaves, select
+
+__all__ = [
+    "FINAL_PHASES",
+    "StoredRun",
+    "as_rows",
+    "download_checkpoint",
+    "find_run",
+    "leaves",
+    "select",
+    "tag_of",
+]

@@ -18,6 +18,7 @@ from nasop.cli import (
     watching,
     workflow,
 )
+from nasop.cli.options import expand_where
 from nasop.cli.streams import outlive_readers
 
 app = typer.Typer(
@@ -48,7 +49,8 @@ for command in (
     control.resume,
     running.operator,
 ):
-    app.command({"experiments": "list", "evaluate": "eval"}.get(command.__name__))(command)
+    name = {"experiments": "list", "evaluate": "eval"}.get(command.__name__)
+    app.command(name)(expand_where(command))
 app.add_typer(population.app, name="population")
 app.add_typer(importing.app, name="import")
 

@@ -1,11 +1,10 @@
-"""The options and the error handling that commands share."""
+"""The error handling and the printing that commands share."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
@@ -20,17 +19,6 @@ _EXTRAS = {
     **dict.fromkeys(["torch", "safetensors"], "trainer"),
     **dict.fromkeys(["onnx", "onnxruntime", "onnxscript"], "export"),
 }
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-
-
-Output = Annotated[Format, typer.Option("--output", "-o", help="How to print.")]
-RunName = Annotated[str | None, typer.Option("--run", help="The default is the latest run.")]
-Kubeconfig = Annotated[Path | None, typer.Option(help="The default is kubectl's.")]
-Context = Annotated[str | None, typer.Option(help="The default is the kubeconfig's current one.")]
 
 
 def complain(message: str) -> None:
@@ -76,6 +64,13 @@ def load_checked(file: Path, *, runnable: bool = True) -> "list[Experiment]":
     for experiment in experiments:
         check_spec(experiment.spec, runnable=runnable)
     return experiments
+
+
+def load_one(file: Path, command: str, *, runnable: bool = True) -> "Experiment":
+    experiment, *others = load_checked(file, runnable=runnable)
+    if others:
+        refuse(f"{file}: holds {len(others) + 1} experiments, and {command} takes one")
+    return experiment
 
 
 def print_json(value: Any) -> None:

@@ -1,38 +1,27 @@
 """Commands that set and clear the stop flag."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasop.cli.common import EXIT_FAILED, Context, Kubeconfig, RunName, bad_input, complain, refuse
-from nasop.cli.completion import experiment_names
-from nasop.cli.reading import Namespace, Store
+from nasop.cli.common import EXIT_FAILED, bad_input, complain, refuse
+from nasop.cli.options import NAME, Where
 
 if TYPE_CHECKING:
     from nasop.client.flags import Outcome
 
-Name = Annotated[
-    str | None, typer.Argument(help="The experiment.", autocompletion=experiment_names)
-]
+OptionalName = Annotated[str | None, NAME]
 All = Annotated[bool, typer.Option("--all", help="All in the namespace, or all in the store.")]
 Trial = Annotated[int | None, typer.Option(min=0, help="End this trial alone, for good.")]
 
 
 def stop(
-    name: Name = None,
-    trial: Trial = None,
-    everything: All = False,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    where: Where, name: OptionalName = None, trial: Trial = None, everything: All = False
 ) -> None:
     """Stop an experiment, whose trials checkpoint and exit, or end one trial."""
-    _check_target(name, everything, store, namespace, run)
+    _check_target(where, name, everything)
     if trial is None:
-        return _set_flag(True, name, store, namespace, run, kubeconfig, context)
+        return _set_flag(where, name, True)
     import asyncio
 
     from nasop.client.flags import stop_trial_in_store, stop_trial_on_cluster
@@ -41,59 +30,41 @@ def stop(
     if not name:
         refuse("--trial needs an experiment's name")
     with bad_input():
-        if store is None:
-            return _tell(
-                asyncio.run(stop_trial_on_cluster(kubeconfig, context, namespace, name, trial))
-            )
-        return _tell(
-            stop_trial_in_store(open_store(store), namespace or "default", name, run, trial)
-        )
+        if where.store is None:
+            cluster = where.kubeconfig, where.context, where.namespace
+            return _tell(asyncio.run(stop_trial_on_cluster(*cluster, name, trial)))
+        root, namespace = open_store(where.store), where.namespace or "default"
+        return _tell(stop_trial_in_store(root, namespace, name, where.run, trial))
 
 
-def resume(
-    name: Name = None,
-    everything: All = False,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
+def resume(where: Where, name: OptionalName = None, everything: All = False) -> None:
     """Clear the flag that `stop` sets, and name any that is still set."""
-    _check_target(name, everything, store, namespace, run)
-    _set_flag(False, name, store, namespace, run, kubeconfig, context)
+    _check_target(where, name, everything)
+    _set_flag(where, name, False)
 
 
-def _check_target(
-    name: str | None, everything: bool, store: str | None, namespace: str | None, run: str | None
-) -> None:
+def _check_target(where: Where, name: str | None, everything: bool) -> None:
     if bool(name) == everything:
         refuse("give an experiment's name, or --all")
-    if run and (everything or store is None):
+    if where.run and (everything or where.store is None):
         refuse("--run needs a name and --store")
-    if everything and namespace and store is not None:
+    if everything and where.namespace and where.store is not None:
         refuse("--all with --store is for every namespace in the store, so it takes no --namespace")
 
 
-def _set_flag(
-    value: bool,
-    name: str | None,
-    store: str | None,
-    namespace: str | None,
-    run: str | None,
-    kubeconfig: Path | None,
-    context: str | None,
-) -> None:
+def _set_flag(where: Where, name: str | None, value: bool) -> None:
     import asyncio
 
     from nasop.client.flags import flag_in_store, flag_on_cluster
     from nasop.store import open_store
 
     with bad_input():
-        if store is None:
-            outcome = asyncio.run(flag_on_cluster(kubeconfig, context, namespace, name, value))
+        if where.store is None:
+            cluster = where.kubeconfig, where.context, where.namespace
+            outcome = asyncio.run(flag_on_cluster(*cluster, name, value))
         else:
-            outcome = flag_in_store(open_store(store), namespace or "default", name, run, value)
+            root, namespace = open_store(where.store), where.namespace or "default"
+            outcome = flag_in_store(root, namespace, name, where.run, value)
     _tell(outcome)
 
 

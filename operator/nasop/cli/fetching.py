@@ -8,23 +8,19 @@ from typing import Annotated
 
 import typer
 
-from nasop.cli.common import Context, Kubeconfig, RunName, refuse
-from nasop.cli.reading import Name, Namespace, Store, reading
+from nasop.cli.common import refuse
+from nasop.cli.options import Name, TrialNumber, Where
 from nasop.cli.streams import end_with_reader
 
 
 def logs(
+    where: Where,
     name: Name,
     trial: Annotated[
         int | None, typer.Argument(min=0, help="Without it, the search's own.")
     ] = None,
     attempt: Annotated[int | None, typer.Option(min=1, help="The default is the latest.")] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the attempt ends.")] = False,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Print a trial's log, also after its pod is gone."""
     from nasop.client.logs import trial_log
@@ -32,8 +28,8 @@ def logs(
     if trial is None and (attempt or follow):
         refuse("--attempt and --follow need a trial's number; `nasop watch` follows a search")
     end_with_reader()
-    with reading(store, namespace, kubeconfig, context) as source:
-        found = source.find(name, run)
+    with where.source() as source:
+        found = source.find(name, where.run)
         if trial is None:
             _print_log([found.search_log()])
         else:
@@ -41,22 +37,17 @@ def logs(
 
 
 def checkpoint(
+    where: Where,
     name: Name,
-    trial: Annotated[int | None, typer.Argument(min=0, help="The default is the best.")] = None,
+    trial: TrialNumber = None,
     to: Annotated[
         Path | None, typer.Option(help="A new folder. The default is NAME-TRIAL.")
     ] = None,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Download the checkpoint that scores a trial."""
     from nasop.results import download_checkpoint
 
-    with reading(store, namespace, kubeconfig, context) as source:
-        found = source.find(name, run)
+    with where.open(name) as found:
         chosen = found.trial(trial)
         target = to or Path(f"{name}-{chosen.number}")
         download_checkpoint(found, chosen, target)
@@ -64,44 +55,31 @@ def checkpoint(
 
 
 def report(
+    where: Where,
     name: Name,
     to: Annotated[Path | None, typer.Option("--to", "-o", help="The default is NAME.html.")] = None,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Write one HTML page about a search, which needs no network to be read."""
     from nasop.store import FolderStore
 
     target = to or Path(f"{name}.html")
-    with reading(store, namespace, kubeconfig, context) as source:
+    with where.source() as source:
         from nasop.report import render
 
-        found = source.find(name, run)
-        live = None if run else source.live_status(name)
+        found = source.find(name, where.run)
+        live = None if where.run else source.live_status(name)
         page = render(found, live or found.status())
         FolderStore(target.parent).put(target.name, page.encode())
     typer.echo(target)
 
 
-def draw(
-    name: Name,
-    trial: Annotated[int | None, typer.Argument(min=0, help="The default is the best.")] = None,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
+def draw(where: Where, name: Name, trial: TrialNumber = None) -> None:
     """Print a trial's network and its cells for Graphviz: pipe it to `dot -Tsvg`."""
     from nasop.network import graph_for
     from nasop.network.dot import to_dot
     from nasop.network.genotypes import genotypes_in
 
-    with reading(store, namespace, kubeconfig, context) as source:
-        found = source.find(name, run)
+    with where.open(name) as found:
         model, data = found.trial(trial).config.get("model"), found.state.data
         if not (model and data):
             refuse(f"{name} runs a program of your own, whose network nasop does not know")

@@ -1,6 +1,7 @@
 """The commands for the device that a network ships on: profile and export."""
 
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,18 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nasop.cli.architectures import need_new_folder
-from nasop.cli.common import (
-    EXIT_FAILED,
-    Context,
-    Kubeconfig,
-    RunName,
-    bad_input,
-    complain,
-    load_checked,
-    refuse,
-)
-from nasop.cli.reading import Name, Namespace, Store, reading
-from nasop.cli.running import DEFAULT_STORE, STORE_HELP, carry_out
+from nasop.cli.common import EXIT_FAILED, bad_input, complain, load_one, refuse
+from nasop.cli.options import LocalStore, Name, TrialNumber, Where
+from nasop.cli.running import carry_out, local_store
 
 if TYPE_CHECKING:
     from nasop.api.experiment import Experiment
@@ -30,46 +22,51 @@ CALIBRATION = 512
 _NODE_HELP = "Time on the cluster, on the node of this name or with this KEY=VALUE label."
 
 
+@dataclass(frozen=True)
+class _ProfileWhere(Where):
+    store: LocalStore = None
+    run: Annotated[str | None, typer.Option(help="A new name makes it time all again.")] = None
+
+
 def profile(
+    where: _ProfileWhere,
     file: Path,
     listing: Annotated[bool, typer.Option("--list", help="Only list the primitives.")] = False,
     node: Annotated[str | None, typer.Option(help=_NODE_HELP)] = None,
-    store: Annotated[str | None, typer.Option(help=STORE_HELP, metavar="DIR_OR_URL")] = None,
-    namespace: Namespace = None,
-    run: Annotated[str | None, typer.Option(help="A new name makes it time all again.")] = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Time a space on the target of spec.hardware, and save a latency table in the store."""
     from nasop.client import sequels
 
-    if listing and (node or store or run):
+    if listing and (node or where.store or where.run):
         refuse("--list times nothing, so it takes no --node, --store or --run")
-    if node and store:
+    if node and where.store:
         refuse("--node times on the cluster, which has its own store; leave out --store")
-    if not node and (namespace or kubeconfig or context):
+    if not node and (where.namespace or where.kubeconfig or where.context):
         refuse("--namespace, --kubeconfig and --context are for a cluster; name a --node")
     with bad_input(file):
-        experiment, *others = load_checked(file)
-        if others:
-            refuse(f"{file}: holds {len(others) + 1} experiments, and profile takes one")
-        sequel = sequels.profiling(experiment, node, run)
+        experiment = load_one(file, "profile")
+        sequel = sequels.profiling(experiment, node, where.run)
         if listing:
             return _list_primitives(sequel.spec)
+    from nasop.client.local import NAMESPACE
+    from nasop.client.source import StoreSource
+
     with suppress(KeyboardInterrupt):
         if node:
-            where = namespace or experiment.metadata.namespace
-            with reading(None, where, kubeconfig, context) as source:
+            namespace = where.namespace or experiment.metadata.namespace
+            with replace(where, store=None, namespace=namespace).source() as source:
                 _profile(sequel, source, source, None)
         else:
             with bad_input(file):
-                _profile(sequel, _local_results(sequel.spec, store), None, store)
+                root, _ = local_store(sequel.spec, where.store or None)
+                _profile(sequel, StoreSource(root, NAMESPACE), None, where.store)
     return None
 
 
 def export(
+    where: Where,
     name: Name,
-    trial: Annotated[int | None, typer.Argument(min=0, help="The default is the best.")] = None,
+    trial: TrialNumber = None,
     to: Annotated[
         Path | None, typer.Option(help="A new folder. The default is NAME-TRIAL-export.")
     ] = None,
@@ -80,17 +77,11 @@ def export(
     ] = None,
     data: Annotated[Path | None, typer.Option(help="Where the dataset is, for --int8.")] = None,
     factory: Annotated[str | None, typer.Option(help="Your model's module:function.")] = None,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Write a trial as ONNX and as a torch.export program, both checked against PyTorch."""
     if (calibration or data) and not int8:
         refuse("--calibration and --data are for --int8")
-    with reading(store, namespace, kubeconfig, context) as source:
-        found = source.find(name, run)
+    with where.open(name) as found:
         chosen = found.trial(trial)
         need_new_folder(target := to or Path(f"{name}-{chosen.number}-export"))
         from nasop.client.exporting import export_trial
@@ -122,26 +113,16 @@ def _profile(
         if known and known.trials.total:
             cause = "is a search, which a profile of that name would replace"
             refuse(f"{name} {cause}; give hardware.table another name")
-    status = carry_out(sequel, cluster, store)
+    status, found = carry_out(sequel, cluster, store)
     assert status.hardware
     # A user may be allowed to start a profile on a cluster, and not to read its store.
     with suppress(BackendError, NotFound, StoreError):
-        table = load_table(results.find(name, sequel.spec.run).store)
+        table = load_table((found or results.find(name, sequel.spec.run)).store)
         times = [each.timing.milliseconds for each in table.networks]
         span = f"{min(times):.3g} to {max(times):.3g} ms"
         typer.echo(f"The networks take {span}, with a median of {median(times):.3g} ms.")
     typer.echo(f"The table is {status.hardware.table}")
     typer.echo(f"To search with it, set hardware.table to {{name: {name}}}.")
-
-
-def _local_results(spec: "Spec", store: str | None) -> "Source":
-    from nasop.client.local import NAMESPACE
-    from nasop.client.source import StoreSource
-    from nasop.store import open_store
-
-    endpoint = None if store else spec.storage.endpoint
-    root = open_store(store or spec.storage.url or DEFAULT_STORE, endpoint=endpoint)
-    return StoreSource(root, NAMESPACE)
 
 
 def _tell_checks(description: dict[str, Any]) -> None:

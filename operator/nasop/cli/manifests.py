@@ -1,5 +1,6 @@
 """Commands that look at a manifest without running it."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -8,19 +9,23 @@ import typer
 from nasop.cli.architectures import Plots, Style, need_new_folder, show
 from nasop.cli.common import (
     EXIT_BAD_INPUT,
-    Context,
-    Kubeconfig,
-    RunName,
     bad_input,
     complain,
     load_checked,
+    load_one,
     print_json,
     refuse,
 )
-from nasop.cli.reading import Store, reading
+from nasop.cli.options import OUTPUT, Where
 
 Files = Annotated[list[Path], typer.Argument(help="Manifests.")]
 Seed = Annotated[int | None, typer.Option(min=0, max=2**32 - 1, help="The default is search.seed.")]
+
+
+@dataclass(frozen=True)
+class _SampleWhere(Where):
+    # -n is the count.
+    namespace: Annotated[str | None, typer.Option(help="The experiment's.")] = None
 
 
 def validate(files: Files) -> None:
@@ -43,32 +48,29 @@ def validate(files: Files) -> None:
 
 
 def sample(
+    where: _SampleWhere,
     file: Annotated[Path, typer.Argument(help="A manifest, or with --controller an experiment.")],
     count: Annotated[int, typer.Option("-n", min=1, help="How many to draw.")] = 5,
     seed: Seed = None,
-    output: Annotated[Style, typer.Option("--output", "-o", help="How to print.")] = Style.TABLE,
+    output: Annotated[Style, OUTPUT] = Style.TABLE,
     controller: Annotated[
         bool, typer.Option("--controller", help="Draw cells from a supernet's trained controller.")
     ] = False,
     unique: Annotated[bool, typer.Option("--unique", help="No cell twice.")] = False,
     min_probability: Annotated[float, typer.Option(min=0, max=1, help="Of a cell's draw.")] = 0,
     plots: Plots = None,
-    store: Store = None,
-    namespace: Annotated[str | None, typer.Option(help="The experiment's.")] = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Draw configs at random, without training them. They may repeat."""
     if not controller:
-        if unique or min_probability or plots or store or namespace or run or output == Style.YAML:
+        names_a_run = where.store or where.namespace or where.run
+        if unique or min_probability or plots or names_a_run or output == Style.YAML:
             refuse("of the options, a manifest takes -n, --seed and -o json; add --controller")
         return _sample_manifest(file, count, seed, output)
     from nasop.client import architectures
 
-    with reading(store, namespace, kubeconfig, context) as source:
+    with where.source() as source:
         need_new_folder(plots)
-        found = source.find(str(file), run)
+        found = source.find(str(file), where.run)
         seed = found.state.manifest.search.seed if seed is None else seed
         drawn = architectures.sample(found, count, seed, unique, min_probability)
         if len(drawn) < count:
@@ -85,9 +87,7 @@ def _sample_manifest(file: Path, count: int, seed: int | None, output: Style) ->
     from nasop.engine.validation import Sizer
 
     with bad_input(file):
-        spec, *others = (found.spec for found in load_checked(file, runnable=False))
-        if others:
-            refuse(f"{file}: holds {len(others) + 1} experiments, and sample takes one")
+        spec = load_one(file, "sample", runnable=False).spec
         search = Search(algorithm="random", seed=spec.search.seed if seed is None else seed)
         proposer = Proposer(
             spec.model_copy(update={"search": search}), Sizer(spec, runtime_of(spec).known_data())

@@ -5,28 +5,21 @@ from typing import Annotated
 
 import typer
 
-from nasop.cli.common import Context, Kubeconfig, RunName, bad_input, complain
-from nasop.cli.reading import Name, Namespace, Store, reading
+from nasop.cli.common import bad_input, complain
+from nasop.cli.options import Name, Where, expand_where
 
 app = typer.Typer(help="Export a population, or start a search from one.", no_args_is_help=True)
 
 
 @app.command()
-def export(
-    name: Name,
-    folder: Path,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
+@expand_where
+def export(where: Where, name: Name, folder: Path) -> None:
     """Write a template and a record for each trial. What would be replaced is backed up."""
     from nasop.api.units import counted
     from nasop.client import population
 
-    with reading(store, namespace, kubeconfig, context) as source:
-        count = population.export(source.find(name, run), folder)
+    with where.open(name) as found:
+        count = population.export(found, folder)
     typer.echo(f"Wrote {counted(count, 'record')} to {folder}.")
 
 

@@ -5,17 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nasop.cli.common import (
-    EXIT_FAILED,
-    Context,
-    Format,
-    Kubeconfig,
-    Output,
-    RunName,
-    complain,
-    print_json,
-)
-from nasop.cli.reading import Name, Namespace, Store, reading
+from nasop.cli.common import EXIT_FAILED, complain, print_json
+from nasop.cli.options import OUTPUT, Format, Name, Output, Where, WhereWithoutRun
 
 if TYPE_CHECKING:
     from nasop.results import StoredRun
@@ -27,7 +18,7 @@ class RowFormat(StrEnum):
     CSV = "csv"
 
 
-Rows = Annotated[RowFormat, typer.Option("--output", "-o", help="How to print.")]
+Rows = Annotated[RowFormat, OUTPUT]
 Everywhere = Annotated[
     bool, typer.Option("--all-namespaces", "-A", help="Those of all namespaces.")
 ]
@@ -43,15 +34,10 @@ Limit = Annotated[int | None, typer.Option(min=0, help="Only the first so many."
 
 
 def experiments(
-    everywhere: Everywhere = False,
-    output: Output = Format.TABLE,
-    store: Store = None,
-    namespace: Namespace = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    where: WhereWithoutRun, everywhere: Everywhere = False, output: Output = Format.TABLE
 ) -> None:
     """List the experiments of a cluster, or the runs in a store."""
-    with reading(store, namespace, kubeconfig, context) as source:
+    with where.source() as source:
         found = source.experiments(everywhere)
     if output == Format.JSON:
         return print_json([each._asdict() | {"status": each.status.to_json()} for each in found])
@@ -61,40 +47,27 @@ def experiments(
 
 
 def trials(
+    where: Where,
     name: Name,
     sort: Sort = None,
     filters: Filters = None,
     limit: Limit = None,
     output: Rows = RowFormat.TABLE,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """List an experiment's trials."""
     from nasop.results import select
 
-    with reading(store, namespace, kubeconfig, context) as source:
-        found = source.find(name, run)
+    with where.open(name) as found:
         is_ranked = sort == "best"
         chosen = select(found.trials(is_ranked), filters or [], None if is_ranked else sort)
     _print_trials(found, chosen[:limit], output)
 
 
-def best(
-    name: Name,
-    output: Output = Format.TABLE,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
+def best(where: Where, name: Name, output: Output = Format.TABLE) -> None:
     """Show the best trial, with its parameters and its checkpoint."""
-    with reading(store, namespace, kubeconfig, context) as source:
-        found = source.find(name, run)
-    if (trial := found.best()) is None:
+    with where.open(name) as found:
+        trial = found.best()
+    if trial is None:
         complain(f"{found.no_best_message()}.")
         raise typer.Exit(EXIT_FAILED)
     if output == Format.JSON:
@@ -104,19 +77,11 @@ def best(
     return print_best(trial)
 
 
-def front(
-    name: Name,
-    output: Rows = RowFormat.TABLE,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
+def front(where: Where, name: Name, output: Rows = RowFormat.TABLE) -> None:
     """List the Pareto front: the trials that no other beats on every objective."""
-    with reading(store, namespace, kubeconfig, context) as source:
-        found = source.find(name, run)
-    _print_trials(found, found.front(), output)
+    with where.open(name) as found:
+        chosen = found.front()
+    _print_trials(found, chosen, output)
 
 
 def _print_trials(found: "StoredRun", chosen: list[dict[str, Any]], output: RowFormat) -> None:

@@ -7,23 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasop.cli.common import (
-    EXIT_FAILED,
-    Context,
-    Kubeconfig,
-    bad_input,
-    complain,
-    load_checked,
-    refuse,
-)
+from nasop.cli.common import EXIT_FAILED, bad_input, complain, load_checked, refuse
+from nasop.cli.options import DEFAULT_STORE, Context, Kubeconfig, LocalStore
 
 if TYPE_CHECKING:
     from nasop.api.experiment import Experiment
+    from nasop.api.spec import Spec
     from nasop.api.status import Status
     from nasop.client.local import Result
     from nasop.client.source import Source
+    from nasop.results import StoredRun
+    from nasop.store import Store
 
-DEFAULT_STORE = "runs"
 _BAD_INPUT = (
     "InvalidSpec",
     "DatasetChanged",
@@ -32,13 +27,9 @@ _BAD_INPUT = (
     "LoadFailed",
     "InvalidData",
 )
-STORE_HELP = f"A folder, or s3://bucket/prefix. The default is storage.url, or ./{DEFAULT_STORE}."
 
 
-def run(
-    file: Path,
-    store: Annotated[str | None, typer.Option(help=STORE_HELP, metavar="DIR_OR_URL")] = None,
-) -> None:
+def run(file: Path, store: LocalStore = None) -> None:
     """Run a search on this machine. Run again, it continues. Ctrl-C stops it at a checkpoint."""
     with suppress(KeyboardInterrupt):  # while nothing runs, Ctrl-C has nothing to save
         _run_all(file, store)
@@ -67,7 +58,9 @@ def _run_all(file: Path, store: str | None) -> None:
         raise typer.Exit(EXIT_FAILED)
 
 
-def carry_out(experiment: "Experiment", cluster: "Source | None", store: str | None) -> "Status":
+def carry_out(
+    experiment: "Experiment", cluster: "Source | None", store: str | None
+) -> "tuple[Status, StoredRun | None]":
     """On the `cluster`, or else on this machine. It exits unless that succeeds."""
     from nasop.cli.watching import follow
     from nasop.client.local import check_runnable
@@ -76,15 +69,26 @@ def carry_out(experiment: "Experiment", cluster: "Source | None", store: str | N
     if cluster:
         cluster.submit(experiment)
         complain(f"nasexperiment/{name} runs on the cluster, and goes on if this command ends.")
-        status = follow(cluster, name, None)
+        status, found = follow(cluster, name, None)
     else:
         check_runnable(experiment.spec)
-        status = _run_one(experiment, store).status
+        result = _run_one(experiment, store)
+        status, found = result.status, result.run
     if status.phase == "Failed":
         complain(f"error: {name} failed: {status.message}")
     if status.phase != "Succeeded":
         raise typer.Exit(EXIT_FAILED if status.phase == "Failed" else 0)
-    return status
+    return status, found
+
+
+def local_store(spec: "Spec", store: str | None) -> "tuple[Store, str | None]":
+    """The root and the endpoint for a run on this machine."""
+    from nasop.store import open_store
+
+    endpoint = None
+    if store is None:
+        store, endpoint = spec.storage.url or DEFAULT_STORE, spec.storage.endpoint
+    return open_store(store, endpoint=endpoint), endpoint
 
 
 def _run_one(experiment: "Experiment", store: str | None) -> "Result":
@@ -93,13 +97,9 @@ def _run_one(experiment: "Experiment", store: str | None) -> "Result":
     from nasop.backends.local.machine import Machine
     from nasop.cli.progress import Progress
     from nasop.client.local import differences, run_locally
-    from nasop.store import open_store
 
-    storage, machine = experiment.spec.storage, Machine.detect()
-    endpoint = None
-    if store is None:
-        store, endpoint = storage.url or DEFAULT_STORE, storage.endpoint
-    root = open_store(store, endpoint=endpoint)
+    machine = Machine.detect()
+    root, endpoint = local_store(experiment.spec, store)
     for note in differences(experiment.spec, machine):
         complain(note)
     with closing(Progress(experiment.metadata.name)) as progress:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from nasop.cli.common import EXIT_FAILED, Context, Kubeconfig, RunName, complain
-from nasop.cli.reading import Name, Namespace, Store, reading
+from nasop.cli.common import EXIT_FAILED, complain
+from nasop.cli.options import Name, Where
 from nasop.cli.streams import end_with_reader
 
 if TYPE_CHECKING:
@@ -18,28 +18,23 @@ if TYPE_CHECKING:
 POLL_SECONDS = 1.0
 
 
-def watch(
-    name: Name,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
+def watch(where: Where, name: Name) -> None:
     """Follow a search until it ends or is stopped. Ctrl-C leaves it running."""
     end_with_reader()
-    with suppress(KeyboardInterrupt), reading(store, namespace, kubeconfig, context) as source:
-        if follow(source, name, run).phase == "Failed":
+    with suppress(KeyboardInterrupt), where.source() as source:
+        if follow(source, name, where.run)[0].phase == "Failed":
             raise typer.Exit(EXIT_FAILED)
 
 
-def follow(source: "Source", name: str, run: str | None) -> "Status":
+def follow(source: "Source", name: str, run: str | None) -> "tuple[Status, StoredRun | None]":
+    """The last status, and the run if that could be read to its end."""
     from nasop.cli.progress import Progress
     from nasop.engine.runtime import BackendError
     from nasop.results import FINAL_PHASES
     from nasop.store import StoreError
 
     found, status = _await_start(source, name, run)
+    is_stale = False
     with closing(Progress(name)) as progress:
         while found and status.phase not in FINAL_PHASES:
             progress.show(found, status)
@@ -48,16 +43,17 @@ def follow(source: "Source", name: str, run: str | None) -> "Status":
             try:
                 live = None if run else source.live_status(name)  # first, so it is never the newer
                 found.refresh()
-                status = live or found.status()
+                status, is_stale = live or found.status(), False
             except (StoreError, BackendError) as error:
                 update = {"reason": "StoreUnavailable", "message": str(error)}
-                has_ended = live and live.phase in FINAL_PHASES
-                status = live if live and has_ended else status.model_copy(update=update)
+                status, is_stale = status.model_copy(update=update), True
+                if live and live.phase in FINAL_PHASES:
+                    status = live
         was_signal = (status.stopped_by or "").startswith(("Ctrl-C", "SIG"))
         progress.finish(
             status, found, f"{'Run it again' if was_signal else 'Clear the flag'} to go on."
         )
-    return status
+    return status, None if is_stale else found
 
 
 def _await_start(source: "Source", name: str, run: str | None) -> "tuple[StoredRun | None, Status]":

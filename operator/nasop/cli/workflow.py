@@ -2,15 +2,15 @@
 
 import sys
 from contextlib import redirect_stdout
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nasop.cli.architectures import Plots, Style, Styled, need_new_folder, show
-from nasop.cli.common import EXIT_FAILED, Context, Kubeconfig, RunName, complain, refuse
-from nasop.cli.reading import Name, Namespace, Store, reading
+from nasop.cli.common import EXIT_FAILED, complain, refuse
+from nasop.cli.options import Name, Where
 from nasop.cli.running import carry_out
 
 if TYPE_CHECKING:
@@ -22,7 +22,14 @@ if TYPE_CHECKING:
 _FILE_HELP = "A YAML list of genotypes, as `derive` prints it."
 
 
+@dataclass(frozen=True)
+class _DeriveWhere(Where):
+    # -n is the count.
+    namespace: Annotated[str | None, typer.Option(help="Its namespace.")] = None
+
+
 def derive(
+    where: _DeriveWhere,
     name: Name,
     count: Annotated[int, typer.Option("-n", min=1, max=1000, help="How many.")] = 1,
     evaluate: Annotated[
@@ -30,53 +37,45 @@ def derive(
     ] = False,
     output: Styled = Style.TABLE,
     plots: Plots = None,
-    store: Store = None,
-    namespace: Annotated[str | None, typer.Option(help="Its namespace.")] = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Print the best cells of a search: its controller's strongest, or else its best trials'."""
     from nasop.client import architectures
     from nasop.engine.state import losses
 
-    with reading(store, namespace, kubeconfig, context) as source:
+    with where.source() as source:
         need_new_folder(plots)
-        found = source.find(name, run)
+        found = source.find(name, where.run)
         if not (best := architectures.derive(found, count)):
             complain(f"{found.no_best_message()}.")
             raise typer.Exit(EXIT_FAILED)
         if evaluate:
-            best = _score(source, store, found, best, None)
+            best = _score(source, where.store, found, best, None)
             spec = found.state.spec
             best.sort(key=lambda one: (not one.metrics, losses(spec, one.metrics)[0] or 0))
         show(best, output, plots)
 
 
 def evaluate(
+    where: Where,
     name: Name,
     file: Annotated[Path, typer.Argument(help=_FILE_HELP)],
     save: Annotated[Path | None, typer.Option(help="A new folder for their weights.")] = None,
     output: Styled = Style.TABLE,
     plots: Plots = None,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Score architectures with the weights of a search's supernet."""
-    with reading(store, namespace, kubeconfig, context) as source:
+    with where.source() as source:
         for folder in plots, save:
             need_new_folder(folder)
-        found = source.find(name, run)
-        scored = _score(source, store, found, _read(found, file), save)
+        found = source.find(name, where.run)
+        scored = _score(source, where.store, found, _read(found, file), save)
         show(scored, output, plots)
     if not all(each.metrics for each in scored):
         raise typer.Exit(EXIT_FAILED)
 
 
 def train(
+    where: Where,
     name: Name,
     file: Annotated[Path | None, typer.Argument(help=f"{_FILE_HELP} Its first is trained.")] = None,
     trial: Annotated[int | None, typer.Option(min=0, help="The default is the best.")] = None,
@@ -88,11 +87,6 @@ def train(
     ] = False,
     epochs: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the manifest.")] = False,
-    store: Store = None,
-    namespace: Namespace = None,
-    run: RunName = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Train one architecture in full, as an experiment of its own. Run again, it continues."""
     from nasop.client import sequels
@@ -103,8 +97,8 @@ def train(
     if file and trial is not None and not weights:
         refuse("give a file or --trial, or add --weights to start the file's cell from the trial")
     parts = ["weights", "trainer"] if resume else ["weights"] * weights
-    with reading(store, namespace, kubeconfig, context) as source:
-        found = source.find(name, run)
+    with where.source() as source:
+        found = source.find(name, where.run)
         origin = found.trial(trial) if parts or not file else None
         if origin and origin.stage == "supernet" and not file:
             refuse(f"trial {origin.number} is the supernet; name an architecture in a file too")
@@ -118,7 +112,7 @@ def train(
         if dry_run:
             typer.echo(to_yaml(sequel.to_json()), nl=False)
         else:
-            _carry_out(source, store, found, sequel)
+            _carry_out(source, where.store, found, sequel)
 
 
 def _read(found: "StoredRun", file: Path) -> "list[Architecture]":
@@ -144,6 +138,7 @@ def _score(
     sequel = sequels.scoring(found, [each.candidate for each in architectures])
     with redirect_stdout(sys.stderr):
         done = _carry_out(source, store, found, sequel)
+    done = done or source.find(sequel.metadata.name, None)
     trials = {config_key(trial.config): trial for trial in done.state.trials}
     scored = []
     for index, each in enumerate(architectures):
@@ -157,7 +152,7 @@ def _score(
 
 def _carry_out(
     source: "Source", store: str | None, origin: "StoredRun", sequel: "Experiment"
-) -> "StoredRun":
+) -> "StoredRun | None":
     """With a store on this machine, and otherwise on the cluster. It exits unless that succeeds."""
     from nasop.client.local import NAMESPACE
 
@@ -165,5 +160,4 @@ def _carry_out(
         sequel = source.stored_like(sequel, origin.name)
     elif origin.namespace != NAMESPACE:
         refuse(f"on this machine, runs are in the namespace {NAMESPACE}; leave out --store")
-    carry_out(sequel, source if store is None else None, store)
-    return source.find(sequel.metadata.name, None)
+    return carry_out(sequel, source if store is None else None, store)[1]

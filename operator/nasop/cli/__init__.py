@@ -19,7 +19,7 @@ from nasop.cli import (
     workflow,
 )
 from nasop.cli.options import expand_where
-from nasop.cli.streams import outlive_readers
+from nasop.cli.streams import ignore_broken_pipes
 
 app = typer.Typer(
     help="Neural architecture and hyperparameter search, on Kubernetes or a laptop.",
@@ -78,5 +78,5 @@ def main() -> None:
     # as often as by default and once more at exit, would take a quarter of a command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    outlive_readers()
+    ignore_broken_pipes()
     app()

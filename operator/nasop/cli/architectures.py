@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasop.cli.common import complain, print_json, refuse
+from nasop.cli.common import eprint, print_json, refuse
 
 if TYPE_CHECKING:
     from nasop.client.architectures import Architecture
@@ -29,7 +29,7 @@ Styled = Annotated[
 Plots = Annotated[Path | None, typer.Option("--plot", help="A new folder for Graphviz drawings.")]
 
 
-def need_new_folder(folder: Path | None) -> None:
+def require_new_folder(folder: Path | None) -> None:
     from nasop.store.files import explained
 
     with explained("read", folder or Path()):
@@ -39,15 +39,17 @@ def need_new_folder(folder: Path | None) -> None:
 
 def show(architectures: "Sequence[Architecture]", style: Style, plots: Path | None) -> None:
     """Unless as JSON, a YAML list that `nasop eval` and `nasop train` read."""
-    from nasop.cli.wording import pairs
+    from nasop.cli.formatting import pairs
     from nasop.client.yaml_files import to_yaml
 
     if style == Style.JSON:
         print_json([_as_json(each) for each in architectures])
     for index, each in enumerate(architectures if style != Style.JSON else []):
         notes = [f"({pairs(each.metrics, 4)})"] if each.metrics else []
-        if each.log_chance is not None:
-            notes.append(f"log_prob: {each.log_chance:.3f} prob: {math.exp(each.log_chance):.3g}")
+        if each.log_probability is not None:
+            notes.append(
+                f"log_prob: {each.log_probability:.3f} prob: {math.exp(each.log_probability):.3g}"
+            )
         item = to_yaml(each.text if style == Style.TABLE else each.as_yaml).removesuffix("...\n")
         typer.echo(" ".join([f"# ---- Arch {index}", *notes, "----"]))
         typer.echo("- " + item.rstrip().replace("\n", "\n  "))
@@ -59,7 +61,7 @@ def _as_json(architecture: "Architecture") -> dict[str, object]:
     candidate = architecture.candidate
     return {
         "genotype": architecture.text,
-        "logProbability": architecture.log_chance,
+        "logProbability": architecture.log_probability,
         "metrics": architecture.metrics,
         "parameters": candidate.parameters,
         "decisions": candidate.decisions,
@@ -77,6 +79,6 @@ def _plot(architectures: "Sequence[Architecture]", folder: Path) -> None:
             names.append(f"{index}-{name}.dot")
             FolderStore(folder).put(names[-1], to_dot(None, [{name: cell}]).encode())
     if not (dot := shutil.which("dot")):
-        complain(f"Graphviz is not installed, so {folder} holds only its sources.")
+        eprint(f"Graphviz is not installed, so {folder} holds only its sources.")
     elif names and subprocess.run([dot, "-Tsvg", "-O", *names], cwd=folder, check=False).returncode:
         refuse(f"Graphviz could not draw what is in {folder}")

@@ -21,14 +21,14 @@ _EXTRAS = {
 }
 
 
-def complain(message: str) -> None:
+def eprint(message: str) -> None:
     from nasop.engine.util import printable
 
     typer.echo("\n".join(map(printable, message.splitlines())), err=True)
 
 
 def refuse(message: str) -> NoReturn:
-    complain(f"error: {message}")
+    eprint(f"error: {message}")
     raise typer.Exit(EXIT_BAD_INPUT)
 
 

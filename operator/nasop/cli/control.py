@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasop.cli.common import EXIT_FAILED, bad_input, complain, refuse
+from nasop.cli.common import EXIT_FAILED, bad_input, eprint, refuse
 from nasop.cli.options import NAME, Where
 
 if TYPE_CHECKING:
@@ -32,9 +32,9 @@ def stop(
     with bad_input():
         if where.store is None:
             cluster = where.kubeconfig, where.context, where.namespace
-            return _tell(asyncio.run(stop_trial_on_cluster(*cluster, name, trial)))
+            return _print_outcome(asyncio.run(stop_trial_on_cluster(*cluster, name, trial)))
         root, namespace = open_store(where.store), where.namespace or "default"
-        return _tell(stop_trial_in_store(root, namespace, name, where.run, trial))
+        return _print_outcome(stop_trial_in_store(root, namespace, name, where.run, trial))
 
 
 def resume(where: Where, name: OptionalName = None, everything: All = False) -> None:
@@ -65,15 +65,15 @@ def _set_flag(where: Where, name: str | None, value: bool) -> None:
         else:
             root, namespace = open_store(where.store), where.namespace or "default"
             outcome = flag_in_store(root, namespace, name, where.run, value)
-    _tell(outcome)
+    _print_outcome(outcome)
 
 
-def _tell(outcome: "Outcome") -> None:
-    from nasop.cli.wording import shown
+def _print_outcome(outcome: "Outcome") -> None:
+    from nasop.cli.formatting import as_text
 
-    for line in outcome.told:
-        typer.echo(shown(line))
+    for line in outcome.messages:
+        typer.echo(as_text(line))
     for failure in outcome.failures:
-        complain(f"error: {failure}")
+        eprint(f"error: {failure}")
     if outcome.failures:
         raise typer.Exit(EXIT_FAILED)

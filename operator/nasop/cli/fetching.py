@@ -10,7 +10,7 @@ import typer
 
 from nasop.cli.common import refuse
 from nasop.cli.options import Name, TrialNumber, Where
-from nasop.cli.streams import end_with_reader
+from nasop.cli.streams import exit_on_broken_pipe
 
 
 def logs(
@@ -27,7 +27,7 @@ def logs(
 
     if trial is None and (attempt or follow):
         refuse("--attempt and --follow need a trial's number; `nasop watch` follows a search")
-    end_with_reader()
+    exit_on_broken_pipe()
     with where.source() as source:
         found = source.find(name, where.run)
         if trial is None:

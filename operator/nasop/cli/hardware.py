@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nasop.cli.architectures import need_new_folder
-from nasop.cli.common import EXIT_FAILED, bad_input, complain, load_one, refuse
+from nasop.cli.architectures import require_new_folder
+from nasop.cli.common import EXIT_FAILED, bad_input, eprint, load_one, refuse
 from nasop.cli.options import LocalStore, Name, TrialNumber, Where
-from nasop.cli.running import carry_out, local_store
+from nasop.cli.running import local_store, run_to_success
 
 if TYPE_CHECKING:
     from nasop.api.experiment import Experiment
@@ -35,7 +35,7 @@ def profile(
     node: Annotated[str | None, typer.Option(help=_NODE_HELP)] = None,
 ) -> None:
     """Time a space on the target of spec.hardware, and save a latency table in the store."""
-    from nasop.client import sequels
+    from nasop.client import follow_ups
 
     if listing and (node or where.store or where.run):
         refuse("--list times nothing, so it takes no --node, --store or --run")
@@ -45,9 +45,9 @@ def profile(
         refuse("--namespace, --kubeconfig and --context are for a cluster; name a --node")
     with bad_input(file):
         experiment = load_one(file, "profile")
-        sequel = sequels.profiling(experiment, node, where.run)
+        follow_up = follow_ups.profiling(experiment, node, where.run)
         if listing:
-            return _list_primitives(sequel.spec)
+            return _list_primitives(follow_up.spec)
     from nasop.client.local import NAMESPACE
     from nasop.client.source import StoreSource
 
@@ -55,11 +55,11 @@ def profile(
         if node:
             namespace = where.namespace or experiment.metadata.namespace
             with replace(where, store=None, namespace=namespace).source() as source:
-                _profile(sequel, source, source, None)
+                _profile(follow_up, source, source, None)
         else:
             with bad_input(file):
-                root, _ = local_store(sequel.spec, where.store or None)
-                _profile(sequel, StoreSource(root, NAMESPACE), None, where.store)
+                root, _ = local_store(follow_up.spec, where.store or None)
+                _profile(follow_up, StoreSource(root, NAMESPACE), None, where.store)
     return None
 
 
@@ -83,41 +83,41 @@ def export(
         refuse("--calibration and --data are for --int8")
     with where.open(name) as found:
         chosen = found.trial(trial)
-        need_new_folder(target := to or Path(f"{name}-{chosen.number}-export"))
+        require_new_folder(target := to or Path(f"{name}-{chosen.number}-export"))
         from nasop.client.exporting import export_trial
         from nasop_trial.export import ExportFailed
 
         samples = (calibration or CALIBRATION) if int8 else None
         try:
-            told = export_trial(
+            description = export_trial(
                 found, chosen, target, factory=factory, calibration=samples, data_path=data
             )
         except ExportFailed as error:
-            complain(f"error: {error}")
+            eprint(f"error: {error}")
             raise typer.Exit(EXIT_FAILED) from None
-    _tell_checks(told)
+    _print_checks(description)
     typer.echo(target)
 
 
 def _profile(
-    sequel: "Experiment", results: "Source", cluster: "Source | None", store: str | None
+    follow_up: "Experiment", results: "Source", cluster: "Source | None", store: str | None
 ) -> None:
     from nasop.engine.runtime import BackendError
     from nasop.engine.state import NotFound
     from nasop.engine.suggest import load_table
     from nasop.store import StoreError
 
-    name = sequel.metadata.name
+    name = follow_up.metadata.name
     with suppress(NotFound):
         known = cluster.live_status(name) if cluster else results.find(name, None).status()
         if known and known.trials.total:
             cause = "is a search, which a profile of that name would replace"
             refuse(f"{name} {cause}; give hardware.table another name")
-    status, found = carry_out(sequel, cluster, store)
+    status, found = run_to_success(follow_up, cluster, store)
     assert status.hardware
     # A user may be allowed to start a profile on a cluster, and not to read its store.
     with suppress(BackendError, NotFound, StoreError):
-        table = load_table((found or results.find(name, sequel.spec.run)).store)
+        table = load_table((found or results.find(name, follow_up.spec.run)).store)
         times = [each.timing.milliseconds for each in table.networks]
         span = f"{min(times):.3g} to {max(times):.3g} ms"
         typer.echo(f"The networks take {span}, with a median of {median(times):.3g} ms.")
@@ -125,12 +125,12 @@ def _profile(
     typer.echo(f"To search with it, set hardware.table to {{name: {name}}}.")
 
 
-def _tell_checks(description: dict[str, Any]) -> None:
+def _print_checks(description: dict[str, Any]) -> None:
     for file, share in description["differences"].items():
-        complain(f"{file} is within {share:.1e} of PyTorch's output.")
+        eprint(f"{file} is within {share:.1e} of PyTorch's output.")
     if int8 := description.get("int8"):
         changes = (f"{k} {v:.4g} -> {int8['int8'][k]:.4g}" for k, v in int8["float32"].items())
-        complain(f"int8, on {int8['validationSamples']:,} validation samples: {', '.join(changes)}")
+        eprint(f"int8, on {int8['validationSamples']:,} validation samples: {', '.join(changes)}")
 
 
 def _list_primitives(spec: "Spec") -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nasop.cli.common import bad_input, complain, refuse
+from nasop.cli.common import bad_input, eprint, refuse
 
 app = typer.Typer(help="Convert another tuner's experiments.", no_args_is_help=True)
 
@@ -29,6 +29,6 @@ def katib(
     with bad_input("standard input" if is_piped else file):
         imported = import_experiments(data)
     for difference in imported.differences:
-        complain(f"differs: {difference}")
+        eprint(f"differs: {difference}")
     # As bytes, since YAML is UTF-8 whatever the locale.
     typer.echo("---\n".join(map(to_yaml, imported.manifests)).encode(), nl=False)

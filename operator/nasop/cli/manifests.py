@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from nasop.cli.architectures import Plots, Style, need_new_folder, show
+from nasop.cli.architectures import Plots, Style, require_new_folder, show
 from nasop.cli.common import (
     EXIT_BAD_INPUT,
     bad_input,
-    complain,
+    eprint,
     load_checked,
     load_one,
     print_json,
@@ -41,7 +41,7 @@ def validate(files: Files) -> None:
                 size = "a continuous space" if count is None else count
                 typer.echo(f"{file}: {experiment.metadata.name} is valid, with {size}")
         except SpecError as error:
-            complain(f"error: {file}: {error}")
+            eprint(f"error: {file}: {error}")
             valid = False
     if not valid:
         raise typer.Exit(EXIT_BAD_INPUT)
@@ -69,19 +69,19 @@ def sample(
     from nasop.client import architectures
 
     with where.source() as source:
-        need_new_folder(plots)
+        require_new_folder(plots)
         found = source.find(str(file), where.run)
         seed = found.state.manifest.search.seed if seed is None else seed
         drawn = architectures.sample(found, count, seed, unique, min_probability)
         if len(drawn) < count:
-            tries = count * architectures.TRIES_A_SAMPLE
-            complain(f"Only {len(drawn)} of {tries} draws met the conditions.")
+            tries = count * architectures.TRIES_PER_SAMPLE
+            eprint(f"Only {len(drawn)} of {tries} draws met the conditions.")
         return show(drawn, output, plots)
 
 
 def _sample_manifest(file: Path, count: int, seed: int | None, output: Style) -> None:
     from nasop.api.spec import Search
-    from nasop.cli.wording import contrast
+    from nasop.cli.formatting import summarize_configs
     from nasop.engine.runtime import runtime_of
     from nasop.engine.suggest import Proposer
     from nasop.engine.validation import Sizer
@@ -101,4 +101,4 @@ def _sample_manifest(file: Path, count: int, seed: int | None, output: Style) ->
     if output == Style.JSON:
         print_json(drawn)
     else:
-        typer.echo("\n".join(contrast([each["config"] for each in drawn])))
+        typer.echo("\n".join(summarize_configs([each["config"] for each in drawn])))

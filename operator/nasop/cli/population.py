@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nasop.cli.common import bad_input, complain
+from nasop.cli.common import bad_input, eprint
 from nasop.cli.options import Name, Where, expand_where
 
 app = typer.Typer(help="Export a population, or start a search from one.", no_args_is_help=True)
@@ -33,5 +33,5 @@ def seed(
     from nasop.client.yaml_files import to_yaml
 
     with bad_input():
-        experiment = population.seed(folders, name, complain)
+        experiment = population.seed(folders, name, eprint)
     typer.echo(to_yaml(experiment.to_json()), nl=False)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nasop.cli.common import EXIT_FAILED, complain, print_json
+from nasop.cli.common import EXIT_FAILED, eprint, print_json
 from nasop.cli.options import OUTPUT, Format, Name, Output, Where, WhereWithoutRun
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def experiments(
         return print_json([each._asdict() | {"status": each.status.to_json()} for each in found])
     from nasop.cli.tables import print_experiments
 
-    return print_experiments(found, everywhere) if found else complain("There are no experiments.")
+    return print_experiments(found, everywhere) if found else eprint("There are no experiments.")
 
 
 def trials(
@@ -68,7 +68,7 @@ def best(where: Where, name: Name, output: Output = Format.TABLE) -> None:
     with where.open(name) as found:
         trial = found.best()
     if trial is None:
-        complain(f"{found.no_best_message()}.")
+        eprint(f"{found.no_best_message()}.")
         raise typer.Exit(EXIT_FAILED)
     if output == Format.JSON:
         return print_json(trial)

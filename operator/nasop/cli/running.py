@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasop.cli.common import EXIT_FAILED, bad_input, complain, load_checked, refuse
+from nasop.cli.common import EXIT_FAILED, bad_input, eprint, load_checked, refuse
 from nasop.cli.options import DEFAULT_STORE, Context, Kubeconfig, LocalStore
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def _run_all(file: Path, store: str | None) -> None:
         raise typer.Exit(EXIT_FAILED)
 
 
-def carry_out(
+def run_to_success(
     experiment: "Experiment", cluster: "Source | None", store: str | None
 ) -> "tuple[Status, StoredRun | None]":
     """On the `cluster`, or else on this machine. It exits unless that succeeds."""
@@ -68,14 +68,14 @@ def carry_out(
     name = experiment.metadata.name
     if cluster:
         cluster.submit(experiment)
-        complain(f"nasexperiment/{name} runs on the cluster, and goes on if this command ends.")
+        eprint(f"nasexperiment/{name} runs on the cluster, and goes on if this command ends.")
         status, found = follow(cluster, name, None)
     else:
         check_runnable(experiment.spec)
         result = _run_one(experiment, store)
         status, found = result.status, result.run
     if status.phase == "Failed":
-        complain(f"error: {name} failed: {status.message}")
+        eprint(f"error: {name} failed: {status.message}")
     if status.phase != "Succeeded":
         raise typer.Exit(EXIT_FAILED if status.phase == "Failed" else 0)
     return status, found
@@ -101,14 +101,14 @@ def _run_one(experiment: "Experiment", store: str | None) -> "Result":
     machine = Machine.detect()
     root, endpoint = local_store(experiment.spec, store)
     for note in differences(experiment.spec, machine):
-        complain(note)
+        eprint(note)
     with closing(Progress(experiment.metadata.name)) as progress:
         result = asyncio.run(run_locally(experiment, root, machine, progress.show, endpoint))
         if result.status.reason not in _BAD_INPUT:
             how = "Run" if result.interrupted else "Clear the flag and run"
             progress.finish(result.status, result.run, f"{how} it again to go on.")
     if not result.is_stored and result.status.reason not in _BAD_INPUT:
-        complain("Warning: the latest progress is not in the store, and will be made again.")
+        eprint("Warning: the latest progress is not in the store, and will be made again.")
     return result
 
 

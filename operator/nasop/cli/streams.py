@@ -10,8 +10,8 @@ import sys
 from typing import Any, TextIO
 
 
-class _Outlet(io.FileIO):
-    is_vital = False
+class _PipeFile(io.FileIO):
+    exits_when_broken = False
 
     def write(self, data: Any) -> int:
         try:
@@ -19,21 +19,21 @@ class _Outlet(io.FileIO):
         except OSError as error:
             if error.errno not in (errno.EPIPE, errno.EIO):
                 raise
-            if _Outlet.is_vital:
-                _Outlet.is_vital = False
+            if _PipeFile.exits_when_broken:
+                _PipeFile.exits_when_broken = False
                 raise SystemExit(0) from None
             return len(data)
 
 
-def outlive_readers() -> None:
+def ignore_broken_pipes() -> None:
     sys.stdout, sys.stderr = (stream and _reopened(stream) for stream in (sys.stdout, sys.stderr))
 
 
-def end_with_reader() -> None:
+def exit_on_broken_pipe() -> None:
     """For a command that only follows something, and would go on for nobody."""
-    _Outlet.is_vital = True
+    _PipeFile.exits_when_broken = True
 
 
 def _reopened(stream: TextIO) -> TextIO:
-    outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
-    return io.TextIOWrapper(outlet, stream.encoding, "backslashreplace", line_buffering=True)
+    buffer = io.BufferedWriter(_PipeFile(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from nasop.api.units import format_duration
-from nasop.cli.wording import contrast, network, pairs, shown
+from nasop.cli.formatting import as_text, network, pairs, summarize_configs
 from nasop.client.source import Listed
 from nasop.engine.state import TrialState
 from nasop.results import StoredRun
@@ -58,7 +58,7 @@ def print_experiments(experiments: Sequence[Listed], everywhere: bool) -> None:
         row = [namespace, name, run, status.phase, counts.total, counts.running, counts.failed]
         row.append(_score(status.best.score if status.best else None))
         row += [f"{spent.gpu_hours:.2f}", spent.duration] if spent else ["", ""]
-        rows.append([shown(cell) for cell in (*row, status.reason)])
+        rows.append([as_text(cell) for cell in (*row, status.reason)])
     first = 0 if everywhere else 1
     _print_plain([row[first:] for row in rows], numeric=range(4 - first, 10 - first))
 
@@ -69,8 +69,10 @@ def _trial_rows(
     """The header is the first."""
     metrics = [objective.metric for objective in run.state.spec.objectives]
     best = {result.trial.number for result in run.pareto_front()}
-    rows = [["TRIAL", "STATE", "STEP", *map(shown, metrics), "TIME", "CONFIG"]]
-    for trial, config in zip(trials, contrast([trial.config for trial in trials]), strict=True):
+    rows = [["TRIAL", "STATE", "STEP", *map(as_text, metrics), "TIME", "CONFIG"]]
+    for trial, config in zip(
+        trials, summarize_configs([trial.config for trial in trials]), strict=True
+    ):
         seconds = trial.seconds + (now - trial.attempt.started if now and trial.attempt else 0)
         rows.append(
             [
@@ -106,7 +108,7 @@ def print_best(trial: Mapping[str, Any]) -> None:
         "Parameters": pairs(trial["parameters"]),
         "Training": pairs(trial["config"].get("training") or {}),
         "Network": network(trial["config"]),
-        "Checkpoint": shown(trial["checkpoint"] or ""),
+        "Checkpoint": as_text(trial["checkpoint"] or ""),
     }
     out = console()
     for label, text in rows.items():
@@ -124,5 +126,7 @@ def _score(value: float | None) -> str:
     if value is None:
         return ""
     return (
-        f"{value:.4f}" if isinstance(value, float) and 0.01 <= abs(value) < 1e6 else shown(value, 4)
+        f"{value:.4f}"
+        if isinstance(value, float) and 0.01 <= abs(value) < 1e6
+        else as_text(value, 4)
     )

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from nasop.cli.common import EXIT_FAILED, complain
+from nasop.cli.common import EXIT_FAILED, eprint
 from nasop.cli.options import Name, Where
-from nasop.cli.streams import end_with_reader
+from nasop.cli.streams import exit_on_broken_pipe
 
 if TYPE_CHECKING:
     from nasop.api.status import Status
@@ -20,7 +20,7 @@ POLL_SECONDS = 1.0
 
 def watch(where: Where, name: Name) -> None:
     """Follow a search until it ends or is stopped. Ctrl-C leaves it running."""
-    end_with_reader()
+    exit_on_broken_pipe()
     with suppress(KeyboardInterrupt), where.source() as source:
         if follow(source, name, where.run)[0].phase == "Failed":
             raise typer.Exit(EXIT_FAILED)
@@ -60,7 +60,7 @@ def _await_start(source: "Source", name: str, run: str | None) -> "tuple[StoredR
     from nasop.engine.state import NotFound
     from nasop.results import FINAL_PHASES
 
-    told = None
+    printed = None
     while True:
         live = None if run else source.live_status(name)
         try:
@@ -72,6 +72,6 @@ def _await_start(source: "Source", name: str, run: str | None) -> "tuple[StoredR
                 raise
         if live.phase in FINAL_PHASES:
             return None, live
-        if live.message != told:
-            complain(f"{name}: {(told := live.message)}")
+        if live.message != printed:
+            eprint(f"{name}: {(printed := live.message)}")
         time.sleep(POLL_SECONDS)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasop.cli.architectures import Plots, Style, Styled, need_new_folder, show
-from nasop.cli.common import EXIT_FAILED, complain, refuse
+from nasop.cli.architectures import Plots, Style, Styled, require_new_folder, show
+from nasop.cli.common import EXIT_FAILED, eprint, refuse
 from nasop.cli.options import Name, Where
-from nasop.cli.running import carry_out
+from nasop.cli.running import run_to_success
 
 if TYPE_CHECKING:
     from nasop.api.experiment import Experiment
@@ -43,10 +43,10 @@ def derive(
     from nasop.engine.state import losses
 
     with where.source() as source:
-        need_new_folder(plots)
+        require_new_folder(plots)
         found = source.find(name, where.run)
         if not (best := architectures.derive(found, count)):
-            complain(f"{found.no_best_message()}.")
+            eprint(f"{found.no_best_message()}.")
             raise typer.Exit(EXIT_FAILED)
         if evaluate:
             best = _score(source, where.store, found, best, None)
@@ -66,7 +66,7 @@ def evaluate(
     """Score architectures with the weights of a search's supernet."""
     with where.source() as source:
         for folder in plots, save:
-            need_new_folder(folder)
+            require_new_folder(folder)
         found = source.find(name, where.run)
         scored = _score(source, where.store, found, _read(found, file), save)
         show(scored, output, plots)
@@ -89,7 +89,7 @@ def train(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the manifest.")] = False,
 ) -> None:
     """Train one architecture in full, as an experiment of its own. Run again, it continues."""
-    from nasop.client import sequels
+    from nasop.client import follow_ups
     from nasop.client.yaml_files import to_yaml
 
     if resume and file:
@@ -108,11 +108,11 @@ def train(
         if origin and origin.stage == "retrain" and not file:
             decisions = found.trial(origin.parents[0]).decisions
         number = origin.number if origin else None
-        sequel = sequels.training(found, decisions, epochs=epochs, trial=number, parts=parts)
+        follow_up = follow_ups.training(found, decisions, epochs=epochs, trial=number, parts=parts)
         if dry_run:
-            typer.echo(to_yaml(sequel.to_json()), nl=False)
+            typer.echo(to_yaml(follow_up.to_json()), nl=False)
         else:
-            _carry_out(source, where.store, found, sequel)
+            _run_follow_up(source, where.store, found, follow_up)
 
 
 def _read(found: "StoredRun", file: Path) -> "list[Architecture]":
@@ -131,33 +131,33 @@ def _score(
     architectures: "list[Architecture]",
     save: Path | None,
 ) -> "list[Architecture]":
-    from nasop.client import sequels
+    from nasop.client import follow_ups
     from nasop.results import download_checkpoint
     from nasop.space import config_key
 
-    sequel = sequels.scoring(found, [each.candidate for each in architectures])
+    follow_up = follow_ups.scoring(found, [each.candidate for each in architectures])
     with redirect_stdout(sys.stderr):
-        done = _carry_out(source, store, found, sequel)
-    done = done or source.find(sequel.metadata.name, None)
+        done = _run_follow_up(source, store, found, follow_up)
+    done = done or source.find(follow_up.metadata.name, None)
     trials = {config_key(trial.config): trial for trial in done.state.trials}
     scored = []
     for index, each in enumerate(architectures):
         if not (trial := trials.get(each.candidate.key)) or not trial.metrics:
-            complain(f"Arch {index} has no score: {trial.message if trial else 'it was not run'}")
+            eprint(f"Arch {index} has no score: {trial.message if trial else 'it was not run'}")
         elif save:
             download_checkpoint(done, trial, save / str(index))
         scored.append(replace(each, metrics=trial.metrics if trial else {}))
     return scored
 
 
-def _carry_out(
-    source: "Source", store: str | None, origin: "StoredRun", sequel: "Experiment"
+def _run_follow_up(
+    source: "Source", store: str | None, origin: "StoredRun", follow_up: "Experiment"
 ) -> "StoredRun | None":
     """With a store on this machine, and otherwise on the cluster. It exits unless that succeeds."""
     from nasop.client.local import NAMESPACE
 
     if store is None:
-        sequel = source.stored_like(sequel, origin.name)
+        follow_up = source.with_storage_of(follow_up, origin.name)
     elif origin.namespace != NAMESPACE:
         refuse(f"on this machine, runs are in the namespace {NAMESPACE}; leave out --store")
-    return carry_out(sequel, source if store is None else None, store)[1]
+    return run_to_success(follow_up, source if store is None else None, store)[1]

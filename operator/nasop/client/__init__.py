@@ -1,1 +1,1 @@
-"""Running an experiment here, reading its results, and setting its stop flag."""
+"""Running an experiment here or on a cluster, finding its store, and setting its stop flag."""

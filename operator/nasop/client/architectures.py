@@ -20,14 +20,14 @@ from nasop.search.one_shot import candidate_of
 from nasop.search.policy import Draw, Policy
 from nasop.space import Candidate, Space
 
-TRIES_A_SAMPLE = 100
-LEAST_BEAM = 200
+TRIES_PER_SAMPLE = 100
+MIN_BEAM = 200
 
 
 @dataclass(frozen=True)
 class Architecture:
     candidate: Candidate
-    log_chance: float | None = None  # that the controller draws it
+    log_probability: float | None = None  # that the controller draws it
     metrics: Metrics = field(default_factory=dict)
 
     @property
@@ -56,14 +56,14 @@ def cell_space(space: Space, name: str) -> Space:
 
 
 def sample(
-    run: StoredRun, count: int, seed: int, unique: bool, least_chance: float
+    run: StoredRun, count: int, seed: int, unique: bool, min_probability: float
 ) -> list[Architecture]:
     """Fewer than `count` if the conditions are too hard to meet."""
-    policy, rng, admit = _controller(run), random.Random(seed), _admitter(run)
+    policy, rng, admit = _controller(run), random.Random(seed), _constraint_filter(run)
     found: dict[object, Architecture] = {}
-    for number in range(count * TRIES_A_SAMPLE):
+    for number in range(count * TRIES_PER_SAMPLE):
         draw = policy.draw(rng.random)
-        if math.exp(draw.log_chance) >= least_chance and (drawn := admit(draw)):
+        if math.exp(draw.log_chance) >= min_probability and (drawn := admit(draw)):
             found.setdefault(drawn.candidate.key if unique else number, drawn)
             if len(found) == count:
                 break
@@ -73,8 +73,8 @@ def sample(
 def derive(run: StoredRun, count: int) -> list[Architecture]:
     """The controller's strongest, or for a search without one its best trials."""
     if isinstance(one_shot_settings(run.state.manifest.search), Controlled):
-        draws = _controller(run).strongest(max(count, LEAST_BEAM))
-        return list(filter(None, map(_admitter(run), draws)))[:count]
+        draws = _controller(run).strongest(max(count, MIN_BEAM))
+        return list(filter(None, map(_constraint_filter(run), draws)))[:count]
     space = cell_space(Space(run.state.manifest), run.name)
     return [
         Architecture(space.replay(result.trial.decisions), metrics=result.metrics)
@@ -108,7 +108,7 @@ def _controller(run: StoredRun) -> Policy:
     return read_controller(run.beside(supernet.run), supernet.checkpoint)
 
 
-def _admitter(run: StoredRun) -> Callable[[Draw], Architecture | None]:
+def _constraint_filter(run: StoredRun) -> Callable[[Draw], Architecture | None]:
     """Gives None for a draw whose final network breaks a constraint."""
     spec = run.state.manifest
     space, sizer = Space(spec), sizer_of(run.state, run.store)

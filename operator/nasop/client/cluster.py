@@ -83,12 +83,12 @@ class Cluster:
     def store_of(self, name: str) -> tuple[Store, str | None]:
         """The store's root, and the current run. For a deleted experiment, the likeliest root."""
         if body := self.experiment(name):
-            if found := _whereabouts(body):
+            if found := _storage_of(body):
                 return self._open(found[0]), found[1]
             why = status_of(body).message or "Is the operator running?"
             raise NotStarted(f"{name} has not been started. {why}", [])
         others = self.experiments()
-        known = (found[0] for body in others if (found := _whereabouts(body)))
+        known = (found[0] for body in others if (found := _storage_of(body)))
         if location := self._bundled_store() or next(known, None):
             return self._open(location), None
         hint = did_you_mean(name, [body["metadata"]["name"] for body in others])
@@ -158,7 +158,7 @@ def is_current(body: Object) -> bool:
     return bool(status.observed_generation == body["metadata"]["generation"])
 
 
-def _whereabouts(body: Object) -> tuple[Location, str] | None:
+def _storage_of(body: Object) -> tuple[Location, str] | None:
     status = status_of(body)
     if not (status.storage and status.storage_access and status.storage.startswith("s3://")):
         return None

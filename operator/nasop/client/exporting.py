@@ -1,8 +1,7 @@
 """Exports a trial of a stored run to a folder."""
 
-import shutil
-import uuid
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from nasop.api.errors import SpecError
@@ -36,16 +35,14 @@ def export_trial(
         raise SpecError("", str(error)) from None
     except DamagedCheckpoint as error:
         raise StoreError(str(error)) from None
-    partial = (target if target.exists() else target.parent) / f".{uuid.uuid4().hex}.partial"
-    try:
-        with explained("write", target):
-            partial.mkdir(parents=True)
-            description = export(model, partial, dataset, calibration or 0)
+    home = target if target.exists() else target.parent
+    with explained("write", target):
+        home.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(".partial", ".", home, ignore_cleanup_errors=True) as partial:
+            description = export(model, Path(partial), dataset, calibration or 0)
             target.mkdir(exist_ok=True)
-            for file in partial.iterdir():
+            for file in Path(partial).iterdir():
                 file.replace(target / file.name)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
     return description
 
 

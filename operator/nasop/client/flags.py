@@ -13,9 +13,7 @@ from nasop.store.stopfile import add_stopped_trial, read_stop_file, write_stop_f
 
 @dataclass
 class Outcome:
-    """What there is to tell the user."""
-
-    told: list[str] = field(default_factory=list)
+    messages: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
 
@@ -26,8 +24,10 @@ def flag_in_store(
     if name is None:
         if isinstance(root, FolderStore) and not root.path.is_dir():
             raise NotFound(f"{root.url} does not exist")
-        told = [_flag_file(root, stop, f"for all of {root.url}")]
-        return Outcome(told if stop else told + [_still_set(url) for url in _stopped_runs(root)])
+        messages = [_flag_file(root, stop, f"for all of {root.url}")]
+        return Outcome(
+            messages if stop else messages + [_still_set(url) for url in _stopped_runs(root)]
+        )
     try:
         found = find_run(root, namespace, name, run)
         folders, stopped_by = [found.store], found.state.stopped_by
@@ -35,14 +35,16 @@ def flag_in_store(
         if not error.folders:
             raise
         folders, stopped_by = error.folders, []
-    told = [_flag_file(folder, stop, f"of {folder.url}") for folder in folders]
+    messages = [_flag_file(folder, stop, f"of {folder.url}") for folder in folders]
     if not stop:
         everything = read_stop_file(root)
-        told += [_still_set(everything.url)] if everything.stop else []
-        told += [f"Warning: {everything.url}: {everything.problem}"] if everything.problem else []
+        messages += [_still_set(everything.url)] if everything.stop else []
+        messages += (
+            [f"Warning: {everything.url}: {everything.problem}"] if everything.problem else []
+        )
         on_resource = ("spec.stop", "annotation ")
-        told += [_still_set(flag) for flag in stopped_by if flag.startswith(on_resource)]
-    return Outcome(told)
+        messages += [_still_set(flag) for flag in stopped_by if flag.startswith(on_resource)]
+    return Outcome(messages)
 
 
 async def flag_on_cluster(
@@ -75,12 +77,12 @@ async def flag_on_cluster(
                     outcome.failures.append(f"{whose} was not {verb}: {error}")
                 continue
             was_set = STOP_ANNOTATION in metadata.get("annotations", {})
-            outcome.told.append(_done(stop, was_set, f"of {whose}"))
-            outcome.told += [] if stop else map(_still_set, _other_flags(body))
+            outcome.messages.append(_done(stop, was_set, f"of {whose}"))
+            outcome.messages += [] if stop else map(_still_set, _other_flags(body))
     finally:
         await api.close()
-    if not (outcome.told or outcome.failures):
-        outcome.told.append(f"There are no experiments in namespace {namespace}.")
+    if not (outcome.messages or outcome.failures):
+        outcome.messages.append(f"There are no experiments in namespace {namespace}.")
     return outcome
 
 

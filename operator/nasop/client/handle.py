@@ -50,7 +50,7 @@ class Handle:
     def wait(self, timeout: float | None = None) -> Status:
         """Until it has succeeded or is stopped. Raises ExperimentFailed or TimeoutError."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        holdup = _Holdup(self.name)
+        stalls = _StallLogger(self.name)
         with self._connect() as cluster:
             status = self._status(cluster)
             while status.phase not in ("Succeeded", "Stopped"):
@@ -59,7 +59,7 @@ class Handle:
                 if (left := deadline - time.monotonic()) <= 0:
                     state = f"{status.phase} ({status.reason}): {status.message}"
                     raise TimeoutError(f"after {timeout:g} seconds, {self.name} is {state}")
-                holdup.observe(status)
+                stalls.observe(status)
                 time.sleep(min(POLL_SECONDS, left))
                 status = self._status_despite_outage(cluster, status)
         return status
@@ -115,7 +115,7 @@ class Handle:
             thread.submit(asyncio.run, call).result()
 
 
-class _Holdup:
+class _StallLogger:
     """Logs, once, each reason for which an experiment has got nowhere for a while."""
 
     def __init__(self, name: str) -> None:

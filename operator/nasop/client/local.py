@@ -92,7 +92,7 @@ async def run_locally(
         spec=spec, owner=uuid.uuid4().hex, stopped_by=("spec.stop",) if spec.stop else ()
     )
     with (
-        _hold(root.child(folder), endpoint) as home,
+        _lock(root.child(folder), endpoint) as home,
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -109,7 +109,7 @@ async def run_locally(
         await web.SockSite(server, listener).start()
         driver = asyncio.create_task(run.drive())
         try:
-            return await _attend(run, desired, driver, show)
+            return await _supervise(run, desired, driver, show)
         finally:
             driver.cancel()
             await asyncio.wait([driver])
@@ -118,7 +118,7 @@ async def run_locally(
             await run.state_store.close()
 
 
-async def _attend(
+async def _supervise(
     run: Run, desired: DesiredState, driver: asyncio.Task[None], show: Show
 ) -> Result:
     signals: list[int] = []
@@ -148,7 +148,7 @@ async def _attend(
 
 
 @contextmanager
-def _hold(store: Store, endpoint: str | None) -> Iterator[Path]:
+def _lock(store: Store, endpoint: str | None) -> Iterator[Path]:
     """Locks the run's folder on this machine. For S3, one in the cache stands in."""
     home = store if isinstance(store, FolderStore) else FolderStore(_cache_folder(store, endpoint))
     with ExitStack() as stack:

@@ -48,7 +48,7 @@ class Search:
         self._spec = validate(Spec, _plain(spec), "spec")
         check_spec(self._spec, runnable=False)
         search = self._spec.search
-        needy = {
+        needs_store = {
             "search.warmStart": search.warm_start,
             "search.members": search.members,
             "search.algorithm": search.algorithm in ONE_SHOT,
@@ -56,7 +56,7 @@ class Search:
             "hardware": self._spec.hardware,
             "retrain": self._spec.retrain,
         }
-        for name in (name for name, is_given in needy.items() if is_given):
+        for name in (name for name, is_given in needs_store.items() if is_given):
             raise SpecError(f"spec.{name}", "needs a store, and a Search has none")
         applied = e.SpecApplied(at=0.0, spec=self._spec.to_json(), owner="", generation=1)
         self._state = apply_event(None, applied)

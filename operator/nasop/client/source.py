@@ -44,7 +44,7 @@ class Source(ABC):
     def live_output(self, name: str, worker: int, follow: bool) -> Iterator[bytes]:
         return iter(())
 
-    def stored_like(self, experiment: Experiment, other: str) -> Experiment:
+    def with_storage_of(self, experiment: Experiment, other: str) -> Experiment:
         """With the storage that the experiment named `other` has now."""
         return experiment
 
@@ -121,7 +121,7 @@ class ClusterSource(Source):
     def live_output(self, name: str, worker: int, follow: bool) -> Iterator[bytes]:
         return self._cluster.output(name, worker, follow)
 
-    def stored_like(self, experiment: Experiment, other: str) -> Experiment:
+    def with_storage_of(self, experiment: Experiment, other: str) -> Experiment:
         body = self._cluster.experiment(other)
         storage = Storage.model_validate(body["spec"].get("storage", {}) if body else {})
         spec = experiment.spec.model_copy(update={"storage": storage})

@@ -14,7 +14,7 @@ from nasop.engine.state import TrialState
 
 Floats = NDArray[np.float64]
 
-LEAST_TRIALS = 10
+MIN_TRIALS = 10
 MAX_DECISIONS = 60
 MAX_LEVELS = 12
 _LOG_SPAN = 30  # numbers that differ by this factor are shown on a log scale

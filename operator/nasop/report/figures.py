@@ -31,7 +31,7 @@ def plain(text: str, limit: int = 130) -> str:
     return html.escape(text if len(text) <= limit else f"{text[: limit - 1]}…", quote=False)
 
 
-def hint(trial: TrialState) -> str:
+def hover_text(trial: TrialState) -> str:
     return plain(tag_of(trial))
 
 

@@ -52,7 +52,7 @@ def render(run: StoredRun, status: Status) -> str:
             "dots": scores.MAX_DOTS,
             "curves": scores.MAX_CURVES,
             "lines": space.MAX_LINES,
-            "least": decisions.LEAST_TRIALS,
+            "least": decisions.MIN_TRIALS,
         },
         style=_asset(__package__, "page.css"),
         scripts=scripts,
@@ -73,7 +73,7 @@ def figures_of(run: StoredRun, ranked: Sequence[TrialState]) -> dict[str, Figure
     if columns := decisions.columns_of(ranked):
         objective = state.spec.objectives[0]
         values = [trial.metrics[objective.metric] or 0 for trial in ranked]
-        if len(ranked) >= decisions.LEAST_TRIALS:
+        if len(ranked) >= decisions.MIN_TRIALS:
             losses = np.array([loss(objective, value) for value in values], float)
             shares = decisions.importances(columns, losses)
             found["importance"] = space.bars(columns, shares)

@@ -15,7 +15,7 @@ from nasop.report.figures import (
     dots,
     evenly,
     figure,
-    hint,
+    hover_text,
     lines,
     short,
 )
@@ -24,7 +24,7 @@ from nasop.results import StoredRun
 MAX_DOTS = 2000
 MAX_CURVES = 400
 MAX_CURVE_POINTS = 60
-_MISFIT = "Breaks a constraint"
+_INFEASIBLE = "Breaks a constraint"
 
 Point = tuple[float, Result]  # with its place on the horizontal axis
 
@@ -40,7 +40,7 @@ def progress(run: StoredRun, results: list[Result], spans: dict[int, list[Span]]
     ]
     costs = np.interp(ends, times, hours).tolist()
     points = sorted(zip(costs, results, strict=True), key=lambda point: point[0])
-    stair = [(short(cost), _score(spec, result)) for cost, result in _records(spec, points)]
+    stair = [(short(cost), _score(spec, result)) for cost, result in _improvements(spec, points)]
     stair += [(short(hours[-1]), stair[-1][1])] if stair else []
     traces = _by_state(spec, points)
     traces.append(lines("Best so far", BEST, [(stair, "")] if stair else [], width=2, shape="hv"))
@@ -58,13 +58,13 @@ def curves(run: StoredRun, ranked: Sequence[TrialState]) -> Figure:
 
     traces = []
     for name, colour in COLOURS.items():
-        paths = [(path(trial), hint(trial)) for trial in shown if trial.state == name]
+        paths = [(path(trial), hover_text(trial)) for trial in shown if trial.state == name]
         group = {"legendgroup": name}
         traces.append(lines(name, colour, paths) | group | {"opacity": 0.45, "showlegend": False})
         symbol = {"Pruned": "x", "Failed": "square"}.get(name, "circle")
         ends = [(*points[-1], text) for points, text in paths]
         traces.append(dots(name, colour, ends, symbol=symbol) | group)
-    traces.append(lines("Best", BEST, [(path(t), hint(t)) for t in ranked[:1]], width=2.5))
+    traces.append(lines("Best", BEST, [(path(t), hover_text(t)) for t in ranked[:1]], width=2.5))
     return _focused(spec, figure(traces, "Step", spec.objectives[0].metric))
 
 
@@ -85,7 +85,7 @@ def fronts(run: StoredRun, results: list[Result]) -> list[Figure]:
     ]
     points.sort(key=lambda p: (p[0], loss(spec.objectives[0], _score(spec, p[1]))))
     cost = "parameters" if has_sizes else "Seconds of training"
-    return [_front(spec, cost, points, _records(spec, points))]
+    return [_front(spec, cost, points, _improvements(spec, points))]
 
 
 def _front(spec: Spec, cost: str, points: list[Point], edge: list[Point]) -> Figure:
@@ -116,7 +116,7 @@ def _score(spec: Spec, result: Result) -> float:
     return short(result.metrics[spec.objectives[0].metric]) or 0
 
 
-def _records(spec: Spec, points: list[Point]) -> list[Point]:
+def _improvements(spec: Spec, points: list[Point]) -> list[Point]:
     """Those that meet the constraints, and beat all such before them."""
     records, least = [], np.inf
     for place, result in points:
@@ -128,17 +128,24 @@ def _records(spec: Spec, points: list[Point]) -> list[Point]:
 
 
 def _marks(spec: Spec, points: Iterable[Point]) -> list[tuple[float | None, float, str]]:
-    return [(short(place), _score(spec, result), hint(result.trial)) for place, result in points]
+    return [
+        (short(place), _score(spec, result), hover_text(result.trial)) for place, result in points
+    ]
 
 
 def _by_state(spec: Spec, points: list[Point]) -> list[Trace]:
     ranked = sorted(points, key=lambda p: loss(spec.objectives[0], _score(spec, p[1])))
-    groups: dict[str, list[Point]] = {name: [] for name in (*COLOURS, _MISFIT)}
+    groups: dict[str, list[Point]] = {name: [] for name in (*COLOURS, _INFEASIBLE)}
     for place, result in best_and_others(ranked, MAX_DOTS):
         fits = is_feasible(spec, result.metrics)
-        groups[result.trial.state if fits else _MISFIT].append((place, result))
-    misfits = dots(_MISFIT, "#6b7280", _marks(spec, groups[_MISFIT]), symbol="circle-open")
-    return [misfits, *(dots(k, colour, _marks(spec, groups[k])) for k, colour in COLOURS.items())]
+        groups[result.trial.state if fits else _INFEASIBLE].append((place, result))
+    infeasible = dots(
+        _INFEASIBLE, "#6b7280", _marks(spec, groups[_INFEASIBLE]), symbol="circle-open"
+    )
+    return [
+        infeasible,
+        *(dots(k, colour, _marks(spec, groups[k])) for k, colour in COLOURS.items()),
+    ]
 
 
 def _hours_by_time(spans: list[Span], of_gpus: bool) -> tuple[list[float], list[float]]:

@@ -13,7 +13,7 @@ from nasop.report.figures import (
     best_and_others,
     evenly,
     figure,
-    hint,
+    hover_text,
     lines,
     plain,
 )
@@ -50,7 +50,7 @@ def parallel(ranked: Sequence[TrialState], columns: Sequence[Column], score: Col
     shown = best_and_others(range(len(ranked)), MAX_LINES)
 
     def paths(indexes: list[int]) -> list[tuple[list[tuple[int, float]], str]]:
-        return [(list(enumerate(places[i].tolist())), hint(ranked[i])) for i in indexes]
+        return [(list(enumerate(places[i].tolist())), hover_text(ranked[i])) for i in indexes]
 
     def band(index: int) -> str:
         return [name for name, (share, _) in _BANDS.items() if index < share * len(ranked)][-1]

@@ -3,11 +3,11 @@
 import heapq
 
 from nasop.engine.state import Span
-from nasop.report.figures import COLOURS, Figure, figure, hint, lines, short
+from nasop.report.figures import COLOURS, Figure, figure, hover_text, lines, short
 from nasop.results import StoredRun
 
 _UNITS = {"Days": 86_400, "Hours": 3600, "Minutes": 60, "Seconds": 1}
-_MOST_PLOT_HEIGHT = 520
+_MAX_PLOT_HEIGHT = 520
 
 
 def timeline(run: StoredRun, spans: dict[int, list[Span]]) -> Figure:
@@ -15,7 +15,7 @@ def timeline(run: StoredRun, spans: dict[int, list[Span]]) -> Figure:
     start, end = every[0][0].started, max(span.ended for span, _ in every)
     unit = next((name for name, size in _UNITS.items() if end - start > 3 * size), "Seconds")
     lanes = _lanes([span for span, _ in every])
-    thickness = max(1.0, min(22.0, _MOST_PLOT_HEIGHT / (max(lanes) + 1)))
+    thickness = max(1.0, min(22.0, _MAX_PLOT_HEIGHT / (max(lanes) + 1)))
     gap = (end - start) / 600  # which tells one trial from the next
 
     def bar(lane: int, since: float, until: float) -> list[tuple[float | None, int]]:
@@ -24,7 +24,7 @@ def timeline(run: StoredRun, spans: dict[int, list[Span]]) -> Figure:
     paths: dict[str, list[tuple[list[tuple[float | None, int]], str]]] = {}
     for (span, number), lane in zip(every, lanes, strict=True):
         trial = run.state.trials[number]
-        text = f"{hint(trial)}<br>worker {span.worker}"
+        text = f"{hover_text(trial)}<br>worker {span.worker}"
         if span.began > span.started:
             paths.setdefault("Start-up", []).append((bar(lane, span.started, span.began), text))
         until = span.ended - min(gap, (span.ended - span.began) / 10)

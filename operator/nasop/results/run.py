@@ -115,7 +115,8 @@ class StoredRun:
     def ranked(self) -> list[TrialState]:
         """Those that could be the best, which comes first."""
         trials = self.best_first(self.state.trials)
-        return trials[: bisect.bisect(trials, (math.inf,), key=partial(rank, self.state))]
+        count = bisect.bisect_left(trials, math.inf, key=lambda trial: rank(self.state, trial)[0])
+        return trials[:count]
 
     def result_of(self, trial: TrialState) -> Result | None:
         """That of its config, whose repeats are averaged."""

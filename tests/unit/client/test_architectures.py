@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from nasop.api.errors import SpecError
-from nasop.client import sequels
+from nasop.client import follow_ups
 from nasop.client.architectures import read_architectures
 from nasop.client.yaml_files import read_yaml
 from nasop.space import Space
@@ -43,4 +43,4 @@ def test_a_mistake_in_a_file_is_named(tmp_path, text, message):
 def test_a_program_is_not_given_options_that_never_reach_it(options):
     run = SimpleNamespace(name="mine", state=SimpleNamespace(manifest=program()))
     with pytest.raises(SpecError, match="need the built-in trainer"):
-        sequels.training(run, {"parameters.x": 0.5}, **options)
+        follow_ups.training(run, {"parameters.x": 0.5}, **options)

@@ -28,7 +28,7 @@ def scoring(run: StoredRun, candidates: Sequence[Candidate]) -> Experiment:
     if not (supernet := supernet_of(run.state)):
         raise NotFound(f"{run.name} has no supernet with a checkpoint to score architectures with")
     search, points = run.state.manifest.search, {c.key: c.decisions for c in candidates}
-    spec = _bare(run.state.manifest, list(points.values()))
+    spec = _fixed_points_spec(run.state.manifest, list(points.values()))
     spec["search"] |= {
         "algorithm": search.algorithm,
         "settings": search.settings | {"frozen": True},
@@ -49,11 +49,11 @@ def training(
     if not manifest.model and (epochs or parts):
         cause = "--epochs, --weights and --resume need the built-in trainer"
         raise SpecError("", f"{run.name} runs a program of your own, and {cause}")
-    goes_on = trial is not None and "trainer" in parts and run.trial(trial).stage != RETRAIN
-    if manifest.retrain and not goes_on:
+    resumes = trial is not None and "trainer" in parts and run.trial(trial).stage != RETRAIN
+    if manifest.retrain and not resumes:
         recipe = spec_of(manifest, RETRAIN)
         decisions = Sizer(manifest, run.state.data).final(decisions).decisions
-    spec = _bare(recipe, [decisions])
+    spec = _fixed_points_spec(recipe, [decisions])
     if recipe is not manifest:
         spec["budget"] = recipe.budget.to_json() | spec["budget"]
     if epochs:
@@ -80,7 +80,7 @@ def profiling(search: Experiment, node: str | None, run: str | None) -> Experime
     return _checked(name, spec | {"storage": search.spec.storage.to_json(), "run": run})
 
 
-def _bare(spec: Spec, points: list[dict[str, Any]]) -> dict[str, Any]:
+def _fixed_points_spec(spec: Spec, points: list[dict[str, Any]]) -> dict[str, Any]:
     """It runs these points to their ends, and does nothing else."""
     kept = "parameters", "model", "data", "training", "trial"
     # It has no latency table, and no need of one.

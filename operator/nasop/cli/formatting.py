@@ -13,7 +13,7 @@ _SHORT_KINDS = {"flatten": "", "dense": "", "batchNorm": "bn", "dropout": "drop"
 _UNNAMED = ("units", "filters", "rate")
 
 
-def shown(value: Any, digits: int = 6) -> str:
+def as_text(value: Any, digits: int = 6) -> str:
     if isinstance(value, float):
         return f"{value:.{digits}g}"
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -21,7 +21,7 @@ def shown(value: Any, digits: int = 6) -> str:
 
 
 def pairs(values: Mapping[str, Any], digits: int = 6) -> str:
-    return " ".join(f"{shown(path)}={shown(value, digits)}" for path, value in leaves(values))
+    return " ".join(f"{as_text(path)}={as_text(value, digits)}" for path, value in leaves(values))
 
 
 def network(config: Mapping[str, Any]) -> str:
@@ -29,14 +29,14 @@ def network(config: Mapping[str, Any]) -> str:
     return _chain(config.get("model", {}), is_short=False)
 
 
-def contrast(configs: Sequence[Mapping[str, Any]]) -> list[str]:
+def summarize_configs(configs: Sequence[Mapping[str, Any]]) -> list[str]:
     """A short line for each config: its network, and the values that set it apart."""
     settings = [
         dict(leaves(config.get("parameters") or {})) | dict(leaves(config.get("training") or {}))
         for config in configs
     ]
     paths = {path for own in settings for path in own}
-    varying = {path for path in paths if len({shown(own.get(path), 17) for own in settings}) > 1}
+    varying = {path for path in paths if len({as_text(own.get(path), 17) for own in settings}) > 1}
     lines = []
     for config, own in zip(configs, settings, strict=True):
         varied = {
@@ -51,7 +51,7 @@ def contrast(configs: Sequence[Mapping[str, Any]]) -> list[str]:
 
 def _chain(model: Mapping[str, Any], is_short: bool) -> str:
     if model.get("factory"):
-        return _call(shown(model["factory"]), pairs(model.get("args") or {}, 3))
+        return _call(as_text(model["factory"]), pairs(model.get("args") or {}, 3))
     words = (_layer(layer, is_short) for layer in model.get("layers") or [])
     return ("-" if is_short else " > ").join(filter(None, words))
 
@@ -59,7 +59,7 @@ def _chain(model: Mapping[str, Any], is_short: bool) -> str:
 def _layer(layer: Mapping[str, Any], is_short: bool) -> str:
     [(kind, settings)] = layer.items()
     if not isinstance(settings, dict):
-        return shown(settings or kind)
+        return as_text(settings or kind)
     if kind in FAMILIES:
         cells = "".join(notation(*found) for found in genotypes_in(layer)) or SUPERNET
         sizes = pairs({k: v for k, v in settings.items() if k not in ("genotype", SUPERNET)})
@@ -70,7 +70,7 @@ def _layer(layer: Mapping[str, Any], is_short: bool) -> str:
         lists = (chain if isinstance(chain, list) else [chain] for chain in chains)
         texts = (_chain({"layers": layers}, is_short) or "input" for layers in lists)
         return _call(kind, " | ".join(texts))
-    main = [shown(settings[name], 3) for name in _UNNAMED if name in settings]
+    main = [as_text(settings[name], 3) for name in _UNNAMED if name in settings]
     others = {name: value for name, value in sorted(settings.items()) if name not in _UNNAMED}
     if is_short:
         return _call(_SHORT_KINDS.get(kind, kind) + " ".join(main), pairs(others, 3))

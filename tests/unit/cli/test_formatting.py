@@ -1,4 +1,4 @@
-from nasop.cli.wording import contrast, network, pairs
+from nasop.cli.formatting import network, pairs, summarize_configs
 
 
 def built_in(units, lr):
@@ -14,7 +14,7 @@ def test_a_network_reads_from_input_to_output():
 
 
 def test_rows_show_the_network_and_only_the_settings_that_differ():
-    lines = contrast([built_in(8, 0.012345), built_in(64, 0.5)])
+    lines = summarize_configs([built_in(8, 0.012345), built_in(64, 0.5)])
     assert lines == ["8-bn-relu-10  lr=0.0123", "64-bn-relu-10  lr=0.5"]
 
 
@@ -25,24 +25,27 @@ def test_nested_layers_are_shown_within_their_block():
     assert network(config) == (
         "concat(input | conv(8 kernel=1) | residual(conv(8 kernel=1) > batchNorm | maxPool))"
     )
-    assert contrast([config]) == [
+    assert summarize_configs([config]) == [
         "concat(input | conv8(kernel=1) | residual(conv8(kernel=1)-bn | maxPool))"
     ]
 
 
 def test_a_factory_is_shown_with_its_arguments():
     config = {"model": {"factory": "nets:make", "args": {"width": 8}}}
-    assert [network(config)] == contrast([config]) == ["nets:make(width=8)"]
+    assert [network(config)] == summarize_configs([config]) == ["nets:make(width=8)"]
     assert network({"model": {"factory": "nets:make"}}) == "nets:make"
 
 
 def test_a_value_that_only_some_trials_have_sets_them_apart():
     values = [{"same": 1, "sgd": {"momentum": 0.9}}, {"same": 1, "sgd": False}]
-    assert contrast([{"parameters": each} for each in values]) == ["sgd.momentum=0.9", "sgd=false"]
+    assert summarize_configs([{"parameters": each} for each in values]) == [
+        "sgd.momentum=0.9",
+        "sgd=false",
+    ]
 
 
 def test_a_lone_trial_shows_all_its_values():
-    assert contrast([{"parameters": {"a": 1, "b": [1, 2]}}]) == ["a=1 b=[1, 2]"]
+    assert summarize_configs([{"parameters": {"a": 1, "b": [1, 2]}}]) == ["a=1 b=[1, 2]"]
 
 
 def test_names_and_values_stay_on_one_line_and_move_no_cursor():

@@ -1738,10 +1738,10 @@ spec:
                     properties:
                       duration:
                         type: string
-                        description: Time in which at least one trial runs.
+                        description: Time in which one of them runs.
                       gpuHours:
                         type: number
-                        description: GPU hours, over all attempts.
+                        description: GPU hours, over all their attempts.
                     required:
                     - duration
                     - gpuHours

@@ -115,16 +115,20 @@ def inheritance(bench, options):
         settings = {"population": population, "tournament": 2, "inherit": True}
         method = {"algorithm": "evolution", "settings": settings, "seed": seed}
         spec = search(bench, epochs, search=method, budget={"trials": population + children})
-        heirs = bench.run(f"heirs-{seed}", spec)[population:]
-        same = {"algorithm": "random", "seed": seed, "initial": [t["decisions"] for t in heirs]}
+        inheriting = bench.run(f"inheriting-{seed}", spec)[population:]
+        same = {
+            "algorithm": "random",
+            "seed": seed,
+            "initial": [t["decisions"] for t in inheriting],
+        }
         spec = search(bench, epochs, search=same, budget={"trials": children})
         anew = bench.run(f"anew-{seed}", spec)
         rows = []
-        for heir, fresh in zip(
-            curves(f"heirs-{seed}", heirs), curves(f"anew-{seed}", anew), strict=True
+        for inherited, fresh in zip(
+            curves(f"inheriting-{seed}", inheriting), curves(f"anew-{seed}", anew), strict=True
         ):
-            reached = next((i for i, score in enumerate(heir, 1) if score >= max(fresh)), None)
-            rows.append((fresh.index(max(fresh)) + 1, reached, heir, fresh))
+            reached = next((i for i, score in enumerate(inherited, 1) if score >= max(fresh)), None)
+            rows.append((fresh.index(max(fresh)) + 1, reached, inherited, fresh))
         return rows
 
     search(bench, 1)  # writes the data, before two threads would

@@ -1,4 +1,4 @@
-# The operator's image, built from Dockerfile, which is also the helper in a program's pod.
+# The operator's image, built from Dockerfile, which is also the sidecar in a program's pod.
 # Empty means nasop:<appVersion>.
 image: ""
 imagePullPolicy: IfNotPresent

@@ -105,3 +105,15 @@ def test_it_installs_and_runs_with_nothing_else(tmp_path):
     assert (packages / "nasop_sdk/py.typed").exists()
     source = "import nasop_sdk; trial = nasop_sdk.Trial(lr=0.5); trial.report(trial.params)"
     assert json.loads(run(python, "-I", "-c", source).stdout) == {"step": 1, "lr": 0.5}
+
+
+def test_the_checkpoint_of_the_scored_step_is_the_one_delivered(laptop):
+    source = """
+    train(loss=0.1)
+    wait_for("store/default/demo/1/trials/0/checkpoints/000-000001/manifest.json")
+    train(loss=0.9)
+    """
+    laptop.run(script(source, trials=1))
+    laptop.on_store("checkpoint", "demo", "--to", "got")
+    [history] = laptop.folder.glob("got/*/history")
+    assert (laptop.trials()[0]["step"], len(json.loads(history.read_text()))) == (1, 1)

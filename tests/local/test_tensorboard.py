@@ -7,7 +7,7 @@ import tensorboard_data_server
 from tensorboard.context import RequestContext
 from tensorboard.data.grpc_provider import GrpcDataProvider, make_stub
 
-from nasop.records import Row, file_rows
+from nasop.records import Row, write_rows
 from nasop.store import open_store
 from tests.testbed.processes import free_port, until
 
@@ -29,6 +29,6 @@ def test_a_tensorboard_that_is_open_sees_later_steps(tmp_path):
             return [point.step for run in runs.values() for point in run["loss"]]
 
         for step in 1, 2:
-            file_rows(trial, [Row(step, step, 1, step, {"loss": 1 / step})])
+            write_rows(trial, [Row(step, step, 1, step, {"loss": 1 / step})])
             until(lambda step=step: steps() == [*range(1, step + 1)], f"step {step}")
     assert len(list(tmp_path.glob("*/events.*"))) == 1

@@ -1,4 +1,4 @@
-"""Warm workers, packs, errands and ranks, with the real trainer. Each process costs seconds."""
+"""Warm workers, packs, auxiliary tasks and ranks, with the real trainer."""
 
 import json
 import os

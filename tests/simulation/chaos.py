@@ -194,7 +194,7 @@ def check_schedule(seed, choices=_specs):
 
 
 def check_sharing_schedule(seed):
-    """The same with warm workers, packs and errands."""
+    """The same with warm workers, packs and auxiliary tasks."""
     check_schedule(seed, _sharing_specs)
 
 
@@ -258,7 +258,7 @@ def _check_gpu_seconds(sim, state, accidents):
     if accidents.names & {"vanished", "started_twice"}:  # time that the engine cannot know of
         return
     pods = sim.cluster.pods
-    trained = sum(pod.trained * pod.job.order.gpus for pod in pods)
+    trained = sum(pod.trained * pod.job.request.gpus for pod in pods)
     # A message is dated by its arrival.
     slack = len(pods) * (8 if accidents.names & {"network_flaky", "network_down"} else 0.5)
     assert trained - slack <= state.gpu_seconds <= sim.gpu_seconds_held + slack

@@ -22,7 +22,7 @@ _OVER_QUOTA = Waiting(reason="QuotaExceeded", message="It is full.")
 class Pod:
     def __init__(self, job, instance):
         self.job, self.instance = job, instance
-        self.trial = min(job.order.trials, default=None)  # the first that it was meant for
+        self.trial = min(job.request.trials, default=None)  # the first that it was meant for
         self.trials, self.aux_task = [], None  # all that a built-in worker was given
         self.trained = self.trained_until = 0.0  # seconds in which it trained any
         self.started = self.ended = None
@@ -48,7 +48,9 @@ class Pod:
         self.how = how
         if self.on_term:
             self.on_term()
-            self._sim.loop.call_later(seconds(self.job.order.settings.grace_period), self.kill, how)
+            self._sim.loop.call_later(
+                seconds(self.job.request.settings.grace_period), self.kill, how
+            )
         else:
             self.kill(how, 143)
 
@@ -90,8 +92,8 @@ class Pod:
 
 
 class Job:
-    def __init__(self, cluster, order):
-        self.cluster, self.order = cluster, order
+    def __init__(self, cluster, request):
+        self.cluster, self.request = cluster, request
         self.pods = []
         self.is_stopping = self.is_removed = self.is_suspended = False
         # Out of the engine's reach: a second pod, or one on a node that the cluster has lost.
@@ -168,8 +170,8 @@ class Job:
         self.show(self.pods[-1], _STARTING)
 
     def _disappear(self):
-        if self.cluster.jobs.get(self.order.worker) is self:
-            del self.cluster.jobs[self.order.worker]
+        if self.cluster.jobs.get(self.request.worker) is self:
+            del self.cluster.jobs[self.request.worker]
 
 
 class Cluster:
@@ -206,13 +208,13 @@ class SimulatedBackend(Backend):
             for number, job in self._jobs.items()
         }
 
-    async def start(self, order):
+    async def start(self, request):
         if self._cluster.refusal:
             raise WorkerRefused(self._cluster.refusal)
 
         def create():
-            if order.worker not in self._jobs:
-                self._jobs[order.worker] = Job(self._cluster, order)
+            if request.worker not in self._jobs:
+                self._jobs[request.worker] = Job(self._cluster, request)
 
         await self._call(create)
 

@@ -35,7 +35,7 @@ def rising(trial, step):
 
 
 def find(assignment):
-    """What the errands come back with."""
+    """What the auxiliary tasks come back with."""
     if assignment.kind == "evaluate":
         return TaskResult(result={"test_accuracy": assignment.tasks[0].trial / 100})
     return TaskResult(result=TABLE_INFO)
@@ -92,7 +92,7 @@ class Simulation:
         self.startup_seconds = 0.0
         self.dataset = "digest"
         self.before_restore = lambda task: None
-        self.finding = find
+        self.task_result = find
         self.between_trials = lambda pod: asyncio.sleep(0)  # of a warm worker
         # The share of calls that go wrong.
         self.store_errors = self.backend_errors = self.network_errors = 0.0
@@ -247,7 +247,7 @@ class Simulation:
     @property
     def gpu_seconds_held(self):
         pods = [pod for pod in self.cluster.pods if pod.started]
-        return sum(((pod.ended or self.now()) - pod.started) * pod.job.order.gpus for pod in pods)
+        return sum(((pod.ended or self.now()) - pod.started) * pod.job.request.gpus for pod in pods)
 
     # For the simulated parts.
 
@@ -278,7 +278,7 @@ class Simulation:
         return task
 
     async def process(self, pod):
-        if pod.job.order.launch.module:
+        if pod.job.request.launch.module:
             return await BuiltInWorker(self, pod).run()
         return await self.program(self, pod)
 
@@ -292,7 +292,7 @@ class Simulation:
 
     async def post(self, pod, message):
         """A message to any of the engines. It may be lost, or come twice and late."""
-        worker, fault = pod.job.order.worker, self.fault(self.network_errors)
+        worker, fault = pod.job.request.worker, self.fault(self.network_errors)
         if fault:
             self.spawn(self._deliver(worker, message, after=self.rng.uniform(0, 8)))
         if fault != "refused" and not self.is_network_down:

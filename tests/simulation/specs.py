@@ -8,7 +8,7 @@ from nasop.protocol import Cause, Ending
 
 SCORE = "val_accuracy"
 CRASH = Ending(result="failed", cause=Cause.CRASHED, message="It broke.")
-# Its shape is unknown until an errand has read it, and it has a test set.
+# Its shape is unknown until an auxiliary task has read it, and it has a test set.
 TABLE = {"path": "/data/train.csv", "target": "y", "test": "/data/test.csv"}
 TABLE_INFO = {"shape": [4], "outputs": 10, "task": "classification", "has_test": True}
 

@@ -57,7 +57,7 @@ class BuiltInWorker:
                 await self.sim.between_trials(self.pod)
                 assignment = await self._claim(IDLE_PATIENCE)
             if assignment:
-                await self._run_errand(assignment)
+                await self._run_task(assignment)
         except Unreachable:
             return EXIT_INTERRUPTED
         return 0
@@ -76,12 +76,12 @@ class BuiltInWorker:
                 return None
         return assignment
 
-    async def _run_errand(self, assignment):
+    async def _run_task(self, assignment):
         self.pod.aux_task = assignment.kind
         done = self.sim.now() + self.sim.step_seconds
         while self.sim.now() < done and not self.is_terminated:
             await asyncio.sleep(self.sim.step_seconds / 10)
-        await self._insist(lambda: self.sim.finding(assignment), PATIENCE)
+        await self._insist(lambda: self.sim.task_result(assignment), PATIENCE)
 
     async def _insist(self, message, patience):
         delay, deadline = 0.1, self.sim.now() + patience
@@ -233,10 +233,10 @@ class _Attempt:
                 self._use_store()
             self.answered.set()
 
-    def _delivered(self, report, verdict):
-        self._allow(verdict.allowance)
-        if verdict.action != "continue" and self._halt != "stop":
-            self._halt = verdict.action
+    def _delivered(self, report, response):
+        self._allow(response.allowance)
+        if response.action != "continue" and self._halt != "stop":
+            self._halt = response.action
         self._pending = replace(
             self._pending,
             updates=self._pending.updates[len(report.updates) :],

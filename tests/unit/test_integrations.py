@@ -12,7 +12,7 @@ from nasop.api.load import parse_experiment
 from nasop.api.status import Phase, Status
 from nasop.backends.kubernetes.job import Site, build_job
 from nasop.controller.publisher import with_conditions
-from nasop.engine.runtime import WorkerSpec
+from nasop.engine.runtime import WorkerRequest
 from nasop.engine.runtime.backend import Launch
 from nasop.engine.validation import check_spec
 from tests.testbed.tools import ROOT
@@ -35,12 +35,12 @@ def job(builtin):
     chart = {"spec": {"imagePullSecrets": [{"name": "chart"}], "tolerations": [{"key": "chart"}]}}
     names = {"namespace": "team", "name": "queued", "uid": "u", "run": "1", "image": "default"}
     site = Site(**names, operator_url="http://operator", pod_template=chart)
-    seats = {"trials": [0], "gpus": 1, "ranks": 1, "pods": 1, "reuse": False, "parallel": 8}
+    shape = {"trials": [0], "gpus": 1, "ranks": 1, "pods": 1, "reuse": False, "parallel": 8}
     what = {
         "settings": spec.trial,
         "launch": Launch([], [], [], module="nasop_trial" if builtin else None),
     }
-    return build_job(site, WorkerSpec(worker=0, time_limit=60, **seats, **what), "token")
+    return build_job(site, WorkerRequest(worker=0, time_limit=60, **shape, **what), "token")
 
 
 @pytest.mark.parametrize("builtin", [False, True])

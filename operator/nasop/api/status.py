@@ -171,10 +171,17 @@ class GpuUse(StatusModel):
     """Failed trials, and work that an interruption undid."""
 
 
+class AuxiliaryUsage(StatusModel):
+    duration: str
+    """Time in which one of them runs."""
+    gpu_hours: float
+    """GPU hours, over all their attempts."""
+
+
 class Spent(Usage):
     gpu_hours_by_use: GpuUse = GpuUse()
     """What those went on."""
-    auxiliary: Usage | None = None
+    auxiliary: AuxiliaryUsage | None = None
     """What inspecting data, profiling, testing and timing took besides. No budget is charged."""
 
 

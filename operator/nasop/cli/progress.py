@@ -142,6 +142,9 @@ def _progress_line(state: State, status: Status) -> str:
     if spent := status.spent:
         parts.append(f"{spent.duration} spent")
         parts += [f"{spent.gpu_hours:.3g} GPU hours"] if spent.gpu_hours else []
+        if tasks := spent.auxiliary:
+            gpus = f", {tasks.gpu_hours:.3g} GPU hours" if tasks.gpu_hours else ""
+            parts.append(f"(and {tasks.duration}{gpus} on auxiliary tasks)")
         if status.forecast and status.phase == "Running":
             left = seconds(status.forecast.duration) - seconds(spent.duration)
             parts.append(f"about {format_duration(max(0.0, left))} left")

@@ -53,7 +53,7 @@ class Reader:
         yield "last_progress_timestamp_seconds", (), last_progress(state, observed)
         for budget, share in shares_left(state, spent(state, observed)).items():
             yield "budget_left_ratio", (budget,), share
-        self._seat(state.running)
+        self._assign_slots(state.running)
         for number, slot in self._slots.items():
             trial, label = state.trials[number], (str(slot),)
             assert trial.attempt
@@ -68,7 +68,7 @@ class Reader:
             if trial.attempt.pace is not None:
                 yield "slot_steps_per_second", label, trial.attempt.pace
 
-    def _seat(self, running: set[int]) -> None:
+    def _assign_slots(self, running: set[int]) -> None:
         """A trial keeps its slot while it runs, and a newcomer takes the lowest that is free."""
         self._slots = {trial: slot for trial, slot in self._slots.items() if trial in running}
         free = sorted(set(range(MAX_SLOTS)) - set(self._slots.values()))

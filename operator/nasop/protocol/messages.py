@@ -77,7 +77,7 @@ class Assignment:
     store: StoreAddress
     data: dict[str, Any]  # the manifest's `data`
     # `train`, `supernet` or `score`, whose tasks are reported on. `score` takes a supernet's
-    # weights in place of training. `inspect`, `profile`, `evaluate` or `time` end in a Finding.
+    # weights in place of training. `inspect`, `profile`, `evaluate` or `time` end in a TaskResult.
     # `wait`: there may soon be work, so claim again.
     kind: str = "train"
     stage: str = "search"
@@ -108,7 +108,7 @@ class Update:
 
 @dataclass(frozen=True, kw_only=True)
 class Ending:
-    """The last word of an attempt. A worker that obeys a verdict was `interrupted`."""
+    """How an attempt ended. A worker that obeys a `pause` or a `stop` was `interrupted`."""
 
     result: Literal["completed", "interrupted", "failed"]
     cause: Cause | None = None

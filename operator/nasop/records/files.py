@@ -18,7 +18,7 @@ _OWN_COLUMNS = ("step", "attempt", "time")
 _ROW = TypeAdapter(Row)
 
 
-def file_rows(folder: Store, fresh: list[Row]) -> None:
+def write_rows(folder: Store, fresh: list[Row]) -> None:
     """Adds the rows to those in `folder`. It may be repeated."""
     rows = joined([], fresh)
     is_first = not fresh or fresh[0].report == 1

@@ -25,9 +25,9 @@ class Row:
         return same_step and self.metrics.items() > earlier.metrics.items()
 
 
-def joined(filed: list[Row], fresh: Iterable[Row]) -> list[Row]:
+def joined(written: list[Row], fresh: Iterable[Row]) -> list[Row]:
     """One curve: an attempt replaces the steps that it repeats. Joining twice changes nothing."""
-    rows = list(filed)
+    rows = list(written)
     for row in fresh:
         if rows and row.report <= rows[-1].report:
             continue

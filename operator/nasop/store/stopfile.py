@@ -17,7 +17,7 @@ TRIALS_KEY = "stopTrials"
 MAX_BYTES = 1 << 20
 
 _FOLDED_KEYS = {"revivestop": "REVIVE_STOP", "stop": "stop"}
-_WISHES = {
+_MEANINGS = {
     **dict.fromkeys(["true", "1", "1.0", "yes", "y", "on"], True),
     **dict.fromkeys(["false", "0", "0.0", "no", "n", "off", "none", ""], False),
 }
@@ -38,8 +38,8 @@ def read_stop_file(store: Store) -> StopFile:
     except (StoreError, OSError, ValueError) as error:
         return StopFile(url, None, str(error))
     readings = [_interpret(key, value) for key, value in document.items()]
-    wishes = {wish for wish, _ in readings}
-    stop = True if True in wishes else None if None in wishes else False
+    meanings = {meaning for meaning, _ in readings}
+    stop = True if True in meanings else None if None in meanings else False
     problems = [problem for _, problem in readings if problem]
     if (trials := _trials(document)) is None:
         problems.append(f'"{TRIALS_KEY}" is not a list of trial numbers: ignored')
@@ -123,13 +123,13 @@ def _interpret(key: str, value: Any) -> tuple[bool | None, str | None]:
     if key in KEYS and isinstance(value, bool):
         return value, None
     nested = isinstance(value, list | dict)
-    wish = None if nested else _WISHES.get(str(value).strip().lower())
+    meaning = None if nested else _MEANINGS.get(str(value).strip().lower())
     name = json.dumps(key[:64])
     if proper := _FOLDED_KEYS.get(_fold(key)):
         shown = "a list or an object" if nested else json.dumps(value)[:40]
         fault = f"is {shown}, not true or false" if key in KEYS else f'should be spelt "{proper}"'
-        outcome = {True: "taken as a stop", False: "taken as no stop", None: "ignored"}[wish]
-        return wish, f"{name} {fault}: {outcome}"
-    if wish and (near := difflib.get_close_matches(_fold(key), _FOLDED_KEYS, n=1, cutoff=0.7)):
+        outcome = {True: "taken as a stop", False: "taken as no stop", None: "ignored"}[meaning]
+        return meaning, f"{name} {fault}: {outcome}"
+    if meaning and (near := difflib.get_close_matches(_fold(key), _FOLDED_KEYS, n=1, cutoff=0.7)):
         return False, f'{name} is ignored; did you mean "{_FOLDED_KEYS[near[0]]}"?'
     return False, None

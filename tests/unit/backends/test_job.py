@@ -7,7 +7,7 @@ import pytest
 
 from nasop.api.trial import TrialSpec
 from nasop.backends.kubernetes.job import Site, build_job, token_in
-from nasop.engine.runtime import WorkerSpec
+from nasop.engine.runtime import WorkerRequest
 from nasop.engine.runtime.backend import Launch
 
 SITE = Site(
@@ -15,16 +15,16 @@ SITE = Site(
 )
 
 
-def job(trial=None, *, site=SITE, builtin=True, launch=None, time_limit=None, **seats):
-    order = WorkerSpec(
+def job(trial=None, *, site=SITE, builtin=True, launch=None, time_limit=None, **shape):
+    request = WorkerRequest(
         worker=3,
-        **{"trials": [7], "gpus": 0, "ranks": 1, "pods": 1, "reuse": False} | seats,
+        **{"trials": [7], "gpus": 0, "ranks": 1, "pods": 1, "reuse": False} | shape,
         settings=TrialSpec.model_validate(trial or {}),
         launch=replace(launch or Launch([], [], []), module="nasop_trial" if builtin else None),
         parallel=1,
         time_limit=time_limit,
     )
-    return build_job(site, order, "token")
+    return build_job(site, request, "token")
 
 
 def pod(built):

@@ -1,11 +1,11 @@
-"""The helper's containers in a pod, and the wait for them."""
+"""The sidecar's containers in a pod, and the wait for them."""
 
 import pytest
 
 from nasop.api.trial import TrialSpec
 from nasop.backends.kubernetes.job import CHECKPOINT_DIR, Site, build_job
 from nasop.backends.kubernetes.sidecar import GATE, SIDECAR, reads_metrics, was_restored
-from nasop.engine.runtime import Running, WorkerRefused, WorkerSpec
+from nasop.engine.runtime import Running, WorkerRefused, WorkerRequest
 from nasop.engine.runtime.backend import Launch
 from nasop.protocol import StoreAddress, decode
 from nasop.sidecar.config import RESTORED, VARIABLE, SidecarConfig
@@ -20,7 +20,7 @@ def pod(template=None, env=(), restricted=True, **config):
     settings = {"podTemplate": {"spec": template or {}}, "restricted": restricted}
     address = StoreAddress(url="", run="")
     sidecar = SidecarConfig(store=address, trial=7, worker=3, **config) if config else None
-    order = WorkerSpec(
+    request = WorkerRequest(
         worker=3,
         trials=[7],
         gpus=0,
@@ -32,7 +32,7 @@ def pod(template=None, env=(), restricted=True, **config):
         settings=TrialSpec.model_validate(settings),
         launch=Launch([], [], list(env), sidecar=sidecar),
     )
-    return build_job(SITE, order, "token")["spec"]["template"]["spec"]
+    return build_job(SITE, request, "token")["spec"]["template"]["spec"]
 
 
 def mounting(**mount):
@@ -56,7 +56,7 @@ def env(container):
         ("/nasop/output/a/train.log", "/nasop/output", "nasop-output"),
     ],
 )
-def test_the_helper_sees_the_volume_that_the_program_writes_to(file, folder, volume):
+def test_the_sidecar_sees_the_volume_that_the_program_writes_to(file, folder, volume):
     spec = pod(mounting(mountPath="/data/"), metrics_file=file)
     sidecar = spec["initContainers"][0]
     assert mounts(spec["containers"][0])[folder] == volume
@@ -75,7 +75,7 @@ def test_a_mount_brings_the_variables_that_it_cites_and_no_others():
     assert list(env(spec["initContainers"][0]).values())[1:] == [name]
 
 
-def test_only_a_helper_that_saves_has_the_stores_keys():
+def test_only_a_sidecar_that_saves_has_the_stores_keys():
     saving, reading = pod(checkpoint_dir=CHECKPOINT_DIR), pod(events_dir="/logs")
     containers = [*saving["initContainers"], *saving["containers"], reading["initContainers"][0]]
     assert ["AWS_SECRET" in str(each) for each in containers] == [True, False, False, False]
@@ -105,7 +105,7 @@ def test_the_checkpoint_folder_may_be_a_larger_volume_of_the_pods_own():
     assert mounts(sidecar)[f"/watched{CHECKPOINT_DIR}"] == "data"
 
 
-def test_a_template_changes_the_helper_only_where_there_is_one():
+def test_a_template_changes_the_sidecar_only_where_there_is_one():
     more = {"name": SIDECAR, "resources": {"limits": {"memory": "2Gi"}}}
     template = {"initContainers": [{"name": "fetch", "image": "curl"}, more]}
     sidecar, *others = pod(template, checkpoint_dir=CHECKPOINT_DIR)["initContainers"]
@@ -117,7 +117,7 @@ def test_a_template_changes_the_helper_only_where_there_is_one():
 @pytest.mark.parametrize(
     ("restricted", "given", "user"), [(True, None, None), (False, 5, 5), (False, None, 0)]
 )
-def test_the_helper_is_the_programs_user_or_else_root(restricted, given, user):
+def test_the_sidecar_is_the_programs_user_or_else_root(restricted, given, user):
     own = {"name": "trial", "securityContext": {"runAsUser": given} if given else {}}
     spec = pod({"containers": [own]}, restricted=restricted, checkpoint_dir=CHECKPOINT_DIR)
     assert spec["initContainers"][0]["securityContext"].get("runAsUser") == user
@@ -131,7 +131,7 @@ def ended_pod(sidecar, **status):
 
 
 @pytest.mark.parametrize("deleted", [None, "2026-01-01T00:10:30Z"])
-def test_an_end_waits_for_the_helper_but_not_for_ever(deleted):
+def test_an_end_waits_for_the_sidecar_but_not_for_ever(deleted):
     workload = seen.workload(ended_pod(seen.RUNNING, deleted=deleted))
     assert was_restored(workload.last_pod)
     assert [type(workload.view(seen.NOW + later)) for later in (0, 30)] == [Running, Running]
@@ -143,9 +143,9 @@ def test_an_end_waits_for_the_helper_but_not_for_ever(deleted):
     [
         ({"exitCode": 0}, ""),
         ({"exitCode": 1, "message": "Not uploaded."}, "Not uploaded."),
-        ({"exitCode": 137}, "Its helper was killed"),
+        ({"exitCode": 137}, "Its sidecar was killed"),
     ],
 )
-def test_how_the_helper_ended_is_a_warning_and_leaves_the_result_alone(end, warning):
+def test_how_the_sidecar_ended_is_a_warning_and_leaves_the_result_alone(end, warning):
     view = seen.workload(ended_pod({"terminated": end}, phase="Succeeded")).view(seen.NOW)
     assert (view.how, view.code, view.warning[:21]) == ("exited", 0, warning)

@@ -22,7 +22,7 @@ def test_four_quarters_fill_a_gpu(simulate):
     sim = simulate(packed({"trials": 10, "parallel": 8}))
     assert sim.run_to_end().trials.succeeded == 10
     assert served(sim) == [[0, 1, 2, 3], [4, 5, 6, 7], [8, 9]]
-    assert {pod.job.order.gpus for pod in sim.cluster.pods} == {1}
+    assert {pod.job.request.gpus for pod in sim.cluster.pods} == {1}
 
 
 def test_a_pack_that_parallel_can_never_fill_is_warned_of(simulate):
@@ -54,8 +54,8 @@ def test_a_warm_worker_takes_no_pack_that_calls_for_other_gpus(simulate):
     sim.run_to_step(0, 1)
     sim.edit(budget={"trials": 11, "parallel": 4})
     sim.run_to_end()
-    seats = [(pod.job.order.gpus, len(pod.trials)) for pod in sim.cluster.pods]
-    assert seats == [(1, 2), (2, 8), (1, 1)]
+    shape = [(pod.job.request.gpus, len(pod.trials)) for pod in sim.cluster.pods]
+    assert shape == [(1, 2), (2, 8), (1, 1)]
 
 
 @pytest.mark.parametrize("reuse", [False, True])

@@ -12,7 +12,7 @@ from nasop.engine.suggest import timing_settings
 from nasop.engine.validation import check_spec
 from nasop.protocol import TaskResult, Timing
 from tests.simulation.specs import builtin
-from tests.unit.engine.test_auxiliary import errands, run_to_errand
+from tests.unit.engine.test_auxiliary import aux_tasks, run_to_task
 
 DATA = DATASETS["digits"].info
 LAYERS = [{"flatten": {}}, {"dense": {"units": {"int": [1, 200]}}}, {"dense": {"units": 10}}]
@@ -31,7 +31,7 @@ def on_board(simulate):
     def make(spec):
         sim = simulate(spec)
 
-        def finding(assignment):
+        def task_result(assignment):
             if assignment.kind == "time":
                 return TaskResult(
                     result={t.trial: asdict(Timing(1, 0.1)) for t in assignment.tasks}
@@ -42,7 +42,7 @@ def on_board(simulate):
             sim.store.put("latency.json", Table(**about, networks=timed, complete=True).to_bytes())
             return TaskResult(result={"timed": 10, "total": 10})
 
-        sim.finding = finding
+        sim.task_result = task_result
         return sim
 
     return make
@@ -53,7 +53,7 @@ def test_only_networks_within_the_limit_get_a_gpu_across_a_restart(on_board):
     sim.run_until(lambda: any(pod.trials for pod in sim.live_pods))
     sim.restart()
     status = sim.run_to_end()
-    pods = [(pod.aux_task, pod.job.order.gpus) for pod in sim.cluster.pods]
+    pods = [(pod.aux_task, pod.job.request.gpus) for pod in sim.cluster.pods]
     assert pods == [("profile", 0), *[(None, 1)] * 4, ("time", 0)]
     assert max(trial.size["parameters"] for trial in sim.trials) < 4200
     assert [each.measured for each in status.hardware.finalists] == [1, 1]
@@ -62,12 +62,12 @@ def test_only_networks_within_the_limit_get_a_gpu_across_a_restart(on_board):
 
 
 @pytest.mark.parametrize("kind", ["profile", "time"])
-def test_an_evicted_errand_is_run_again(on_board, kind):
+def test_an_evicted_auxiliary_task_is_run_again(on_board, kind):
     sim = on_board(search())
-    run_to_errand(sim, kind)
+    run_to_task(sim, kind)
     next(pod for pod in sim.live_pods if pod.aux_task == kind).job.evict()
     assert sim.run_to_end().hardware.finalists
-    assert errands(sim).count(kind) == 2
+    assert aux_tasks(sim).count(kind) == 2
 
 
 def test_a_profile_alone_trains_nothing_until_that_is_edited(on_board):
@@ -76,13 +76,13 @@ def test_a_profile_alone_trains_nothing_until_that_is_edited(on_board):
     assert (status.phase, status.reason, status.trials.total) == ("Succeeded", "Profiled", 0)
     sim.edit(hardware={"profileOnly": False})
     assert sim.run_to_end().trials.succeeded == 4
-    assert errands(sim) == ["profile", "time"]
+    assert aux_tasks(sim) == ["profile", "time"]
 
 
 def test_finalists_that_cannot_be_timed_cost_only_a_warning(on_board):
     sim = on_board(search())
-    run_to_errand(sim, "time")
-    sim.finding = lambda assignment: TaskResult(problem="The board is off.")
+    run_to_task(sim, "time")
+    sim.task_result = lambda assignment: TaskResult(problem="The board is off.")
     status = sim.run_to_end()
     assert status.phase == "Succeeded"
     assert status.warnings == ["The finalists were not timed: The board is off."]

@@ -45,7 +45,7 @@ def test_a_crash_costs_the_worker_and_a_divergence_does_not(simulate):
     assert served(sim) == [[0, 1], [2, 3]]
 
 
-def test_a_worker_that_does_not_obey_its_verdict_is_stopped(simulate):
+def test_a_worker_that_does_not_obey_its_response_is_stopped(simulate):
     sim = simulate(warm(2, trial={"timeout": "5s", "gracePeriod": "1s"}), step_seconds=1e6)
     sim.run_for(2)
     sim.step_seconds = 1
@@ -104,7 +104,7 @@ def test_after_an_edit_a_worker_ends_its_trial_and_takes_no_other(simulate):
     sim.edit(trial={"labels": {"team": "b"}})
     sim.run_to_end()
     assert served(sim) == [[0, 1], [2, 3]]
-    assert sim.cluster.pods[1].job.order.settings.labels == {"team": "b"}
+    assert sim.cluster.pods[1].job.request.settings.labels == {"team": "b"}
 
 
 def test_trials_in_jobs_that_a_quota_holds_back_go_to_the_warm_worker(simulate):
@@ -125,4 +125,4 @@ def test_an_edit_replaces_a_job_of_which_only_some_pods_run(simulate):
     assert [wait.reason for wait in sim.status.waiting] == ["PodsMissing"]
     sim.edit(trial={"workers": 1})
     sim.run_for(60)
-    assert [job.order.pods for job in sim.cluster.jobs.values()] == [1]
+    assert [job.request.pods for job in sim.cluster.jobs.values()] == [1]

@@ -21,7 +21,7 @@ def test_nor_do_thousands_more(caplog):
     check_each(check_schedule, range(SCHEDULES, 2500), caplog)
 
 
-def test_no_schedule_of_accidents_upsets_warm_workers_packs_or_errands(caplog):
+def test_no_schedule_of_accidents_upsets_warm_workers_packs_or_auxiliary_tasks(caplog):
     check_each(check_sharing_schedule, range(SHARING_SCHEDULES), caplog)
 
 

@@ -70,7 +70,7 @@ def test_a_paused_trial_frees_its_slot_and_goes_on_from_its_checkpoint(simulate)
     sim = simulate(spec, best_first, step_seconds=10)
     sim.run_to_step(1, 1)
     assert live(sim).trials[0].state == "Paused"
-    assert [job.order.trials for job in sim.cluster.jobs.values()] == [[1]]
+    assert [job.request.trials for job in sim.cluster.jobs.values()] == [[1]]
     status = sim.run_to_end()
     assert ends(sim) == [("Succeeded", 3), ("Pruned", 1), ("Pruned", 1)]
     assert (sim.trials[0].attempts, dict(sim.worked)) == (2, {0: 30, 1: 10, 2: 10})

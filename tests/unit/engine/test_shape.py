@@ -66,6 +66,6 @@ def test_trials_with_several_pods_start_one_at_a_time(simulate):
     sim = simulate(builtin(trial=trial(2, workers=4), budget={"trials": 3, "parallel": 3}))
     sim.cluster.quota = 1
     sim.run_for(2)
-    orders = [job.order for job in sim.cluster.jobs.values()]
-    assert [(order.gpus, order.ranks, order.pods) for order in orders] == [(2, 4, 2)] * 2
+    requests = [job.request for job in sim.cluster.jobs.values()]
+    assert [(request.gpus, request.ranks, request.pods) for request in requests] == [(2, 4, 2)] * 2
     assert sim.run_to_end().trials.succeeded == 3

@@ -42,8 +42,8 @@ def test_the_best_are_retrained_with_their_own_size_recipe_and_resources_and_tes
         parent = sim.trials[final.parents[0]]
         assert final.config["model"]["layers"][1]["dense"]["units"] == 10 * parent.parameters["w"]
         assert (final.latest.number, parent.latest.number) == (5, 3)
-    orders = [pod.job.order for pod in sim.cluster.pods if not pod.aux_task]
-    assert [(order.gpus, order.ranks) for order in orders] == [(1, 1)] * 4 + [(2, 2)] * 2
+    requests = [pod.job.request for pod in sim.cluster.pods if not pod.aux_task]
+    assert [(request.gpus, request.ranks) for request in requests] == [(1, 1)] * 4 + [(2, 2)] * 2
     assert [(t.number, t.parent, t.test_metrics) for t in status.retrained] == [
         (5, 2, {"test_accuracy": 0.05}),
         (4, 3, {"test_accuracy": 0.04}),
@@ -133,7 +133,7 @@ def test_the_supernet_trains_alone_and_warm_workers_then_score_with_its_weights(
     supernet, *scored = sim.trials
     assert (status.reason, stages(sim)) == ("TrialsDone", ["supernet"] + ["search"] * 6)
     assert {trial.start.checkpoint for trial in scored} == {supernet.checkpoint}
-    assert [(p.job.order.ranks, p.job.order.gpus) for p in sim.cluster.pods] == [
+    assert [(p.job.request.ranks, p.job.request.gpus) for p in sim.cluster.pods] == [
         (2, 2),
         (1, 1),
         (1, 1),

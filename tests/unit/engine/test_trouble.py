@@ -176,7 +176,7 @@ def test_an_edit_replaces_the_workers_that_still_wait(simulate):
     sim.run_for(10)
     sim.edit(trial={"resources": {"gpu": 1}})
     sim.run_for(10)
-    assert [job.order.gpus for job in sim.cluster.jobs.values()] == [1]
+    assert [job.request.gpus for job in sim.cluster.jobs.values()] == [1]
 
 
 def test_a_worker_that_cannot_reach_the_engine_is_shown(simulate):

@@ -7,7 +7,7 @@ import pytest
 
 from nasop.engine.runtime import OutputParser
 from nasop.protocol import MAX_HISTOGRAMS, Histogram
-from nasop.records import Row, file_rows
+from nasop.records import Row, write_rows
 from nasop.records.rows import MAX_HISTOGRAM_ROWS, MAX_ROWS, joined
 from nasop.records.spreadsheet import to_csv
 from nasop.store.memory import MemoryStore
@@ -19,9 +19,9 @@ def rows(first, last, **fields):
 
 def test_filing_again_or_from_an_outdated_engine_loses_nothing():
     once, again = MemoryStore(), MemoryStore()
-    file_rows(once, rows(1, 6))
+    write_rows(once, rows(1, 6))
     for first, last in (1, 3), (4, 6), (4, 6), (1, 3):
-        file_rows(again, rows(first, last))
+        write_rows(again, rows(first, last))
     assert again.objects == once.objects
 
 
@@ -37,7 +37,7 @@ def test_an_endless_curve_stays_bounded_and_even():
 
 
 def test_a_metric_named_as_a_column_keeps_its_values():
-    file_rows(store := MemoryStore(), [Row(1, 1, 1, 0.0, {"step": 500, "a,b": None})])
+    write_rows(store := MemoryStore(), [Row(1, 1, 1, 0.0, {"step": 500, "a,b": None})])
     [row] = csv.DictReader(io.StringIO(store.get("metrics.csv").decode()))
     assert row == {"step": "1", "attempt": "1", "time": "0.0", "metrics/step": "500", "a,b": ""}
 

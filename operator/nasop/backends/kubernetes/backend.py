@@ -21,7 +21,7 @@ from nasop.backends.kubernetes.job import (
 from nasop.backends.kubernetes.pods import UNEXPLAINED, images_of, read_complaint
 from nasop.backends.kubernetes.sidecar import was_restored
 from nasop.backends.kubernetes.workload import Workload
-from nasop.engine.runtime import Backend, Exited, Running, WorkerRefused, WorkerSpec, WorkerStatus
+from nasop.engine.runtime import Backend, Exited, Running, WorkerRefused, WorkerRequest, WorkerView
 
 RESYNC_EVERY = 60.0
 INSPECT_EVERY = 3.0
@@ -41,12 +41,12 @@ class KubernetesBackend(Backend):
         self._api = api
         self._site = site
         self._workloads: dict[int, Workload] = {}
-        self._views: dict[int, WorkerStatus] = {}
+        self._views: dict[int, WorkerView] = {}
         # Watches, lists and answers overtake each other. Old news must not revive an object.
         self._deleted: dict[str, None] = {}  # uids, the oldest first
         self._log_failures: dict[int, int] = {}
 
-    def observe(self) -> Mapping[int, WorkerStatus]:
+    def observe(self) -> Mapping[int, WorkerView]:
         return self._views
 
     def notice(self, kind: str, body: Object, deleted: bool = False) -> None:
@@ -103,9 +103,9 @@ class KubernetesBackend(Backend):
             for worker in list(self._workloads):
                 self._refresh(worker)
 
-    async def start(self, order: WorkerSpec) -> None:
+    async def start(self, request: WorkerRequest) -> None:
         try:
-            job = build_job(self._site, order, secrets.token_hex(16))
+            job = build_job(self._site, request, secrets.token_hex(16))
         except (TypeError, KeyError, AttributeError, StopIteration) as error:
             message = f"spec.trial.podTemplate is not shaped like a pod template ({error!r})"
             raise WorkerRefused(message) from None
@@ -119,7 +119,7 @@ class KubernetesBackend(Backend):
             if error.status != 409:
                 raise
             await self.resync()
-        if order.worker not in self._views:
+        if request.worker not in self._views:
             raise ApiError(409, f"another Job is called {job['metadata']['name']}")
 
     async def stop(self, worker: int) -> None:
@@ -252,7 +252,7 @@ class KubernetesBackend(Backend):
                 if bool(workload.last_pod) == has_pod:
                     workload.complaint = read_complaint(events)
 
-    async def _until_changed(self, worker: int, view: WorkerStatus | None) -> None:
+    async def _until_changed(self, worker: int, view: WorkerView | None) -> None:
         """A log ends a moment before the kubelet says that its container has."""
         for _ in range(40):
             if self._views.get(worker) != view:
@@ -287,7 +287,7 @@ def _objects(workload: Workload, kind: str) -> list[Object]:
     return list(workload.pods.values()) if kind == "pods" else list(filter(None, [workload.job]))
 
 
-def _has_succeeded(view: WorkerStatus | None) -> bool:
+def _has_succeeded(view: WorkerView | None) -> bool:
     return isinstance(view, Exited) and (view.how, view.code) == ("exited", 0)
 
 

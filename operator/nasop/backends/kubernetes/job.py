@@ -8,7 +8,7 @@ from typing import Any
 from nasop.api.base import GROUP, KIND, VERSION
 from nasop.api.units import amount, seconds
 from nasop.backends.kubernetes.sidecar import with_sidecar, without_sidecar
-from nasop.engine.runtime import FILES_DIR, OUTPUT_DIR, WorkerSpec
+from nasop.engine.runtime import FILES_DIR, OUTPUT_DIR, WorkerRequest
 from nasop.protocol import (
     ADDRESS_VARIABLE,
     INSTANCE_VARIABLE,
@@ -29,7 +29,7 @@ TRIAL_LABEL = f"{GROUP}/trial"
 WORKER_LABEL = f"{GROUP}/worker"
 
 # A pod's deadline includes the time that its image takes to arrive.
-PULL_ALLOWANCE = 15 * 60
+PULL_SECONDS = 15 * 60
 _NOBODY = {"runAsNonRoot": True, "runAsUser": 10001, "runAsGroup": 10001}  # as in our images
 _POWERLESS = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 _STORE_VARIABLES = {
@@ -54,8 +54,8 @@ class Site:
     operator_url: str
     image: str
     image_pull_policy: str | None = None
-    helper_image: str = "nasop"
-    helper_pull_policy: str | None = None
+    sidecar_image: str = "nasop"
+    sidecar_pull_policy: str | None = None
     gpu_resource: str = "nvidia.com/gpu"
     pod_template: Object = field(default_factory=dict)  # the administrator's
     store_secret: str | None = None
@@ -69,30 +69,30 @@ class Site:
         return f"{self.name.replace('.', '-')[:40].rstrip('-')}-{self.run_id[:8]}-{worker}"
 
 
-def build_job(site: Site, order: WorkerSpec, token: str) -> Object:
+def build_job(site: Site, request: WorkerRequest, token: str) -> Object:
     """Later wins: our defaults, the administrator's template, the user's, the spec's own fields."""
-    settings, is_one_trial = order.settings, len(order.trials) == 1 and not order.reuse
+    settings, is_one_trial = request.settings, len(request.trials) == 1 and not request.reuse
     metadata = {
         "labels": {
             **settings.labels,
             "app.kubernetes.io/managed-by": "nasop",
             EXPERIMENT_LABEL: site.name,
             RUN_LABEL: site.run_id,
-            **({TRIAL_LABEL: str(order.trials[0])} if is_one_trial else {}),
-            WORKER_LABEL: str(order.worker),
+            **({TRIAL_LABEL: str(request.trials[0])} if is_one_trial else {}),
+            WORKER_LABEL: str(request.worker),
         },
         "annotations": settings.annotations,
     }
-    template = _defaults(site, order)
-    for layer in site.pod_template, settings.pod_template, _essentials(site, order, token):
+    template = _defaults(site, request)
+    for layer in site.pod_template, settings.pod_template, _essentials(site, request, token):
         template = merge(template, layer)
     template = merge(template, {"metadata": metadata})
-    template = merge(template, _files(order.launch.files))
+    template = merge(template, _files(request.launch.files))
     _reconcile(template["spec"])
-    if order.launch.sidecar:  # beneath the templates, which may then change its containers
-        pod, image = template["spec"], {"image": site.helper_image}
-        image |= {"imagePullPolicy": site.helper_pull_policy} if site.helper_pull_policy else {}
-        added = with_sidecar(pod, _container(pod), order.launch.sidecar, image, _store_keys(site))
+    if request.launch.sidecar:  # beneath the templates, which may then change its containers
+        pod, image = template["spec"], {"image": site.sidecar_image}
+        image |= {"imagePullPolicy": site.sidecar_pull_policy} if site.sidecar_pull_policy else {}
+        added = with_sidecar(pod, _container(pod), request.launch.sidecar, image, _store_keys(site))
         template["spec"] = merge(added, pod)
     else:
         template["spec"] = without_sidecar(template["spec"])
@@ -100,14 +100,18 @@ def build_job(site: Site, order: WorkerSpec, token: str) -> Object:
     # The engine makes every retry, with a new Job: it knows a failure from an interruption,
     # and does not wait out the Job controller's back-off.
     spec = {"backoffLimit": 0, "podReplacementPolicy": "Failed", "template": template}
-    if order.pods > 1:
-        spec |= {"completionMode": "Indexed", "completions": order.pods, "parallelism": order.pods}
+    if request.pods > 1:
+        spec |= {
+            "completionMode": "Indexed",
+            "completions": request.pods,
+            "parallelism": request.pods,
+        }
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
         "metadata": {
             **metadata,
-            "name": site.job_name(order.worker),
+            "name": site.job_name(request.worker),
             "namespace": site.namespace,
             "ownerReferences": [{**owner, "controller": True}],
         },
@@ -143,16 +147,16 @@ def merge(base: Any, over: Any, key: str = "") -> Any:
     return list(merged.values())
 
 
-def _defaults(site: Site, order: WorkerSpec) -> Object:
+def _defaults(site: Site, request: WorkerRequest) -> Object:
     """A pod that passes the `restricted` Pod Security Standard, or else `baseline`."""
     # A runtime's own 64 MiB of shared memory are too few for NCCL and for data loaders.
     scratch = {"nasop-shm": "/dev/shm", "nasop-output": f"{WORKER_DIR}/{OUTPUT_DIR}"}
-    is_ours = bool(order.launch.module)
+    is_ours = bool(request.launch.module)
     scratch |= {"nasop-tmp": "/tmp"} if is_ours else {"nasop-checkpoint": CHECKPOINT_DIR}
-    is_restricted = order.settings.restricted
+    is_restricted = request.settings.restricted
     env = {"PYTHONUNBUFFERED": "1"}
-    if (cpu := order.settings.resources.cpu) is not None:
-        threads = max(1, math.ceil(amount(cpu)) * order.pods // order.ranks)
+    if (cpu := request.settings.resources.cpu) is not None:
+        threads = max(1, math.ceil(amount(cpu)) * request.pods // request.ranks)
         env[THREADS_VARIABLE] = env["OMP_NUM_THREADS"] = str(threads)
     container: Object = {
         "name": CONTAINER,
@@ -181,9 +185,9 @@ def _defaults(site: Site, order: WorkerSpec) -> Object:
     }
 
 
-def _essentials(site: Site, order: WorkerSpec, token: str) -> Object:
-    settings, launch = order.settings, order.launch
-    limits = {"memory": settings.resources.memory, site.gpu_resource: order.gpus}
+def _essentials(site: Site, request: WorkerRequest, token: str) -> Object:
+    settings, launch = request.settings, request.launch
+    limits = {"memory": settings.resources.memory, site.gpu_resource: request.gpus}
     limits = {name: value for name, value in limits.items() if value}
     requests = limits | ({"cpu": settings.resources.cpu} if settings.resources.cpu else {})
     env = [v | {"value": _literal(v["value"])} if "value" in v else v for v in launch.env]
@@ -201,20 +205,20 @@ def _essentials(site: Site, order: WorkerSpec, token: str) -> Object:
     }
     if launch.module:
         container["command"] = ["python", "-m", launch.module]
-        container["env"] = env + _worker_variables(site, order, token)
+        container["env"] = env + _worker_variables(site, request, token)
     spec: Object = {
         "containers": [{name: value for name, value in container.items() if value}],
         "restartPolicy": "Never",
         "terminationGracePeriodSeconds": math.ceil(seconds(settings.grace_period)),
     }
-    if order.time_limit is not None:
-        spec["activeDeadlineSeconds"] = min(math.ceil(order.time_limit) + PULL_ALLOWANCE, 2**31 - 1)
+    if request.time_limit is not None:
+        spec["activeDeadlineSeconds"] = min(math.ceil(request.time_limit) + PULL_SECONDS, 2**31 - 1)
     return {"spec": spec}
 
 
-def _worker_variables(site: Site, order: WorkerSpec, token: str) -> list[Object]:
+def _worker_variables(site: Site, request: WorkerRequest, token: str) -> list[Object]:
     variables: list[Object] = [
-        {"name": URL_VARIABLE, "value": worker_url(site.operator_url, site.run_id, order.worker)},
+        {"name": URL_VARIABLE, "value": worker_url(site.operator_url, site.run_id, request.worker)},
         {"name": TOKEN_VARIABLE, "value": token},
         {"name": INSTANCE_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}},
         {"name": ADDRESS_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},

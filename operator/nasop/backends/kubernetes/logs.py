@@ -1,4 +1,4 @@
-"""Reads a trial container's output, or the lines that its helper passes on, from the API server."""
+"""Reads a trial container's output, or the lines that its sidecar passes on."""
 
 import re
 from collections.abc import AsyncGenerator, AsyncIterator

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from nasop.backends.kubernetes.job import CONTAINER
-from nasop.engine.runtime import STARTING, Exited, Running, Waiting, WorkerStatus
+from nasop.engine.runtime import STARTING, Exited, Running, Waiting, WorkerView
 
 Object = dict[str, Any]
 
@@ -18,7 +18,7 @@ _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 _COMMAND_FAULTS = ("exec:", "exec ", "argument list too long")
 
 
-def read_pod(pod: Object, now: float, *, gone: bool, ended_unasked: bool = False) -> WorkerStatus:
+def read_pod(pod: Object, now: float, *, gone: bool, ended_unasked: bool = False) -> WorkerView:
     """`ended_unasked`: its container was seen to end before anyone deleted the pod."""
     metadata, status = pod["metadata"], pod.get("status", {})
     state = _container_state(status)

@@ -1,4 +1,4 @@
-"""The helper's containers in a program's pod, and what their statuses say."""
+"""The sidecar's containers in a program's pod, and what their statuses say."""
 
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -62,14 +62,14 @@ def with_sidecar(
 
 
 def without_sidecar(pod: Object) -> Object:
-    """A template may change the helper's containers, and yet serve pods that have none."""
+    """A template may change the sidecar's containers, and yet serve pods that have none."""
     if not (given := pod.get("initContainers")):
         return pod
     return pod | {"initContainers": [each for each in given if each["name"] not in (SIDECAR, GATE)]}
 
 
 def _refuse_lasting_volume(pod: Object, trial: Object, folder: PurePosixPath) -> None:
-    """The helper empties the folder before it restores a save, so nothing else may live there."""
+    """The sidecar empties the folder before it restores a save, so nothing else may live there."""
     mounts = trial["volumeMounts"]
     names = {each["name"] for each in mounts if PurePosixPath(each["mountPath"]) == folder}
     for volume in pod["volumes"]:
@@ -104,7 +104,7 @@ def was_restored(pod: Object) -> bool:
 
 def sidecar_problem(pod: Object) -> str:
     ended = _state(pod, SIDECAR).get("terminated", {})
-    killed = "Its helper was killed before it had finished. Is trial.gracePeriod long enough?"
+    killed = "Its sidecar was killed before it had finished. Is trial.gracePeriod long enough?"
     return str(ended.get("message") or killed) if ended.get("exitCode") else ""
 
 

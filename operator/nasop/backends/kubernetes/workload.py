@@ -11,7 +11,7 @@ from nasop.backends.kubernetes.pods import (
     read_pod,
 )
 from nasop.backends.kubernetes.sidecar import has_running_sidecar, sidecar_problem
-from nasop.engine.runtime import Exited, Running, Waiting, WorkerStatus
+from nasop.engine.runtime import Exited, Running, Waiting, WorkerView
 
 # The kubelet can tell that a container has ended before it tells that the node was to blame.
 # With a sidecar the pod's own end never comes, so it is awaited only this long.
@@ -61,7 +61,7 @@ class Workload:
     def lingering_pods(self, now: float) -> list[Object]:
         return [pod for pod in self.pods.values() if not is_overdue(pod, now)]
 
-    def view(self, now: float) -> WorkerStatus:
+    def view(self, now: float) -> WorkerView:
         if self.removed:
             return Waiting(reason="Removing", message="", stopping=True)
         view = self.exited or (self._of_pod(self.last_pod, now) if self.last_pod else None)
@@ -83,7 +83,7 @@ class Workload:
             return replace(view, how="stopped") if view.how == "disrupted" else view
         return replace(view, stopping=True)
 
-    def _of_pod(self, pod: Object, now: float) -> WorkerStatus:
+    def _of_pod(self, pod: Object, now: float) -> WorkerView:
         gone = pod["metadata"]["uid"] not in self.pods or is_overdue(pod, now)
         view = read_pod(pod, now, gone=gone, ended_unasked=self.end_seen is not None)
         if not isinstance(view, Exited):
@@ -106,7 +106,7 @@ class Workload:
         if isinstance(view, Exited) and view.how in ("out of memory", "unstarted"):
             self.follower_end = view
 
-    def _with_followers(self, view: WorkerStatus, now: float) -> WorkerStatus:
+    def _with_followers(self, view: WorkerView, now: float) -> WorkerView:
         if isinstance(view, Exited) and (end := self.follower_end):  # which failed the Job
             return replace(view, how=end.how, message=end.message)
         wanted = self.job["spec"].get("completions", 1) if self.job else 1
@@ -120,7 +120,7 @@ class Workload:
         explained = [wait for wait in waits if wait != UNEXPLAINED]
         return replace((explained or waits)[0], is_partial=True) if waits else view
 
-    def _without_pod(self, now: float) -> WorkerStatus:
+    def _without_pod(self, now: float) -> WorkerView:
         conditions = self.job.get("status", {}).get("conditions", []) if self.job else []
         true = {condition["type"] for condition in conditions if condition["status"] == "True"}
         if self.job and not true & {"Complete", "Failed"}:

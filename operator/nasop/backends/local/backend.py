@@ -32,8 +32,8 @@ from nasop.engine.runtime import (
     Exited,
     Running,
     Waiting,
-    WorkerSpec,
-    WorkerStatus,
+    WorkerRequest,
+    WorkerView,
     shape_of,
 )
 from nasop.engine.util import DaemonThreads
@@ -56,8 +56,8 @@ _How = Literal["exited", "stopped", "disrupted", "out of memory", "unstarted"]
 
 @dataclass
 class _Worker:
-    order: WorkerSpec
-    view: WorkerStatus
+    request: WorkerRequest
+    view: WorkerView
     token: str = field(default_factory=secrets.token_hex)
     task: asyncio.Task[None] | None = None
     process: asyncio.subprocess.Process | None = None
@@ -68,7 +68,7 @@ class _Worker:
     lines: asyncio.Queue[list[bytes] | None] = field(default_factory=lambda: asyncio.Queue(16))
 
     async def pass_on(self, lines: list[bytes] | None) -> None:
-        if not (self.order.launch.module or self.removed):
+        if not (self.request.launch.module or self.removed):
             await self.lines.put(lines)
 
 
@@ -90,13 +90,15 @@ class LocalBackend(Backend):
         self._scratch = tempfile.TemporaryDirectory(prefix="nasop-", ignore_cleanup_errors=True)
         self._workers: dict[int, _Worker] = {}
 
-    def observe(self) -> Mapping[int, WorkerStatus]:
+    def observe(self) -> Mapping[int, WorkerView]:
         return {number: worker.view for number, worker in self._workers.items()}
 
-    async def start(self, order: WorkerSpec) -> None:
-        if order.worker not in self._workers:
+    async def start(self, request: WorkerRequest) -> None:
+        if request.worker not in self._workers:
             message = "Other trials hold the cores or GPUs that trial.resources asks for."
-            self._workers[order.worker] = _Worker(order, Waiting(reason="Queued", message=message))
+            self._workers[request.worker] = _Worker(
+                request, Waiting(reason="Queued", message=message)
+            )
             self._admit()
 
     async def stop(self, worker: int) -> None:
@@ -146,7 +148,7 @@ class LocalBackend(Backend):
         """Kills whatever still runs."""
         workers = list(self._workers.values())
         for worker in workers:
-            await self.remove(worker.order.worker)
+            await self.remove(worker.request.worker)
             if worker.process and worker.process.returncode is None:
                 worker.process.kill()
         await asyncio.gather(*(worker.task for worker in workers if worker.task))
@@ -156,8 +158,10 @@ class LocalBackend(Backend):
         for worker in self._workers.values():
             if worker.task or isinstance(worker.view, Exited):
                 continue
-            if (path := worker.order.launch.sidecar and worker.order.launch.metrics_path) and any(
-                other.order.launch.metrics_path == path and not isinstance(other.view, Exited)
+            if (
+                path := worker.request.launch.sidecar and worker.request.launch.metrics_path
+            ) and any(
+                other.request.launch.metrics_path == path and not isinstance(other.view, Exited)
                 for other in self._workers.values()
                 if other.task
             ):
@@ -165,7 +169,7 @@ class LocalBackend(Backend):
                     f"Another trial writes to {path}. ${{trial.outputDir}} gives each its own."
                 )
                 worker.view = Waiting(reason="Queued", message=message)
-            elif share := self._machine.take(_need(worker.order)):
+            elif share := self._machine.take(_need(worker.request)):
                 worker.view = Waiting(reason=STARTING, message="")
                 worker.task = asyncio.create_task(self._supervise(worker, share))
 
@@ -181,18 +185,18 @@ class LocalBackend(Backend):
                 "exited" if hopeless else "disrupted", f"Could not be started: {error}"
             )
         self._machine.give_back(share)
-        shutil.rmtree(self.worker_dir(worker.order.worker), ignore_errors=True)
+        shutil.rmtree(self.worker_dir(worker.request.worker), ignore_errors=True)
         if worker.removed:
-            del self._workers[worker.order.worker]
+            del self._workers[worker.request.worker]
         self._admit()
         self.on_change()
 
     async def _run(self, worker: _Worker, share: Share) -> Exited:
         instance, kills = secrets.token_hex(8), oom_kills()
         command, env = self._launch(worker, share, instance)
-        config = worker.order.launch.sidecar
+        config = worker.request.launch.sidecar
         sidecar = Sidecar(config) if config else None
-        _furnish(Path(self.worker_dir(worker.order.worker)), worker.order.launch.files)
+        _furnish(Path(self.worker_dir(worker.request.worker)), worker.request.launch.files)
         with ExitStack() as stack:
             held = []
             if config and config.checkpoint_dir:
@@ -206,7 +210,7 @@ class LocalBackend(Backend):
                 worker.had_saved_work = await asyncio.to_thread(self._prepare, sidecar, config)
             if worker.view.stopping:
                 return _never_ran("stopped")
-            started, grace = time.time(), seconds(worker.order.settings.grace_period)
+            started, grace = time.time(), seconds(worker.request.settings.grace_period)
             worker.process = process = await asyncio.create_subprocess_exec(
                 *[sys.executable, "-I", "-S", keeper.__file__, str(grace), *command],
                 stdin=asyncio.subprocess.PIPE,
@@ -218,7 +222,7 @@ class LocalBackend(Backend):
             )
         worker.view = Running(instance=instance, started=started, stopping=worker.view.stopping)
         if worker.view.stopping:
-            await self.stop(worker.order.worker)
+            await self.stop(worker.request.worker)
         self.on_change()
         attending = sidecar and asyncio.create_task(_attend(sidecar, worker, process))
         code, last_line = await self._follow(worker, process)
@@ -251,22 +255,22 @@ class LocalBackend(Backend):
         self, worker: _Worker, share: Share, instance: str
     ) -> tuple[list[str], dict[str, str]]:
         """The worker's command and environment."""
-        order = worker.order
+        request = worker.request
         env = {"PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": str(share.threads), **os.environ}
         if share.gpus:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(share.gpus)
         # A variable that comes from a Secret keeps the value that it has here.
-        env |= {v["name"]: v.get("value", "") for v in order.launch.env if "valueFrom" not in v}
-        if order.launch.module:
+        env |= {v["name"]: v.get("value", "") for v in request.launch.env if "valueFrom" not in v}
+        if request.launch.module:
             # -P: a file in the working folder must not shadow a module.
-            command = [sys.executable, "-P", "-m", order.launch.module]
-            env[URL_VARIABLE] = self._worker_url(order.worker)
+            command = [sys.executable, "-P", "-m", request.launch.module]
+            env[URL_VARIABLE] = self._worker_url(request.worker)
             env[TOKEN_VARIABLE] = worker.token
             env[INSTANCE_VARIABLE] = instance
-            env[SCRATCH_VARIABLE] = self.worker_dir(order.worker)
+            env[SCRATCH_VARIABLE] = self.worker_dir(request.worker)
             env[THREADS_VARIABLE] = str(share.threads)
         else:
-            command = [*order.launch.command, *order.launch.args]
+            command = [*request.launch.command, *request.launch.args]
         return command, env
 
     async def _follow(
@@ -278,7 +282,7 @@ class LocalBackend(Backend):
         while chunk := await process.stdout.read(1 << 16):
             worker.log += chunk
             del worker.log[:-MAX_LOG_BYTES]
-            if not worker.order.launch.metrics_path:
+            if not worker.request.launch.metrics_path:
                 await worker.pass_on(splitter.feed(chunk))
         code = await process.wait()
         if code < 0 and group.isdigit():  # the keeper was killed before it could clear up
@@ -310,11 +314,11 @@ def _furnish(folder: Path, files: dict[str, str]) -> None:
         path.chmod(0o555)
 
 
-def _need(order: WorkerSpec) -> Need:
+def _need(request: WorkerRequest) -> Need:
     """What would be several pods on a cluster is one process and its children here."""
-    cpu, pods = order.settings.resources.cpu, shape_of(order.settings).pods
-    cores = 0.0 if cpu is None else amount(cpu) * min(pods, order.ranks)
-    return Need(cores=cores, gpus=order.gpus, ranks=order.ranks, parallel=order.parallel)
+    cpu, pods = request.settings.resources.cpu, shape_of(request.settings).pods
+    cores = 0.0 if cpu is None else amount(cpu) * min(pods, request.ranks)
+    return Need(cores=cores, gpus=request.gpus, ranks=request.ranks, parallel=request.parallel)
 
 
 def _never_ran(how: _How, message: str = "") -> Exited:

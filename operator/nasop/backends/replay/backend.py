@@ -7,7 +7,14 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from nasop.engine.runtime import PARAMS_VARIABLE, Backend, Exited, Running, WorkerSpec, WorkerStatus
+from nasop.engine.runtime import (
+    PARAMS_VARIABLE,
+    Backend,
+    Exited,
+    Running,
+    WorkerRequest,
+    WorkerView,
+)
 
 
 class Step(NamedTuple):
@@ -37,17 +44,20 @@ class ReplayBackend(Backend):
         self._jobs: dict[int, _Job] = {}
         self._steps_left: dict[int, deque[Step]] = {}  # by trial
 
-    def observe(self) -> Mapping[int, WorkerStatus]:
+    def observe(self) -> Mapping[int, WorkerView]:
         return {worker: job.view for worker, job in self._jobs.items()}
 
-    async def start(self, order: WorkerSpec) -> None:
-        [trial] = order.trials
+    async def start(self, request: WorkerRequest) -> None:
+        [trial] = request.trials
         if trial not in self._steps_left:
-            [text] = (v["value"] for v in order.launch.env if v["name"] == PARAMS_VARIABLE)
+            [text] = (v["value"] for v in request.launch.env if v["name"] == PARAMS_VARIABLE)
             self._steps_left[trial] = deque(self._script(json.loads(text)))
-        if order.worker not in self._jobs:
-            job = _Job(Running(instance=f"replay-{order.worker}", started=self._clock()))
-            self._jobs[order.worker], job.player = job, asyncio.create_task(self._play(job, trial))
+        if request.worker not in self._jobs:
+            job = _Job(Running(instance=f"replay-{request.worker}", started=self._clock()))
+            self._jobs[request.worker], job.player = (
+                job,
+                asyncio.create_task(self._play(job, trial)),
+            )
             self.on_change()
 
     async def stop(self, worker: int) -> None:

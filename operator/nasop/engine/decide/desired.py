@@ -26,7 +26,7 @@ class DesiredState:
 def review_spec(
     desired: DesiredState, state: State | None, now: float
 ) -> e.SpecApplied | Conclusion | None:
-    """The event that grants the wish, or the objection to it, or None if it is old news."""
+    """The event that applies the desired spec, or why it is refused, or None if it is applied."""
     if isinstance(desired.spec, SpecError):
         return Conclusion("Failed", INVALID_SPEC, str(desired.spec))
     # Where the run lives, and whether it rests, are no part of what it is.

@@ -3,25 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from nasop.engine.runtime import Exited, Running, Waiting, WorkerStatus
+from nasop.engine.runtime import Exited, Running, Waiting, WorkerView
 from nasop.engine.state import Attempt, Work
 
 
 @dataclass(frozen=True, kw_only=True)
 class ObservedState:
     now: float
-    workers: Mapping[int, WorkerStatus]
+    workers: Mapping[int, WorkerView]
     stopped_by: list[str] = field(default_factory=list)
     stopped_trials: frozenset[int] = frozenset()  # trials that a user has asked to stop
     is_local: bool = False  # see Backend
-    # What follows lives in memory only. A restart resets these clocks, which only delays a verdict.
+    # What follows lives in memory only. A restart resets these clocks, which only delays a timeout.
     awake_since: float = 0.0
     heard: Mapping[str, float] = field(default_factory=dict)  # by instance: its last progress
     read: Mapping[str, list[str]] = field(default_factory=dict)  # programs read to the end
     stuck_since: float | None = None  # trials wait and none runs
     broken_since: float | None = None  # the same, for a reason that needs mending
 
-    def view(self, work: Work) -> WorkerStatus | None:
+    def view(self, work: Work) -> WorkerView | None:
         return None if work.worker is None else self.workers.get(work.worker)
 
     def is_live(self, work: Work) -> bool:

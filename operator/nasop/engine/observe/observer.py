@@ -1,4 +1,4 @@
-"""Gathers the World for each decision, and remembers what is not worth a journal entry."""
+"""Gathers the observed state for each decision, and remembers what is not worth a journal entry."""
 
 from dataclasses import replace
 
@@ -39,7 +39,7 @@ class Observer:
         )
 
     def survey(self, state: State) -> ObservedState:
-        """The world, after bringing the clock of a standstill up to date."""
+        """What is observed, after bringing the clock of a standstill up to date."""
         observed = self.observed()
         # A queue that holds Jobs back is doing what it was asked to.
         waits = [wait for wait in standstill(state, observed) if not wait.suspended]

@@ -9,12 +9,12 @@ from nasop.engine.decide import Action, stall_deadline, stall_timeout
 from nasop.engine.observe import RunContext, time_limit
 from nasop.engine.reconcile.records import RecordWriter
 from nasop.engine.reconcile.sweep import sweep
-from nasop.engine.runtime import WorkerRefused, WorkerSpec, shape_of
+from nasop.engine.runtime import WorkerRefused, WorkerRequest, shape_of
 from nasop.engine.state import events as e
 from nasop.engine.state import fail
 from nasop.engine.suggest import SchedulerDriver, Suggester, timing_settings
 from nasop.engine.util import printable
-from nasop.engine.workers import Relay, WorkerService, collect, record_uploads
+from nasop.engine.workers import Relay, WorkerService, collect_worker, record_uploads
 from nasop.protocol import Cause
 from nasop.schedule import Fork
 from nasop.store import StoreError
@@ -48,7 +48,7 @@ class Actions:
             case "stop":
                 await self._stop(action.subject)
             case "collect":
-                await collect(self._context, self._service, action.subject)
+                await collect_worker(self._context, self._service, action.subject)
             case "remove":
                 await self._remove(action.subject)
             case "check":
@@ -92,7 +92,7 @@ class Actions:
             return
         own = first if len(trials) == 1 and not worker.reuse else None
         is_on_target = worker.aux_task and worker.aux_task.is_on_target
-        order = WorkerSpec(
+        request = WorkerRequest(
             worker=number,
             trials=worker.trials,
             settings=timing_settings(state.manifest) if is_on_target else spec.trial,
@@ -105,7 +105,7 @@ class Actions:
             time_limit=None if worker.aux_task else time_limit(state, observed, own, worker.gpus),
         )
         try:
-            await context.backend.start(order)
+            await context.backend.start(request)
         except WorkerRefused as error:
             message = printable(str(error))
             context.record(e.Halted(at=context.now(), reason="JobRefused", message=message))

@@ -13,7 +13,7 @@ from nasop.engine.runtime import trial_tag
 from nasop.engine.state import events as e
 from nasop.engine.state import read_versions
 from nasop.engine.status import log_line
-from nasop.records import file_rows
+from nasop.records import write_rows
 from nasop.store import layout
 
 MAX_WRITERS = 3  # at once; more would crowd out the journal, which workers wait for
@@ -38,7 +38,7 @@ class RecordWriter:
             layout.records_folder(trial_tag(number, trial.decisions))
         )
         await self._context.commit()  # no file may tell of a step that a crash could undo
-        await asyncio.to_thread(file_rows, folder, rows)
+        await asyncio.to_thread(write_rows, folder, rows)
         if self._context.epoch == epoch:
             self._context.record(e.RecordsFiled(trial=number, steps=steps))
 

@@ -9,8 +9,8 @@ from nasop.engine.runtime.backend import (
     Running,
     Waiting,
     WorkerRefused,
-    WorkerSpec,
-    WorkerStatus,
+    WorkerRequest,
+    WorkerView,
 )
 from nasop.engine.runtime.base import Runtime
 from nasop.engine.runtime.command import (
@@ -40,8 +40,8 @@ __all__ = [
     "Runtime",
     "Waiting",
     "WorkerRefused",
-    "WorkerSpec",
-    "WorkerStatus",
+    "WorkerRequest",
+    "WorkerView",
     "check_references",
     "cites_trial",
     "runtime_of",

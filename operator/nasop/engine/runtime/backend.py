@@ -37,7 +37,7 @@ class Launch:
 
 
 @dataclass(frozen=True, kw_only=True)
-class WorkerSpec:
+class WorkerRequest:
     """A worker to start."""
 
     worker: int
@@ -90,7 +90,7 @@ class Exited:
     stopping: bool = False
 
 
-WorkerStatus = Waiting | Running | Exited
+WorkerView = Waiting | Running | Exited
 
 
 class Backend(ABC):
@@ -104,11 +104,11 @@ class Backend(ABC):
         self.images: set[str] = set()  # that workers were seen to run in, with their digests
 
     @abstractmethod
-    def observe(self) -> Mapping[int, WorkerStatus]:
+    def observe(self) -> Mapping[int, WorkerView]:
         """Every worker that was started and not yet removed, as far as anything is left of it."""
 
     @abstractmethod
-    async def start(self, order: WorkerSpec) -> None:
+    async def start(self, request: WorkerRequest) -> None:
         """Raises WorkerRefused or BackendError, or else `observe` shows the worker from now on."""
 
     @abstractmethod

@@ -19,7 +19,7 @@ class WorkerShape:
         return int(min(self.gpu, trials) if self.pack > 1 else self.gpu * self.pods)
 
     def workers(self, trials: int) -> int:
-        """How many it takes to seat this many."""
+        """How many it takes for this many."""
         return math.ceil(trials / self.pack)
 
     @property

@@ -148,9 +148,13 @@ def _usage(spend: Spend) -> api.Usage:
 
 def _spent(state: State, observed: ObservedState) -> api.Spent:
     spend = spent(state, observed)
-    tasks = _usage(auxiliary_spent(state, observed)) if state.auxiliary.attempts else None
+    tasks = api.AuxiliaryUsage(**dict(_usage(auxiliary_spent(state, observed))))
     uses = {use: _hours(seconds) for use, seconds in split(state, spend.gpu_seconds).items()}
-    return api.Spent(**dict(_usage(spend)), gpu_hours_by_use=api.GpuUse(**uses), auxiliary=tasks)
+    return api.Spent(
+        **dict(_usage(spend)),
+        gpu_hours_by_use=api.GpuUse(**uses),
+        auxiliary=tasks if state.auxiliary.attempts else None,
+    )
 
 
 def _hours(seconds: float) -> float:

@@ -16,7 +16,7 @@ from nasop.protocol import EXIT_INTERRUPTED
 from nasop.store import layout
 
 
-async def collect(context: RunContext, service: WorkerService, number: int) -> None:
+async def collect_worker(context: RunContext, service: WorkerService, number: int) -> None:
     """First gathers, which takes time, and then records in one go."""
     epoch, state = context.epoch, context.state
     if (worker := state.workers.get(number)) is None:

@@ -14,7 +14,7 @@ def stop_flags(body: Object) -> tuple[str, ...]:
     return tuple(name for name, is_set in flags.items() if is_set)
 
 
-def dismissed_trials(body: Object, run: str) -> frozenset[int]:
+def stopped_trials(body: Object, run: str) -> frozenset[int]:
     keys = (key for key, value in _annotations(body).items() if value == run)
     parts = (key.partition(STOP_TRIAL_ANNOTATION) for key in keys)
     return frozenset(

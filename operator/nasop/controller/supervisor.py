@@ -14,7 +14,7 @@ from nasop.api.status import Status, StorageAccess
 from nasop.backends.kubernetes.api import Api, ApiError, Object
 from nasop.backends.kubernetes.backend import KubernetesBackend
 from nasop.backends.kubernetes.job import Site
-from nasop.controller.flags import dismissed_trials, stop_flags
+from nasop.controller.flags import stop_flags, stopped_trials
 from nasop.controller.publisher import Publisher
 from nasop.controller.settings import Location, Settings
 from nasop.controller.storage import Access, gain_access, guard_against_move, locate
@@ -172,7 +172,7 @@ class Supervisor:
             owner=self.uid,
             generation=generation,
             stopped_by=stop_flags(body),
-            stopped_trials=dismissed_trials(body, self._run_name),
+            stopped_trials=stopped_trials(body, self._run_name),
         )
 
     def _check(self, body: Object) -> Spec | SpecError:

@@ -10,6 +10,7 @@ from typing import Any
 
 from nasop.api.status import Status
 from nasop.api.units import counted, format_duration
+from nasop.engine.decide import due_task
 from nasop.engine.observe import ObservedState
 from nasop.engine.runtime import trial_tag
 from nasop.engine.state import (
@@ -77,7 +78,7 @@ class StoredRun:
             stop_flags=state.stopped_by,
             is_pausing=bool(conclusion or state.stopped_by),
             is_idle=not state.workers,
-            is_settled=not state.workers,
+            is_settled=not (state.workers or due_task(state, observed, conclusion)),
         )
         status = build_status(state, observed, self.store.url, facts)
         if state.running and (silence := time.time() - seen) > ABANDONED_AFTER:
@@ -105,8 +106,7 @@ class StoredRun:
         trial = self.trial(number)
         if trial.checkpoint:
             return trial.checkpoint
-        was_swept = trial.scored and trial.scored.checkpoint
-        why = "checkpoints.keepTop had no place for it" if was_swept else "it has saved none"
+        why = "checkpoints.keepTop had no place for it" if trial.was_swept else "it has saved none"
         raise NotFound(f"trial {trial.number} has no checkpoint in the store: {why}")
 
     def best_first(self, trials: Iterable[TrialState]) -> list[TrialState]:

@@ -29,6 +29,8 @@ from nasop.store.manifests import DamagedCheckpoint, Entry, Manifest, manifest_k
 # seconds. A program that never rests that long gets by with BRIEF_REST after RESTLESS seconds.
 REST, BRIEF_REST, RESTLESS = 2.0, 0.05, 15.0
 SPACING = 5.0  # between uploads
+# Only an engine removes them. Once so many lie in the store, each doubles the spacing.
+PLENTY, MAX_SPACING = 12, 600.0
 WATCH_EVERY = 0.1  # during one
 OVERDUE = 60.0  # an open file that holds them up for this long is worth a warning
 _UNSOUND = "unsound"  # in place of a checkpoint: the folder is not to be used as it is
@@ -47,6 +49,7 @@ class Saver:
         self._digests: dict[tuple[str, Mark], str] = {}
         self._watch = Watch(self._folder)
         self._clean, self._next_upload = time.monotonic(), 0.0
+        self._surplus = 0
         self.warnings: list[str] = []
 
     def restore(self) -> bool:
@@ -82,7 +85,7 @@ class Saver:
             if now < self._clean + RESTLESS:
                 return
             time.sleep(BRIEF_REST)
-        self._next_upload = now + SPACING
+        self._next_upload = now + min(SPACING * 2 ** min(self._surplus, 10), MAX_SPACING)
         with ThreadPoolExecutor(1) as thread:
             upload = thread.submit(self._upload, found, doubtful=False)
             while not wait([upload], WATCH_EVERY).done:  # it may be killed in its next save
@@ -158,7 +161,8 @@ class Saver:
         trial, writer = self._config.trial, self._writer
         keys = set(trial_keys(self._run, trial))
         writer.stored = {digest: key for digest, key in writer.stored.items() if key in keys}
-        whole = (each for each in map(checkpoint_of, keys) if manifest_key(each) in keys)
+        whole = {each for each in map(checkpoint_of, keys) if manifest_key(each) in keys}
+        self._surplus = max(0, len(whole) - PLENTY)
         last = max((position_of(each)[1] for each in whole), default=0)
         return layout.checkpoint_folder(trial, self._config.worker, last + 1)
 

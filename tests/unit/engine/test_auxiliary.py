@@ -5,7 +5,8 @@ import pytest
 from nasop.api.units import seconds
 from nasop.engine.runtime import Waiting
 from nasop.engine.state.endings import MAX_TRIES
-from nasop.protocol import TaskResult
+from nasop.protocol import EXIT_INTERRUPTED, TaskResult
+from nasop.results import find_run
 from nasop.store.stopfile import write_stop_file
 from tests.simulation.simulation import find
 from tests.simulation.specs import TABLE, TABLE_INFO, builtin
@@ -174,4 +175,14 @@ def test_a_search_has_not_succeeded_while_its_last_task_waits_to_be_tried_again(
         sim.run_for(0.01)
     sim.run_for(2)
     assert (sim.cluster.jobs, sim.status.phase) == ({}, "Running")
+    assert find_run(sim.root, "default", "test").status().phase == "Running"
+    assert is_whole(sim.run_to_end())
+
+
+def test_one_that_interrupts_itself_has_as_many_tries_as_one_that_is_evicted(simulate):
+    sim = simulate(table(), step_seconds=10)
+    for _ in range(MAX_TRIES - 1):
+        run_to_task(sim, "inspect")
+        sim.live_pods[0].kill("exited", EXIT_INTERRUPTED)
+        sim.run_for(0.01)
     assert is_whole(sim.run_to_end())

@@ -1,10 +1,12 @@
 """Workers that take trial after trial."""
 
 import asyncio
+from unittest import mock
 
 import pytest
 
 from nasop.engine.runtime import Waiting
+from nasop.engine.state import events
 from nasop.protocol import Cause, Claim, Ending
 from tests.simulation.specs import CRASH, SCORE, builtin, curves
 
@@ -126,3 +128,17 @@ def test_an_edit_replaces_a_job_of_which_only_some_pods_run(simulate):
     sim.edit(trial={"workers": 1})
     sim.run_for(60)
     assert [job.request.pods for job in sim.cluster.jobs.values()] == [1]
+
+
+def test_a_warm_worker_from_before_an_upgrade_ends_its_trial_and_gets_no_other(simulate):
+    spec = builtin(budget={"trials": 3, "parallel": 1}, trial={"reuse": True})
+    with (
+        mock.patch("nasop.engine.decide.placement._launched", events.WorkerLaunched),
+        mock.patch("nasop.store.manifests.VERSION", 1),
+    ):
+        sim = simulate(spec)
+        sim.run_to_step(0, 1)
+    sim.restart()
+    assert sim.run_to_end().trials.succeeded == 3
+    assert [pod.trials for pod in sim.cluster.pods] == [[0], [1, 2]]
+    assert sim.trials[0].attempts == 1

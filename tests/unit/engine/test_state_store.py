@@ -62,7 +62,7 @@ def test_a_change_to_the_state_or_the_reducer_comes_with_a_new_snapshot_layout()
     reduced = store._SNAPSHOT.dump_python(
         snapshot, mode="json", exclude={"state": {"spec", "manifest"}}
     )
-    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (10, "fa2b80e836aa", "88c41f605051")
+    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (10, "f4654bfd1440", "6d80b687d752")
 
 
 @pytest.mark.parametrize("make", [builtin, program])

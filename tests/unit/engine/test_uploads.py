@@ -69,3 +69,16 @@ def test_what_a_failed_program_left_half_written_is_removed(simulate):
     sim = simulate(program(trial={"args": ["${trial.checkpointDir}"]}), program=crashing)
     sim.run_to_end()
     assert whole(sim) == [layout.checkpoint_folder(0, 0, STEPS)]
+
+
+def test_no_step_counts_on_a_save_that_a_sidecar_from_before_an_upgrade_will_remove(simulate):
+    async def released(sim, pod):
+        for step in 1, 2, 3:
+            await sim.work(pod, 20)
+            save = {"version": 1, "entries": {f"step-{step}-{step}": {}}}
+            sim.store.put(layout.full_name(0, f"0-{step}"), json.dumps(save).encode())
+            sim.store.delete([layout.full_name(0, f"0-{step - 2}")])
+            pod.print(json.dumps({"step": step, SCORE: -step}))
+
+    sim = simulate(program(trial={"sdk": True}), program=released)
+    assert sim.run_to_end().best.checkpoint.endswith("/saves/states/0-3.json")

@@ -347,3 +347,13 @@ def test_a_file_that_holds_up_every_upload_is_named(machine, store, monkeypatch)
         first.save(model="1")
     killed(first, store)
     assert "'study.db' was open for writing" in first.saver.warnings[0]
+
+
+def test_uploads_slow_down_while_no_engine_removes_them(machine, store, monkeypatch):
+    first, now = machine(), [saver.time.monotonic()]
+    monkeypatch.setattr(saver, "SPACING", 5)
+    monkeypatch.setattr(saver.time, "monotonic", lambda: now[0])
+    for step in range(240):
+        now[0] += 5
+        first.save(step="x" * step)
+    assert saver.PLENTY < len(collect(store)) < saver.PLENTY + 12

@@ -1,5 +1,6 @@
 """The pure function from a run's state and what is observed to events and actions."""
 
+from nasop.engine.decide.auxiliary import due_task
 from nasop.engine.decide.deadlines import stall_deadline, stall_timeout
 from nasop.engine.decide.decision import decide
 from nasop.engine.decide.desired import DesiredState, review_spec
@@ -12,6 +13,7 @@ __all__ = [
     "ReconcilePlan",
     "Retention",
     "decide",
+    "due_task",
     "retention_of",
     "review_spec",
     "stall_deadline",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from nasop.engine.decide.plan import Action, ReconcilePlan
 from nasop.engine.observe import ObservedState, retry_time
@@ -9,10 +10,12 @@ from nasop.engine.runtime import STARTING, Exited, Running, Waiting, shape_of
 from nasop.engine.state import State, TrialState, Worker
 from nasop.engine.state import events as e
 from nasop.schedule import Fork, Resume
-from nasop.store import layout
+from nasop.store import layout, manifests
 
 # The scheduler's use for a free slot, which follows from the state.
 Fill = Callable[[], Resume | Fork | e.Halted | None]
+
+_launched = partial(e.WorkerLaunched, checkpoints=manifests.VERSION)
 
 
 def free_workers(plan: ReconcilePlan, state: State, observed: ObservedState) -> None:
@@ -77,8 +80,7 @@ def place_task(plan: ReconcilePlan, state: State, observed: ObservedState) -> No
         return
     hardware, worker = state.manifest.hardware, state.next_worker
     gpus = math.ceil(hardware.gpus) if hardware and task.is_on_target else 0
-    launched = e.WorkerLaunched(at=plan.now, worker=worker, trials=[], gpus=gpus, aux_task=task)
-    plan.events.append(launched)
+    plan.events.append(_launched(at=plan.now, worker=worker, trials=[], gpus=gpus, aux_task=task))
 
 
 def _suits(state: State, worker: Worker, trials: list[int]) -> bool:
@@ -152,7 +154,7 @@ def _launch(
         packs = packs[: all(isinstance(view, Running | Exited) for view in views)]
     for offset, trials in enumerate(packs):
         plan.events.append(
-            e.WorkerLaunched(
+            _launched(
                 at=plan.now,
                 worker=state.next_worker + offset,
                 trials=trials,

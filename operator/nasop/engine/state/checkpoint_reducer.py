@@ -22,6 +22,7 @@ def forget(state: State, trial: TrialState, event: e.CheckpointsSwept) -> None:
     removed = {layout.full_name(trial.number, name) for name in event.removed}
     trial.checkpoints = [kept for kept in trial.checkpoints if kept.folder not in removed]
     if not trial.checkpoints:
+        trial.was_swept |= bool(removed)
         state.finished_with_checkpoints.discard(trial.number)
     if event.revision == trial.checkpoint_revision:
         state.unswept.discard(trial.number)

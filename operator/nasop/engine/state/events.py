@@ -179,6 +179,7 @@ class WorkerLaunched:
     ranks: int = 1
     pods: int = 1
     reuse: bool = False
+    checkpoints: int = 1  # the version that was current, and so the newest that it can read
     aux_task: Annotated[AuxiliaryTask | None, Field(alias="errand")] = None
 
 

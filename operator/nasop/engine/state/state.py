@@ -43,7 +43,7 @@ class Worker:
     reuse: bool = False
     aux_task: AuxiliaryTask | None = None
     has_claimed: bool = False  # since then
-    outdated: bool = False  # `spec.trial` has been edited since
+    outdated: bool = False  # `spec.trial` has been edited since, or nasop upgraded
     instances: list[str] = field(default_factory=list)  # every process that has claimed
 
 

@@ -120,6 +120,7 @@ class TrialState(Work):
     inherited: Step | None = None
     checkpoints: list[Checkpoint] = field(default_factory=list)  # oldest first
     checkpoint_revision: int = 0
+    was_swept: bool = False  # it had some, and none is left
 
     outcome: Outcome | None = None
     cause: Cause | None = None

@@ -4,6 +4,7 @@ from nasop.engine.state import checkpoint_reducer, usage
 from nasop.engine.state import events as e
 from nasop.engine.state.state import State, Worker
 from nasop.engine.state.work import Attempt, TrialState, Work
+from nasop.store import manifests
 
 
 def launch(state: State, event: e.WorkerLaunched) -> None:
@@ -16,6 +17,7 @@ def launch(state: State, event: e.WorkerLaunched) -> None:
         ranks=event.ranks,
         pods=event.pods,
         reuse=event.reuse,
+        outdated=event.checkpoints < manifests.VERSION,
     )
     assign(state, worker, event)
 

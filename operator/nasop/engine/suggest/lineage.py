@@ -14,7 +14,7 @@ from nasop.space.space import Parent
 from nasop.store import Store
 from nasop.store.checkpoints import fetch_temporarily
 from nasop.store.journal import JournalError
-from nasop.store.manifests import DamagedCheckpoint
+from nasop.store.manifests import DamagedCheckpoint, is_save
 
 
 def supernet_of(state: State) -> Start | None:
@@ -45,6 +45,8 @@ def fork_point(state: State, parent: TrialState) -> str | None:
     if parent.outcome or not parent.checkpoints:
         return None
     newest = parent.checkpoints[-1]
+    if is_save(newest.folder) and parent.worker is not None:  # its old sidecar will remove it
+        return None
     step = parent.furthest_step if newest.step is None else newest.step
     ends = filter(None, [state.runtime.last_step(parent.config), state.spec.scheduler.max_steps])
     return newest.folder if all(step < end for end in ends) else None

@@ -4,9 +4,17 @@ import signal
 
 from nasop.api.spec import Spec
 from nasop.engine.runtime import Exited, runtime_of
-from nasop.engine.state import MAX_KILLS, TrialState, Work, fail, finish, retry_later
+from nasop.engine.state import (
+    MAX_KILLS,
+    AuxiliaryState,
+    TrialState,
+    Work,
+    fail,
+    finish,
+    retry_later,
+)
 from nasop.engine.state import events as e
-from nasop.protocol import Cause
+from nasop.protocol import EXIT_INTERRUPTED, Cause
 
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 _GPU_MEMORY_ERRORS = ("CUDA out of memory", "CUDA error: out of memory", "RESOURCE_EXHAUSTED")
@@ -28,6 +36,8 @@ def explain(
         return None
     if exited.how == "disrupted":
         return retry_later(work, "disrupted", exited.message, at)
+    if isinstance(work, AuxiliaryState) and exited.code == EXIT_INTERRUPTED:  # it has no report
+        return retry_later(work, "disrupted", f"It was interrupted. {exited.message}", at)
     if exited.how == "unstarted":
         return retry_later(work, "blocked", exited.message, at)
     if exited.how == "out of memory":

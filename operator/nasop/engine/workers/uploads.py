@@ -9,7 +9,7 @@ from nasop.engine.state import TrialState
 from nasop.engine.state import events as e
 from nasop.store import Store
 from nasop.store.checkpoints import Position, newest_manifests, position_of
-from nasop.store.manifests import Manifest, manifest_key
+from nasop.store.manifests import Manifest, is_save, manifest_key
 
 
 async def record_uploads(context: RunContext, number: int, exited: Exited | None = None) -> None:
@@ -19,7 +19,8 @@ async def record_uploads(context: RunContext, number: int, exited: Exited | None
     found = await asyncio.to_thread(find_uploads, context.store, number, _newest(trial), exited)
     for checkpoint, manifest in found:
         if context.epoch == epoch and position_of(checkpoint) > _newest(trial):
-            step = runtime.step_of(manifest.entries)
+            # A sidecar from before an upgrade removes its own, so no step may count on one.
+            step = None if is_save(checkpoint) else runtime.step_of(manifest.entries)
             context.record(e.CheckpointUploaded(trial=number, checkpoint=checkpoint, step=step))
 
 

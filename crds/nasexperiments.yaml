@@ -1523,6 +1523,9 @@ spec:
                   checkpoint:
                     type: string
                     description: The URL of that step's checkpoint.
+                  checkpointNote:
+                    type: string
+                    description: Says so if that is not known to be this step's.
                   testMetrics:
                     type: object
                     additionalProperties:

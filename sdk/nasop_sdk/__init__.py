@@ -14,6 +14,7 @@ import shutil
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -24,7 +25,9 @@ __all__ = ["Trainable", "Trial"]
 
 _STOPPED = 128 + signal.SIGTERM
 _MAX_LINE_BYTES = 256 << 10  # nasop reads no longer line
-_CHECKPOINT = re.compile(r"step-([0-9]+)-([0-9]+)")
+_CHECKPOINT = re.compile(r"step-([0-9]+)-([0-9]+)\+?")  # with a plus, it is past that step
+# A report waits so long for its answer. Quick steps wait less: a tenth of the time, after a start.
+_PATIENCE, _FIRST_WAITS, _WAITING_SHARE = 5.0, 15.0, 0.1
 
 
 class Trial:
@@ -47,6 +50,8 @@ class Trial:
         self.restored: Path | None
         self.step, self._serial, self.restored = max(self._checkpoints(), default=(0, 0, None))
         self._stop = _Stop()
+        self._sidecar = _Sidecar(self._folder if self._is_first_rank else None)
+        self._answer = "continue"
         if self._is_supervised and self._is_first_rank and not self._folder:
             cause = "without `trial.sdk: true`, no checkpoint is kept, and number and seed are 0"
             print(f"nasop_sdk: {cause}", file=sys.stderr)
@@ -64,14 +69,24 @@ class Trial:
         line = json.dumps(plain)
         if len(line) > _MAX_LINE_BYTES:
             raise ValueError(f"a report may have {_MAX_LINE_BYTES:,} bytes, not {len(line):,}")
+        if self._answer != "continue":
+            self._stop.ask()
+        loss = self._sidecar.loss_in(plain)
         # A crash between the line and the checkpoint repeats a step. The reverse would skip one.
-        with self._stop.deferred(), self._saving(save, step):
+        with self._stop.deferred(), self._saving(save, step) as draft:
             self._print(line)
             self.step = step
+            if loss is not None:
+                self._sidecar.keep_if_best(draft, loss)
+        if loss is not None:
+            self._answer = self._sidecar.answer_to(step)
+        # Otherwise the script may be about to save by itself, or to finish in its own way.
+        if self._answer == "stop" and save:
+            self._stop.ask()
 
     def save(self, save: Callable[[Path], object]) -> None:
         """A checkpoint between two reports, as from `on_stop`. It counts no step."""
-        with self._stop.deferred(), self._saving(save, self.step):
+        with self._stop.deferred(), self._saving(save, self.step, "+"):
             pass
 
     def on_stop(self, callback: Callable[[], object]) -> Callable[[], object]:
@@ -85,22 +100,23 @@ class Trial:
                 yield int(match[1]), int(match[2]), path
 
     @contextmanager
-    def _saving(self, save: Callable[[Path], object] | None, step: int) -> Iterator[None]:
+    def _saving(
+        self, save: Callable[[Path], object] | None, step: int, suffix: str = ""
+    ) -> Iterator[Path | None]:
         """Writes a checkpoint before the block, which takes the last one's place after it."""
         if not (save and self._folder and self._is_first_rank):
-            yield
+            yield None
             return
         for leftover in list(self._folder.glob("step-*.tmp")):
             shutil.rmtree(leftover, ignore_errors=True)
         self._serial += 1
-        draft = self._folder / f"step-{step}-{self._serial}.tmp"
+        draft = self._folder / f"step-{step}-{self._serial}{suffix}.tmp"
         draft.mkdir(parents=True)
         save(draft)
-        yield
+        yield draft
         older = [path for _, _, path in self._checkpoints()]
         draft.rename(draft.with_suffix(""))
-        for path in older:  # renamed first, so that none is uploaded half deleted
-            shutil.rmtree(path.rename(path.with_suffix(".tmp")), ignore_errors=True)
+        _remove(older)
 
     def _print(self, line: str) -> None:
         if not self._is_first_rank:
@@ -156,9 +172,64 @@ class Trainable:
                 # The flag keeps a trial that is paused just now from being resumed past its end.
                 flag = {"stop_flag": True} if done else {}
                 trial.report({**metrics, **flag}, self.save if saves else None)
+                done = done or trial._answer == "finish"
         finally:
             with trial._stop.deferred(even_after_stop=True):
                 self.cleanup()
+
+
+class _Sidecar:
+    """Reached through files in a part of the checkpoint folder that is not itself uploaded."""
+
+    def __init__(self, checkpoints: Path | None) -> None:
+        self._settings = _from_environment("NASOP_SIDECAR") if checkpoints else {}
+        self._folder = (checkpoints or Path()) / "tmp-nasop"
+        self._best = math.inf
+        self._began, self._waited = time.monotonic(), 0.0
+        if self._settings:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            for name in "question.tmp", "answer.tmp":
+                (self._folder / name).unlink(missing_ok=True)
+
+    def loss_in(self, report: Mapping[str, Any], prefix: str = "") -> float | None:
+        """The first objective, turned so that lower is better."""
+        for name, value in report.items():
+            if isinstance(value, Mapping):
+                if (loss := self.loss_in(value, f"{prefix}{name}/")) is not None:
+                    return loss
+            elif prefix + name == self._settings.get("metric") and isinstance(value, (int, float)):
+                return -value if self._settings["maximize"] else value
+        return None
+
+    def keep_if_best(self, draft: Path | None, loss: float) -> None:
+        """Steps can be quicker than uploads, so the one that scores the trial waits for its own."""
+        if loss >= self._best and self._settings["best"]:
+            return
+        self._best = loss
+        with suppress(OSError):  # nasop then says that the checkpoint is of another step
+            if draft:
+                _remove(list(self._folder.glob("step-*")))
+                kept = shutil.copytree(draft, self._folder / draft.name, True, None, os.link)
+                kept.rename(kept.with_suffix(""))
+
+    def answer_to(self, step: int) -> str:
+        """`continue`, `stop` if it is paused or pruned, or `finish` after its last step."""
+        asked = time.monotonic()
+        left = _FIRST_WAITS + _WAITING_SHARE * (asked - self._began) - self._waited
+        if not self._settings["answers"] or left < 1:
+            return "continue"
+        answer = "continue"
+        with suppress(OSError):
+            (self._folder / "question.tmp").write_text(str(step))
+            while time.monotonic() < asked + min(_PATIENCE, left):
+                with suppress(FileNotFoundError, ValueError):
+                    answered, action = (self._folder / "answer.tmp").read_text().split()
+                    if int(answered) >= step:
+                        answer = action
+                        break
+                time.sleep(0.005)
+        self._waited += time.monotonic() - asked
+        return answer
 
 
 class _Stop:
@@ -187,6 +258,11 @@ class _Stop:
         if threading.current_thread() is threading.main_thread():
             self._carry_out()
 
+    def ask(self) -> None:
+        """As SIGTERM does."""
+        with self.deferred():
+            self._is_asked = True
+
     def _hear(self, *_: object) -> None:
         if _this_process() != self._owner:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -209,6 +285,11 @@ class _Stop:
                     traceback.print_exc()
             self._is_over = True
         raise SystemExit(_STOPPED)
+
+
+def _remove(checkpoints: list[Path]) -> None:
+    for path in checkpoints:  # renamed first, so that none is uploaded half deleted
+        shutil.rmtree(path.rename(path.with_suffix(".tmp")), ignore_errors=True)
 
 
 def _this_process() -> tuple[int, object]:

@@ -107,13 +107,38 @@ def test_it_installs_and_runs_with_nothing_else(tmp_path):
     assert json.loads(run(python, "-I", "-c", source).stdout) == {"step": 1, "lr": 0.5}
 
 
-def test_the_checkpoint_of_the_scored_step_is_the_one_delivered(laptop):
+def delivered(laptop, *trial):
+    """How many steps the checkpoint has trained for."""
+    said = laptop.on_store("checkpoint", "demo", *trial, "--to", "got")
+    assert said.split() == ["got"]
+    [history] = laptop.folder.glob("got/*/history")
+    return len(json.loads(history.read_text()))
+
+
+def test_the_scored_steps_checkpoint_is_delivered_however_quick_the_steps(laptop):
+    laptop.run(script("for step in range(1, 51): train(loss=abs(step - 17))", trials=1))
+    assert (laptop.trials()[0]["step"], delivered(laptop)) == (17, 17)
+
+
+def test_a_save_between_two_reports_is_not_taken_for_a_steps(laptop):
     source = """
-    train(loss=0.1)
-    wait_for("store/default/demo/1/trials/0/checkpoints/000-000001/manifest.json")
-    train(loss=0.9)
+    train()
+    history.append("half a step")
+    trial.save(lambda folder: (folder / "history").write_text(json.dumps(history)))
     """
     laptop.run(script(source, trials=1))
-    laptop.on_store("checkpoint", "demo", "--to", "got")
-    [history] = laptop.folder.glob("got/*/history")
-    assert (laptop.trials()[0]["step"], len(json.loads(history.read_text()))) == (1, 1)
+    assert delivered(laptop) == 1
+
+
+def test_a_pruned_script_makes_no_further_step(laptop):
+    source = """
+    for step in range(1, 10):
+        train(loss=trial.number - step / 100)
+        mark(f"after-{trial.number}", step)
+    """
+    scheduler = {"algorithm": "asha", "minSteps": 3, "maxSteps": 9}
+    laptop.run(script(source, trials=4, parallel=1, scheduler=scheduler))
+    first, *_, last = laptop.trials()
+    assert (first["state"], (laptop.folder / "after-0").read_text()) == ("Succeeded", "9")
+    assert (last["state"], last["step"], delivered(laptop, "3")) == ("Pruned", 3, 3)
+    assert (laptop.folder / "after-3").read_text() == "2"

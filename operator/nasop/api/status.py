@@ -58,6 +58,8 @@ class Best(StatusModel):
     """Its named parameters, unless they are too large for a status."""
     checkpoint: str | None = None
     """The URL of that step's checkpoint."""
+    checkpoint_note: str | None = None
+    """Says so if that is not known to be this step's."""
     test_metrics: dict[str, float] | None = None
     """That checkpoint's scores on the test set, once the search has succeeded."""
 

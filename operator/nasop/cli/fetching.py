@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from nasop.cli.common import refuse
+from nasop.cli.common import eprint, refuse
 from nasop.cli.options import Name, TrialNumber, Where
 from nasop.cli.streams import exit_on_broken_pipe
 
@@ -50,7 +50,8 @@ def checkpoint(
     with where.open(name) as found:
         chosen = found.trial(trial)
         target = to or Path(f"{name}-{chosen.number}")
-        download_checkpoint(found, chosen, target)
+        if note := download_checkpoint(found, chosen, target):
+            eprint(note)
     typer.echo(target)
 
 

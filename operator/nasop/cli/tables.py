@@ -109,6 +109,7 @@ def print_best(trial: Mapping[str, Any]) -> None:
         "Training": pairs(trial["config"].get("training") or {}),
         "Network": network(trial["config"]),
         "Checkpoint": as_text(trial["checkpoint"] or ""),
+        "Note": trial["checkpointNote"] or "",
     }
     out = console()
     for label, text in rows.items():

@@ -12,8 +12,11 @@ from nasop.store.files import explained
 from nasop.store.manifests import MANIFEST, DamagedCheckpoint, plain_manifest
 
 
-def download_checkpoint(run: StoredRun, trial: TrialState, target: Path) -> None:
-    """Its manifest comes last, and it replaces nothing. Raises NotFound or StoreError."""
+def download_checkpoint(run: StoredRun, trial: TrialState, target: Path) -> str | None:
+    """Gives a note if it may be of another step than the scored. Raises NotFound or StoreError.
+
+    Its manifest comes last, and it replaces nothing.
+    """
     with explained("write", target):
         if target.exists() and not (target.is_dir() and not any(target.iterdir())):
             raise StoreError(f"{target} is already there; name a new or an empty folder")
@@ -38,3 +41,6 @@ def download_checkpoint(run: StoredRun, trial: TrialState, target: Path) -> None
         raise StoreError(str(error)) from None
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+    if checkpoint == trial.kept:
+        return trial.checkpoint_note
+    return "This is the trial's newest checkpoint, and it is not known of which step."

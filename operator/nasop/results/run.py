@@ -189,6 +189,7 @@ class StoredRun:
             "seconds": round(trial.seconds, 3),
             "gpuSeconds": round(trial.gpu_seconds, 3),
             "checkpoint": trial.kept and f"{self.store.url}/{trial.kept}",
+            "checkpointNote": trial.checkpoint_note,
             "log": trial.log and f"{self.store.url}/{trial.log}",
             "cause": trial.cause,
             "message": trial.message or (trial.retry.message if trial.retry else ""),

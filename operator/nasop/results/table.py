@@ -11,7 +11,16 @@ Described = dict[str, Any]  # a trial, as StoredRun.describe gives it
 
 _FIRST = ("number", "tag", "state", "step")
 _GROUPS = ("metrics", "meanMetrics", "testMetrics", "decisions", "parameters")
-_LAST = ("seed", "attempts", "seconds", "gpuSeconds", "cause", "message", "checkpoint")
+_LAST = (
+    "seed",
+    "attempts",
+    "seconds",
+    "gpuSeconds",
+    "cause",
+    "message",
+    "checkpoint",
+    "checkpointNote",
+)
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
     ">=": operator.ge,

@@ -2,13 +2,17 @@
 
 import ctypes
 import os
+import socket
 import sys
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from nasop.protocol import decode
-from nasop.sidecar.config import LINE_MARK, RESTORED, VARIABLE, SidecarConfig
+from nasop.sidecar.config import LINE_MARK, RESTORED, STOP_PORT, VARIABLE, SidecarConfig
 from nasop.sidecar.loop import Sidecar
 from nasop.sidecar.watch import other_processes
 from nasop.store import Store, StoreError, open_store
@@ -35,6 +39,8 @@ def attend(has_ended: Callable[[], bool], scratch: Path, prepared: Path) -> str:
         outcome = RESTORED if sidecar.prepare(run_store, scratch, not prepared.exists()) else ""
     except (StoreError, OSError) as error:
         outcome = f"The checkpoint folder cannot be restored: {error}"
+    if config.checkpoint_dir:
+        _serve_stops(sidecar)
     (partial := prepared.with_suffix(".partial")).write_text(outcome)
     partial.replace(prepared)
 
@@ -47,6 +53,23 @@ def attend(has_ended: Callable[[], bool], scratch: Path, prepared: Path) -> str:
     )
     _print([LINE_MARK + line for line in sidecar.last_line()])
     return problem
+
+
+def _serve_stops(sidecar: Sidecar) -> None:
+    """The program's preStop hook asks here, as its image may have nothing that could be run."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            sidecar.wait_for_save()
+            self.send_response_only(200)
+            self.end_headers()
+
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if socket.has_dualstack_ipv6() else socket.AF_INET
+
+    with suppress(OSError):  # the port is taken, so the hook fails, and the signal comes at once
+        server = Server(("", STOP_PORT), Handler)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
 
 
 def _print(lines: list[bytes]) -> None:

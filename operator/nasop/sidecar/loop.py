@@ -1,16 +1,20 @@
 """The sidecar of one attempt, from before its program starts until all that it left is saved."""
 
+import errno
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from nasop.sidecar.answers import Messenger
 from nasop.sidecar.config import SidecarConfig
 from nasop.sidecar.saver import Saver
 from nasop.sidecar.tails import Tail, tail_of
 from nasop.store import Store, StoreError
 
-LOOK_EVERY = 0.2
+LOOK_EVERY, QUICK_LOOK_EVERY = 0.2, 0.04
+# The share of a core that looking may take, as a folder can hold thousands of files.
+LOOK_SHARE, QUICK_LOOK_SHARE = 0.01, 0.1
 LAST_TRIES = 5
 
 # Waits for up to so many seconds, and says whether the program has ended.
@@ -23,16 +27,19 @@ class Sidecar:
         self._config = config
         self._saver: Saver | None = None
         self._tail: Tail | None = None
+        self._messenger: Messenger | None = None
         self._problems: list[str] = []
+        self._is_abandoned = False
 
     def prepare(self, run: Callable[[], Store], scratch: Path, restore: bool = True) -> bool:
         """Whether the program will find saved work. Raises StoreError or OSError."""
         self._tail = tail_of(self._config)
         if not self._config.checkpoint_dir:
             return False
-        saver = Saver(run(), self._config, scratch)
+        saver = Saver(store := run(), self._config, scratch)
         has_saved_work = restore and saver.restore()
         self._saver = saver
+        self._messenger = Messenger(store, self._config) if self._config.answers else None
         return has_saved_work
 
     def run(
@@ -45,15 +52,23 @@ class Sidecar:
         """`emit` gets the lines of metrics files. Gives what went wrong, if anything did."""
         follower = threading.Thread(target=self._follow, args=(wait_for_end, emit), daemon=True)
         follower.start()
+        threading.Thread(target=self._pass_answers_on, args=(wait_for_end,), daemon=True).start()
         if saver := self._saver:
-            while not wait_for_end(LOOK_EVERY):
-                try:
-                    saver.look(is_running)
-                except (StoreError, OSError) as error:
-                    log(f"Cannot upload, trying again: {error}")
-            self._problems += _finish(saver) + saver.warnings
+            _keep_saving(saver, wait_for_end, is_running, log)
+            saver.may_stop.set()
+            self._problems += self._finish(saver, log) + saver.warnings
         follower.join()
         return " ".join(self._problems)
+
+    def wait_for_save(self) -> None:
+        """Before the program is sent a signal, which must not meet a save."""
+        if self._saver:
+            self._saver.expect_stop()
+            self._saver.may_stop.wait(self._config.patience)
+
+    def abandon(self) -> None:
+        """It no longer waits for room on a full disk."""
+        self._is_abandoned = True
 
     def last_line(self) -> list[bytes]:
         """One that has no end. It counts only if the program was not cut short."""
@@ -69,13 +84,43 @@ class Sidecar:
             except OSError as error:
                 self._problems += [f"Its metrics cannot be read: {error}"] * is_last
 
+    def _pass_answers_on(self, wait_for_end: WaitForEnd) -> None:
+        while self._messenger and not wait_for_end(QUICK_LOOK_EVERY):
+            self._messenger.look()
 
-def _finish(saver: Saver) -> list[str]:
-    for _ in range(LAST_TRIES):
+    def _finish(self, saver: Saver, log: Callable[[str], None]) -> list[str]:
+        tries = 0
+        while tries < LAST_TRIES:
+            try:
+                saver.finish()
+                return []
+            except (StoreError, OSError) as error:
+                problem = f"Its checkpoint folder was not uploaded at the end: {error}"
+                log(problem)
+                tries += LAST_TRIES if self._is_abandoned else not _is_disk_full(error)
+                time.sleep(1)
+        return [problem]
+
+
+def _keep_saving(
+    saver: Saver,
+    wait_for_end: WaitForEnd,
+    is_running: Callable[[], bool],
+    log: Callable[[str], None],
+) -> None:
+    looked, cost = time.monotonic(), 0.0
+    while not wait_for_end(QUICK_LOOK_EVERY if saver.is_busy else LOOK_EVERY):
+        if time.monotonic() < looked + cost / (QUICK_LOOK_SHARE if saver.is_busy else LOOK_SHARE):
+            continue
+        began = time.thread_time()
         try:
-            saver.finish()
-            return []
+            saver.look(is_running)
         except (StoreError, OSError) as error:
-            problem = f"Its checkpoint folder was not uploaded at the end: {error}"
-            time.sleep(1)
-    return [problem]
+            log(f"Cannot upload, trying again: {error}")
+            wait_for_end(LOOK_EVERY)
+        looked, cost = time.monotonic(), time.thread_time() - began
+
+
+def _is_disk_full(error: Exception) -> bool:
+    cause = error.__cause__ or error
+    return isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -4,14 +4,16 @@ import os
 import shutil
 import stat
 import tempfile
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
-from nasop.sidecar.config import SidecarConfig
-from nasop.sidecar.folder import Mark, Survey, survey, without_logs
+from nasop.sidecar.config import SDK_CHECKPOINT, SDK_FOLDER, SidecarConfig
+from nasop.sidecar.cycle import SaveCycle
+from nasop.sidecar.folder import Mark, Survey, last_written, survey, without_logs
 from nasop.sidecar.watch import Watch, is_cut_short
 from nasop.store import Store, layout
 from nasop.store.checkpoints import (
@@ -32,6 +34,7 @@ SPACING = 5.0  # between uploads
 # Only an engine removes them. Once so many lie in the store, each doubles the spacing.
 PLENTY, MAX_SPACING = 12, 600.0
 WATCH_EVERY = 0.1  # during one
+JUST_SAVED = 1.0  # a save so shortly before a stop is taken for that of the latest step
 OVERDUE = 60.0  # an open file that holds them up for this long is worth a warning
 _UNSOUND = "unsound"  # in place of a checkpoint: the folder is not to be used as it is
 
@@ -50,6 +53,9 @@ class Saver:
         self._watch = Watch(self._folder)
         self._clean, self._next_upload = time.monotonic(), 0.0
         self._surplus = 0
+        self._serial = 0  # of the SDK's newest checkpoint that is stored
+        self._stop_asked: float | None = None
+        self.may_stop = threading.Event()
         self.warnings: list[str] = []
 
     def restore(self) -> bool:
@@ -71,41 +77,88 @@ class Saver:
                 self._note.unlink()
         elif own:
             self._writer.follow(own[0], found[own[0]])
-        return bool(survey(self._folder))
+        newest = found[own[0]] if own else Manifest()
+        self._serial, present = _serial_of(newest.entries), survey(self._folder)
+        self._watch.cycle = SaveCycle(present, newest.together)
+        return bool(present)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether looks had better come quickly."""
+        return self._is_stopping or time.monotonic() < self._watch.changed + REST
+
+    @property
+    def _is_stopping(self) -> bool:
+        return self._stop_asked is not None and not self.may_stop.is_set()
+
+    def expect_stop(self) -> None:
+        """`may_stop` is then set once a signal would cut no save short. Safe from any thread."""
+        self._stop_asked = self._stop_asked or time.monotonic()
 
     def look(self, is_running: Callable[[], bool]) -> None:
         """For several times a second. What a dead program has left waits for `finish`."""
         watch = self._watch
         found, now = watch.look(self._saved, is_running), time.monotonic()
+        is_whole = not (watch.unfinished or self._lacks_files)
         if found is None and not watch.unfinished:
             self._clean = now
-        if found is None or watch.unfinished or now < self._next_upload:
+        may_stop = self._is_stopping and is_whole and self._has_had_time_to_save(now)
+        if self._is_stopping and ((may_stop and found is None) or not is_running()):
+            self.may_stop.set()
+        if found is None or not is_whole or (now < self._next_upload and not may_stop):
             return
         if now < watch.changed + REST:
-            if now < self._clean + RESTLESS:
+            if now < self._clean + RESTLESS and not may_stop:
                 return
             time.sleep(BRIEF_REST)
         self._next_upload = now + min(SPACING * 2 ** min(self._surplus, 10), MAX_SPACING)
+        # The signal may yet meet the next save, so it waits until this one is copied.
+        on_copied = self.may_stop.set if may_stop else lambda: None
         with ThreadPoolExecutor(1) as thread:
-            upload = thread.submit(self._upload, found, doubtful=False)
+            upload = thread.submit(self._upload_all, found, on_copied)
             while not wait([upload], WATCH_EVERY).done:  # it may be killed in its next save
                 watch.look(self._saved, is_running)
+        if upload.exception():
+            on_copied()  # a store that is down must not keep a GPU busy
         if not upload.result():
             self._next_upload = now
 
     def finish(self) -> None:
         """Once the program has ended."""
-        unfinished, waited = self._watch.unfinished, time.monotonic() - self._clean
+        watch, waited = self._watch, time.monotonic() - self._clean
         while (found := survey(self._folder)) != self._saved:
-            if doubtful := bool(unfinished) or is_cut_short(found, self._saved):
+            if doubtful := self._may_be_half_written(found):
                 self._note.write_text(_UNSOUND)
-            if self._upload(found, doubtful):
+            if self._upload_all(found, None, doubtful):
                 break
-        if unfinished and waited > OVERDUE:
+        if watch.unfinished and waited > OVERDUE:
             self.warnings.append(
                 f"Its checkpoint folder was not uploaded for {waited:.0f} seconds, as "
-                f"{unfinished[0]!r:.200} was open for writing. Keep such a file elsewhere."
+                f"{watch.unfinished[0]!r:.200} was open for writing. Keep such a file elsewhere."
             )
+
+    @property
+    def _lacks_files(self) -> bool:
+        """The SDK's saves appear whole, by a rename."""
+        return bool(self._watch.cycle.missing) and not self._config.sdk
+
+    def _has_had_time_to_save(self, now: float) -> bool:
+        """Programs commonly print a score, and only then begin to save."""
+        asked, changed = self._stop_asked or now, self._watch.changed
+        is_known = self._config.sdk or not self._watch.cycle.is_first
+        if is_known and self._watch.has_changed and changed > asked - JUST_SAVED:
+            return True
+        return now >= min(max(asked, changed) + REST, asked + 3 * REST)
+
+    def _may_be_half_written(self, found: Survey) -> bool:
+        watch = self._watch
+        watch.follow_saves(found)
+        if watch.unfinished or is_cut_short(found, self._saved) or self._lacks_files:
+            return True
+        # It died without warning, in or just after its first save.
+        is_fresh = time.time() < (last_written(found) or 0) + REST
+        is_unknown = watch.cycle.is_first and not (self._config.sdk or self._stop_asked)
+        return is_fresh and is_unknown and without_logs(found) != without_logs(self._saved)
 
     def _fetch(self, own: list[str], inherited: str | None) -> None:
         """The first that is whole."""
@@ -132,8 +185,22 @@ class Saver:
             else:
                 path.unlink()
 
-    def _upload(self, found: Survey, doubtful: bool) -> bool:
-        """False if the folder changed while it was copied."""
+    def _upload_all(
+        self, found: Survey, on_copied: Callable[[], None] | None, doubtful: bool = False
+    ) -> bool:
+        """First the SDK's best step, if a later one has taken its place before it was uploaded."""
+        best = survey(kept := self._folder / SDK_FOLDER) if self._config.sdk else {}
+        is_due = self._serial < _serial_of(best) < _serial_of(found)
+        if is_due and not self._upload(kept, best, on_copied and (lambda: None), False):
+            return False
+        if is_done := self._upload(self._folder, found, on_copied, doubtful):
+            self._saved, self._clean = found, time.monotonic()
+        return is_done
+
+    def _upload(
+        self, folder: Path, found: Survey, on_copied: Callable[[], None] | None, doubtful: bool
+    ) -> bool:
+        """False if the folder changed meanwhile. Without `on_copied`, nothing writes to it now."""
         checkpoint, stored = self._next_checkpoint(), self._writer.stored
         known = {
             key: digest
@@ -145,15 +212,24 @@ class Saver:
             with suppress(FileNotFoundError):
                 for index, (path, mark) in enumerate(found.items()):
                     if stat.S_ISREG(mark.mode) and (path, mark) not in known:
-                        copy = shutil.copyfile(self._folder / path, Path(copies, str(index)))
-                        known[path, mark] = digest_of(copy)
-                        files[known[path, mark]] = copy
-                    entries[path] = self._entry(path, mark, known.get((path, mark)))
-            if len(entries) < len(found) or self._vital(survey(self._folder)) != self._vital(found):
+                        file, copy = folder / path, Path(copies, str(index))
+                        file = shutil.copyfile(file, copy) if on_copied else file
+                        known[path, mark] = digest_of(file)
+                        files[known[path, mark]] = file
+                    entries[path] = self._entry(folder, path, mark, known.get((path, mark)))
+            if len(entries) < len(found) or self._vital(survey(folder)) != self._vital(found):
                 return False
-            self._writer.save(checkpoint, Manifest(entries=entries, doubtful=doubtful), files)
+            if on_copied:
+                on_copied()
+            manifest = Manifest(
+                entries=entries,
+                doubtful=doubtful,
+                written=last_written(self._vital(found)),
+                together=[] if self._config.sdk else self._watch.cycle.together,
+            )
+            self._writer.save(checkpoint, manifest, files)
             self._note.write_text(checkpoint)
-        self._saved, self._digests, self._clean = found, known, time.monotonic()
+        self._digests, self._serial = known, _serial_of(found)
         return True
 
     def _next_checkpoint(self) -> str:
@@ -170,7 +246,16 @@ class Saver:
         """Less the files of which any beginning is whole."""
         return {k: mark for k, mark in without_logs(found).items() if k not in self._watch.appended}
 
-    def _entry(self, path: str, mark: Mark, digest: str | None) -> Entry:
-        if stat.S_ISLNK(mark.mode):
-            return Entry(link=str((self._folder / path).readlink()))
-        return Entry(sha256=digest, executable=bool(mark.mode & stat.S_IXUSR))
+    def _entry(self, folder: Path, path: str, mark: Mark, digest: str | None) -> Entry:
+        if not stat.S_ISLNK(mark.mode):
+            return Entry(sha256=digest, executable=bool(mark.mode & stat.S_IXUSR))
+        # A link within the folder must lead to the same file wherever that is restored.
+        target = (folder / path).readlink()
+        for root in filter(None, [self._config.program_dir, self._folder, self._folder.resolve()]):
+            if target.is_relative_to(root):
+                return Entry(link=os.path.relpath(target, Path(root, path).parent))
+        return Entry(link=str(target))
+
+
+def _serial_of(paths: Iterable[str]) -> int:
+    return max((int(found[2]) for p in paths if (found := SDK_CHECKPOINT.fullmatch(p))), default=0)

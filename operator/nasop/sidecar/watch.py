@@ -8,14 +8,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from nasop.sidecar.folder import Survey, survey, without_logs
+from nasop.sidecar.cycle import SaveCycle
+from nasop.sidecar.folder import Survey, is_record, survey, without_logs
 
 # A file that stays open this long without a change is merely held.
 HELD = 300.0
 # A writer that is gone may have been killed. It was not, if the program outlives it by this long.
 OUTLIVED = 1.0
-# These may be a checkpoint, but if one is found open it is a log, or a lock.
-_RECORDS = (".csv", ".tsv", ".out", ".err", "log.txt", ".lock")
+# A save that lacks some of its usual files for this long is finished without them.
+GAP = 10.0
 
 
 class Watch:
@@ -24,9 +25,14 @@ class Watch:
         self._seen: Survey = {}
         self._writers: set[Path] = set()
         self._last_writing = -math.inf
-        self.changed = time.monotonic()
+        self.changed, self.has_changed = time.monotonic(), False
         self.unfinished: list[str] = []  # the files that were being written when it last ran
         self.appended: frozenset[str] = frozenset()
+        self.cycle = SaveCycle({})
+
+    def follow_saves(self, found: Survey) -> None:
+        vital = without_logs(found).items()
+        self.cycle.observe({p: m for p, m in vital if not (is_record(p) or p in self.appended)})
 
     def look(self, saved: Survey, is_running: Callable[[], bool]) -> Survey | None:
         """What the folder holds, if that is new and the program still runs. Raises OSError."""
@@ -35,7 +41,7 @@ class Watch:
             self.unfinished = []
             return None
         if vital != self._seen:
-            self._seen, self.changed = vital, now
+            self._seen, self.changed, self.has_changed = vital, now, True
         opened = list(_open_for_writing(self._folder, vital))
         self.appended |= {path for _, path, is_log in opened if is_log}
         held = (time.time() - HELD) * 1e9
@@ -49,6 +55,10 @@ class Watch:
             self.unfinished = sorted({path for _, path in writing})
         elif were_closed or now >= self._last_writing + OUTLIVED:
             self.unfinished = []
+        if not self.unfinished:
+            self.follow_saves(found)
+            if self.cycle.missing and now >= self.changed + GAP:
+                self.cycle.close()
         return found
 
 
@@ -84,7 +94,7 @@ def _open_for_writing(folder: Path, found: Survey) -> Iterator[tuple[Path, str, 
                             yield (
                                 process,
                                 path,
-                                bool(flags & os.O_APPEND or path.endswith(_RECORDS)),
+                                bool(flags & os.O_APPEND or is_record(path)),
                             )
 
 

@@ -42,6 +42,11 @@ def meeting_key(trial: int, attempt: int) -> str:
     return f"{trial_folder(trial)}/meeting-{attempt}"
 
 
+def answer_key(trial: int) -> str:
+    """The scheduler's latest answer to a script with the SDK, which its sidecar passes on."""
+    return f"{trial_folder(trial)}/answer.json"
+
+
 def checkpoints_folder(trial: int) -> str:
     return f"{trial_folder(trial)}/checkpoints"
 

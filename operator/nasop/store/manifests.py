@@ -34,6 +34,8 @@ class Manifest:
     entries: dict[str, Entry] = field(default_factory=dict)  # by path
     # A program ended in the middle of writing. It counts once it is known to have succeeded.
     doubtful: bool = False
+    written: float | None = None  # when a program last changed its large files
+    together: list[str] = field(default_factory=list)  # the files that its every save rewrites
 
     def to_bytes(self) -> bytes:
         entries = {
@@ -41,6 +43,8 @@ class Manifest:
             for path, entry in self.entries.items()
         }
         document = {"version": self.version, "entries": entries, "doubtful": self.doubtful}
+        hints = {"written": self.written, "together": self.together}
+        document |= {name: value for name, value in hints.items() if value}
         return json.dumps(document, indent=1, sort_keys=True).encode()
 
     def file_keys(self, checkpoint: str) -> dict[str, str]:

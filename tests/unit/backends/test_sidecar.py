@@ -148,4 +148,4 @@ def test_an_end_waits_for_the_sidecar_but_not_for_ever(deleted):
 )
 def test_how_the_sidecar_ended_is_a_warning_and_leaves_the_result_alone(end, warning):
     view = seen.workload(ended_pod({"terminated": end}, phase="Succeeded")).view(seen.NOW)
-    assert (view.how, view.code, view.warning[:21]) == ("exited", 0, warning)
+    assert (view.how, view.code, view.warning[:22]) == ("exited", 0, warning)

@@ -1,5 +1,6 @@
 """The one loop of a sidecar, in a container and under `nasop run`."""
 
+import errno
 import subprocess
 import sys
 
@@ -12,9 +13,16 @@ from nasop.store import FolderStore, StoreError
 from nasop.store.checkpoints import list_checkpoints
 
 
-@pytest.mark.parametrize("failures", [loop.LAST_TRIES - 1, loop.LAST_TRIES])
+@pytest.mark.parametrize(
+    ("error", "failures", "is_lost"),
+    [
+        (StoreError("down"), loop.LAST_TRIES - 1, False),
+        (StoreError("down"), loop.LAST_TRIES, True),
+        (OSError(errno.ENOSPC, "full"), 100, False),
+    ],
+)
 def test_the_last_lines_are_read_and_the_last_upload_is_tried_again(
-    tmp_path, monkeypatch, failures
+    tmp_path, monkeypatch, error, failures, is_lost
 ):
     folder, log, store = tmp_path / "folder", tmp_path / "log", FolderStore(tmp_path / "store")
     folder.mkdir()
@@ -25,7 +33,7 @@ def test_the_last_lines_are_read_and_the_last_upload_is_tried_again(
     assert not sidecar.prepare(lambda: store, tmp_path)
     (folder / "model").write_text("weights")
     log.write_text("loss=1\nloss=0.")
-    errors, upload = [StoreError("down")] * failures, FolderStore.upload
+    errors, upload = [error] * failures, FolderStore.upload
 
     def flaky(*call):
         if errors:
@@ -37,7 +45,6 @@ def test_the_last_lines_are_read_and_the_last_upload_is_tried_again(
     lines = []
     problem = sidecar.run(lambda seconds: True, lambda: False, lines.extend, print)
     assert (lines, sidecar.last_line()) == ([b"loss=1"], [b"loss=0."])
-    is_lost = failures == loop.LAST_TRIES
     assert ("not uploaded at the end: down" in problem) == is_lost
     assert len(list_checkpoints(store, 0)) == (not is_lost)
 

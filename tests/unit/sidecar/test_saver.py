@@ -104,12 +104,13 @@ def test_a_folder_comes_back_as_it_was_less_what_is_temporary(machine):
     assert os.access(second.folder / "step-1/run", os.X_OK)
 
 
-def test_a_folder_that_has_just_changed_is_not_uploaded_until_the_end(machine, monkeypatch):
+def test_a_folder_that_has_just_changed_is_not_uploaded_until_the_end(machine, store, monkeypatch):
     monkeypatch.setattr(saver, "REST", 3600)
     first = machine()
     first.save(model="1")
     assert machine().texts == {}
     first.saver.finish()
+    collect(store, 0)
     assert machine().texts == {"model": "1"}
 
 
@@ -160,6 +161,7 @@ def test_a_change_during_the_copy_spoils_no_save(machine, monkeypatch):
 
 
 def test_only_what_changed_is_uploaded_and_it_outlasts_its_checkpoint(machine, store, monkeypatch):
+    monkeypatch.setattr(watch, "GAP", 0)
     first, uploads, upload = machine(), [], FolderStore.upload
     first.save(base="large", step="0")
     monkeypatch.setattr(
@@ -357,3 +359,80 @@ def test_uploads_slow_down_while_no_engine_removes_them(machine, store, monkeypa
         now[0] += 5
         first.save(step="x" * step)
     assert saver.PLENTY < len(collect(store)) < saver.PLENTY + 12
+
+
+@pytest.mark.parametrize("names", ["model optimizer", "model-{}.pt optimizer-{}.pt"])
+def test_a_save_of_several_files_counts_only_when_all_are_written(machine, store, names):
+    def save(on, step, count=2):
+        for name in names.format(step, step).split()[:count]:
+            on.save(**{name: str(step)})
+
+    first = machine()
+    save(first, 1)
+    save(first, 2, count=1)
+    killed(first, store)
+    second = machine()
+    assert list(second.texts.values()) == ["1", "1"]
+    save(second, 2, count=1)  # what belongs together is known from the checkpoint
+    killed(second, store)
+    third = machine()
+    assert list(third.texts.values()) == ["1", "1"]
+    save(third, 2)
+    assert list(machine().texts.values()).count("2") == 2
+
+
+def test_a_file_that_is_not_in_every_save_is_not_waited_for_again(machine):
+    first = machine()
+    first.save(config="c", model="1")
+    first.save(model="22")
+    first.save(model="333")
+    assert machine().texts == {"config": "c", "model": "333"}
+    second = machine()
+    second.save(model="4444")
+    assert machine().texts["model"] == "4444"
+
+
+def test_a_save_that_never_gets_its_other_files_counts_in_the_end(machine, monkeypatch):
+    first = machine()
+    first.save(config="c", model="1")
+    first.save(model="22")
+    assert machine().texts["model"] == "1"
+    monkeypatch.setattr(watch, "GAP", 0)
+    first.look()
+    assert machine().texts["model"] == "22"
+
+
+@pytest.mark.parametrize(("is_warned", "restored"), [(False, {}), (True, {"model": "1"})])
+def test_a_first_save_just_before_a_sudden_death_is_doubted(
+    machine, store, monkeypatch, is_warned, restored
+):
+    monkeypatch.setattr(saver, "REST", 3600)
+    first = machine()
+    if is_warned:
+        first.saver.expect_stop()
+    first.save(model="1")
+    killed(first, store)
+    assert machine().texts == restored
+
+
+def test_a_stop_waits_for_the_save_that_is_under_way(machine):
+    first = machine()
+    first.save(model="1", optimizer="1")
+    first.save(model="22")
+    first.saver.expect_stop()
+    first.look()
+    assert not first.saver.may_stop.is_set()
+    first.save(optimizer="22")
+    assert first.saver.may_stop.is_set()
+    assert machine().texts == {"model": "22", "optimizer": "22"}
+
+
+def test_a_link_within_the_folder_leads_to_the_same_file_wherever_it_is_restored(machine):
+    first = machine(program_dir="/nasop/checkpoint")
+    (first.folder / "links").mkdir()
+    (first.folder / "links/here").symlink_to(first.folder / "model")
+    (first.folder / "in-a-pod").symlink_to("/nasop/checkpoint/model")
+    (first.folder / "outside").symlink_to("/data/base")
+    first.save(model="1")
+    links = {path.name: str(path.readlink()) for path in machine().folder.rglob("[hio]*")}
+    assert links == {"here": "../model", "in-a-pod": "model", "outside": "/data/base"}

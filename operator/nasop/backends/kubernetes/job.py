@@ -206,10 +206,11 @@ def _essentials(site: Site, request: WorkerRequest, token: str) -> Object:
     if launch.module:
         container["command"] = ["python", "-m", launch.module]
         container["env"] = env + _worker_variables(site, request, token)
+    patience = launch.sidecar.patience if launch.sidecar else 0  # which Kubernetes counts in
     spec: Object = {
         "containers": [{name: value for name, value in container.items() if value}],
         "restartPolicy": "Never",
-        "terminationGracePeriodSeconds": math.ceil(seconds(settings.grace_period)),
+        "terminationGracePeriodSeconds": math.ceil(seconds(settings.grace_period) + patience),
     }
     if request.time_limit is not None:
         spec["activeDeadlineSeconds"] = min(math.ceil(request.time_limit) + PULL_SECONDS, 2**31 - 1)

@@ -6,7 +6,7 @@ from typing import Any
 
 from nasop.engine.runtime import WorkerRefused
 from nasop.protocol import decode, encode
-from nasop.sidecar.config import RESTORED, VARIABLE, SidecarConfig
+from nasop.sidecar.config import RESTORED, STOP_PORT, VARIABLE, SidecarConfig
 
 Object = dict[str, Any]
 
@@ -37,6 +37,7 @@ def with_sidecar(
     seen = replace(
         config,
         checkpoint_dir=config.checkpoint_dir and _VIEW + config.checkpoint_dir,
+        program_dir=config.checkpoint_dir,
         metrics_file=config.metrics_file and _VIEW + config.metrics_file,
         events_dir=config.events_dir and _VIEW + config.events_dir,
     )
@@ -53,10 +54,12 @@ def with_sidecar(
         "env": [told, *cited, *(env if config.checkpoint_dir else [])],
         "volumeMounts": [scratch, *shared.values()],
     }
+    waits = config.patience and "preStop" not in trial.get("lifecycle", {})
+    hook = {"lifecycle": {"preStop": {"httpGet": {"port": STOP_PORT}}}} if waits else {}
     gate = {"name": GATE, "command": ["python", "-m", "nasop.sidecar", "wait"]}
     return {
         "initContainers": [common | sidecar, common | gate | {"volumeMounts": [scratch]}],
-        "containers": [{"name": trial["name"], "volumeMounts": added}],
+        "containers": [{"name": trial["name"], "volumeMounts": added} | hook],
         "volumes": volumes,
     }
 

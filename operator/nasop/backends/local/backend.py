@@ -61,6 +61,8 @@ class _Worker:
     token: str = field(default_factory=secrets.token_hex)
     task: asyncio.Task[None] | None = None
     process: asyncio.subprocess.Process | None = None
+    sidecar: Sidecar | None = None
+    stopper: asyncio.Task[None] | None = None
     had_saved_work: bool = False
     removed: bool = False
     log: bytearray = field(default_factory=bytearray)
@@ -109,8 +111,8 @@ class LocalBackend(Backend):
             found.view = _never_ran("stopped")
         else:
             found.view = replace(found.view, stopping=True)
-        if found.process and found.process.stdin:
-            found.process.stdin.close()
+        if found.process and not found.stopper:
+            found.stopper = asyncio.create_task(_stop_between_saves(found.process, found.sidecar))
 
     async def remove(self, worker: int) -> None:
         await self.stop(worker)
@@ -149,6 +151,8 @@ class LocalBackend(Backend):
         workers = list(self._workers.values())
         for worker in workers:
             await self.remove(worker.request.worker)
+            if worker.sidecar:
+                worker.sidecar.abandon()
             if worker.process and worker.process.returncode is None:
                 worker.process.kill()
         await asyncio.gather(*(worker.task for worker in workers if worker.task))
@@ -195,7 +199,7 @@ class LocalBackend(Backend):
         instance, kills = secrets.token_hex(8), oom_kills()
         command, env = self._launch(worker, share, instance)
         config = worker.request.launch.sidecar
-        sidecar = Sidecar(config) if config else None
+        worker.sidecar = sidecar = Sidecar(config) if config else None
         _furnish(Path(self.worker_dir(worker.request.worker)), worker.request.launch.files)
         with ExitStack() as stack:
             held = []
@@ -304,6 +308,14 @@ async def _attend(sidecar: Sidecar, worker: _Worker, process: asyncio.subprocess
     finally:
         ended.set()
     return await problem
+
+
+async def _stop_between_saves(process: asyncio.subprocess.Process, sidecar: Sidecar | None) -> None:
+    if sidecar:
+        loop = asyncio.get_running_loop()
+        await loop.run_in_executor(DaemonThreads("stop"), sidecar.wait_for_save)
+    assert process.stdin
+    process.stdin.close()
 
 
 def _furnish(folder: Path, files: dict[str, str]) -> None:

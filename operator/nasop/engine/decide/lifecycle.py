@@ -1,9 +1,10 @@
 """The part of a decision that takes each worker from its start to its end, whatever it works on."""
 
+from nasop.api.units import seconds
 from nasop.engine.decide.plan import ReconcilePlan, Verb
 from nasop.engine.observe import ObservedState
 from nasop.engine.runtime import Exited, Waiting
-from nasop.engine.state import State, Work, Worker
+from nasop.engine.state import State, TrialState, Work, Worker
 from nasop.engine.state import events as e
 
 # How long a warm worker has to obey a response, before it is stopped like any other.
@@ -41,6 +42,8 @@ def next_steps(
     if needed and worker.instances and not worker.has_claimed:
         since = max(worker.assigned, view.started, observed.awake_since)
         needed = not plan.is_due(since + RECLAIM_PATIENCE)
+    if is_relayed and not (needed or observed.stopped_by):
+        needed = any(_may_yet_save(plan, state, observed, work) for work in works)
     verbs: list[Verb] = ["read"] if unread else []
     return verbs if needed or view.stopping else [*verbs, "stop"]
 
@@ -51,3 +54,13 @@ def _may_obey(plan: ReconcilePlan, state: State, work: Work) -> bool:
         return True
     is_told = state.is_done(work) or work.number in state.paused
     return is_told and not plan.is_due(work.attempt.seen + RESPONSE_PATIENCE)
+
+
+def _may_yet_save(plan: ReconcilePlan, state: State, observed: ObservedState, work: Work) -> bool:
+    """After its last step, a program has `trial.gracePeriod` to end, unless it trains on."""
+    if not (isinstance(work, TrialState) and work.attempt and work.outcome == "Succeeded"):
+        return False
+    timeline = observed.timelines.get(work.attempt.instance)
+    if not state.runtime.keeps_checkpoints or (timeline and timeline.has_overrun):
+        return False
+    return not plan.is_due(work.ended + seconds(state.spec.trial.grace_period))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from nasop.engine.runtime import Exited, Running, Waiting, WorkerView
+from nasop.engine.runtime import Exited, Running, Timeline, Waiting, WorkerView
 from nasop.engine.state import Attempt, Work
 
 
@@ -18,6 +18,7 @@ class ObservedState:
     awake_since: float = 0.0
     heard: Mapping[str, float] = field(default_factory=dict)  # by instance: its last progress
     read: Mapping[str, list[str]] = field(default_factory=dict)  # programs read to the end
+    timelines: Mapping[str, Timeline] = field(default_factory=dict)  # of programs, by instance
     stuck_since: float | None = None  # trials wait and none runs
     broken_since: float | None = None  # the same, for a reason that needs mending
 

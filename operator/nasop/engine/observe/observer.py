@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from nasop.engine.observe.observed import ObservedState
 from nasop.engine.observe.waiting import standstill
-from nasop.engine.runtime import Backend
-from nasop.engine.state import State
+from nasop.engine.runtime import Backend, Timeline
+from nasop.engine.state import Attempt, State
 from nasop.engine.util import Clock
 
 
@@ -21,6 +21,7 @@ class Observer:
         self._heard: dict[str, float] = {}
         self._progress: dict[str, int] = {}
         self._read: dict[str, list[str]] = {}
+        self.timelines: dict[str, Timeline] = {}
         self._stuck_since: float | None = None
         self._broken_since: float | None = None
 
@@ -34,6 +35,7 @@ class Observer:
             awake_since=self._awake_since,
             heard=self._heard,
             read=self._read,
+            timelines=self.timelines,
             stuck_since=self._stuck_since,
             broken_since=self._broken_since,
         )
@@ -65,6 +67,15 @@ class Observer:
             self._progress[instance] = progress
         self._heard[instance] = self.clock()
 
+    def note_step(self, attempt: Attempt, printed: float, step: int | None) -> None:
+        """A program's. It has no number if it came after its trial's end."""
+        if attempt.instance not in self.timelines:
+            started = None if attempt.sequence else attempt.started
+            self.timelines[attempt.instance] = Timeline(started)
+        self.timelines[attempt.instance].add(printed, step)
+        if step is None:
+            self._backend.on_change()
+
     def wake(self) -> None:
         """The journal has just been loaded: silence until now may have been our own deafness."""
         self._awake_since = self.clock()
@@ -74,5 +85,5 @@ class Observer:
 
     def forget(self, instances: list[str]) -> None:
         for instance in instances:
-            for notes in self._heard, self._progress, self._read:
+            for notes in self._heard, self._progress, self._read, self.timelines:
                 notes.pop(instance, None)

@@ -24,6 +24,7 @@ from nasop.engine.runtime.command import (
 from nasop.engine.runtime.output import STOP_FLAG, OutputParser
 from nasop.engine.runtime.registry import runtime_of
 from nasop.engine.runtime.shape import shape_of
+from nasop.engine.runtime.timeline import Timeline
 
 __all__ = [
     "FILES_DIR",
@@ -38,6 +39,7 @@ __all__ = [
     "OutputParser",
     "Running",
     "Runtime",
+    "Timeline",
     "Waiting",
     "WorkerRefused",
     "WorkerRequest",

@@ -121,7 +121,7 @@ class Backend(ABC):
 
     @abstractmethod
     def output(self, worker: int, instance: str) -> AsyncGenerator[list[tuple[int, bytes]], None]:
-        """A program's lines until it exits, each with a number above the one before.
+        """A program's lines until it exits. Their numbers rise, and are their times in ns.
 
         A second call, after a BackendError or a restart of the engine, gives a line the same
         number again. An empty list is output that ends no line.

@@ -1,7 +1,6 @@
 """All that differs between the built-in trainer and a user's program."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar, Protocol
 
@@ -9,9 +8,11 @@ from nasop.api.datasets import DatasetInfo
 from nasop.api.spec import Spec
 from nasop.engine.runtime.backend import Backend, Exited, Launch
 from nasop.engine.runtime.command import build_launch, trial_tag
+from nasop.engine.runtime.timeline import Timeline
 from nasop.network import Graph
 from nasop.protocol import StoreAddress
 from nasop.space import Candidate, Space
+from nasop.store.manifests import Manifest
 
 
 class TrialValues(Protocol):
@@ -106,6 +107,11 @@ class Runtime(ABC):
         """Whether this exit, with no last report before it, means that the trial ran to its end."""
         return False
 
-    def step_of(self, paths: Iterable[str]) -> int | None:
-        """The step that an upload of these files is the state after, if they tell."""
+    @property
+    def awaits_answers(self) -> bool:
+        """Whether the scheduler's answers are to be left in the store for it."""
+        return False
+
+    def step_of(self, manifest: Manifest, timeline: Timeline, has_completed: bool) -> int | None:
+        """The step that an upload is the state after, if that can be told."""
         return None

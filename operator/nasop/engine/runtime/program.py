@@ -1,23 +1,25 @@
 """A user's program: it takes its values as arguments, and prints its metrics."""
 
+import json
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from importlib.resources import files
 
 from nasop.api.errors import SpecError
 from nasop.api.trial import TrialSpec
+from nasop.api.units import seconds
 from nasop.engine.runtime.backend import Backend, Exited, Launch
 from nasop.engine.runtime.base import Runtime, TrialValues
 from nasop.engine.runtime.command import cites_checkpoint_dir
 from nasop.engine.runtime.formats import Patterns
 from nasop.engine.runtime.shape import sharing_field
+from nasop.engine.runtime.timeline import Timeline
 from nasop.protocol import StoreAddress
-from nasop.sidecar.config import SidecarConfig
+from nasop.sidecar.config import SDK_CHECKPOINT, SidecarConfig
 from nasop.space import Space
+from nasop.store.manifests import Manifest
 
 SDK_FILE = "nasop_sdk.py"
-_SDK_CHECKPOINT = re.compile(r"step-([0-9]+)-[0-9]+")
 _OWN_FOLDERS = "${trial.outputDir}", "${trial.checkpointDir}"
 _SYSTEM_FOLDER = re.compile(r"/+(proc|sys|dev(?!/+shm(/|$)))(/|$)")
 
@@ -61,7 +63,11 @@ class ProgramRuntime(Runtime):
         settings, launch = self.spec.trial, super().launch(worker, trial, backend, store)
         if settings.sdk:
             sdk = (files("nasop_sdk") / "__init__.py").read_text("utf-8")
-            launch = replace(launch, files={SDK_FILE: sdk} | launch.files)
+            launch = replace(
+                launch,
+                files={SDK_FILE: sdk} | launch.files,
+                env=[*launch.env, self._sdk_settings()],
+            )
         if not (self.keeps_checkpoints or settings.metrics.path):
             return launch
         sidecar = SidecarConfig(
@@ -70,11 +76,32 @@ class ProgramRuntime(Runtime):
             worker=worker,
             checkpoint_dir=backend.checkpoint_dir(trial.number) if self.keeps_checkpoints else None,
             inherits=trial.inherits,
+            sdk=settings.sdk,
+            answers=self.awaits_answers,
+            patience=seconds(settings.grace_period) if self.keeps_checkpoints else 0.0,
             metrics_file=settings.metrics.file and launch.metrics_path,
             events_dir=settings.metrics.tensor_board and launch.metrics_path,
             metric_names=[*self.spec.steering_metrics, *(b.metric for b in settings.stop_when)],
         )
         return replace(launch, sidecar=sidecar)
+
+    def _sdk_settings(self) -> dict[str, str]:
+        first = self.spec.objectives[0]
+        settings = {
+            "metric": first.metric,
+            "maximize": first.direction == "maximize",
+            "best": first.use == "best",
+            "answers": self.awaits_answers,
+        }
+        return {"name": "NASOP_SIDECAR", "value": json.dumps(settings)}
+
+    @property
+    def awaits_answers(self) -> bool:
+        """Only if there is something that may end it at a step."""
+        spec, scheduler = self.spec, self.spec.scheduler
+        has_target = any(objective.target is not None for objective in spec.objectives)
+        may_end = scheduler.algorithm != "none" or scheduler.max_steps or spec.trial.stop_when
+        return spec.trial.sdk and bool(may_end or has_target)
 
     @property
     def step_metric(self) -> str | None:
@@ -83,11 +110,17 @@ class ProgramRuntime(Runtime):
     def has_completed(self, exited: Exited) -> bool:
         return exited.code == 0
 
-    def step_of(self, paths: Iterable[str]) -> int | None:
-        if not (self.spec.trial.sdk and self.step_metric == "step"):
+    def step_of(self, manifest: Manifest, timeline: Timeline, has_completed: bool) -> int | None:
+        named = [found for path in manifest.entries if (found := SDK_CHECKPOINT.fullmatch(path))]
+        if self.spec.trial.sdk and named:
+            newest = max(named, key=lambda found: int(found[2]))
+            return int(newest[1]) if self.step_metric == "step" and not newest[3] else None
+        if manifest.written is None:
             return None
-        steps = [int(found[1]) for path in paths if (found := _SDK_CHECKPOINT.fullmatch(path))]
-        return max(steps, default=None)
+        # A file's lines are read when their writer flushes them, which may be much later.
+        step = None if self.spec.trial.metrics.path else timeline.step_near(manifest.written)
+        is_final = step is None and has_completed
+        return timeline.last_step_if_before(manifest.written) if is_final else step
 
 
 def _check_metric_source(trial: TrialSpec) -> None:

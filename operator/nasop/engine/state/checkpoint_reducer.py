@@ -1,6 +1,7 @@
 """The part of the reducer that concerns checkpoints."""
 
 import math
+from dataclasses import replace
 
 from nasop.engine.state import events as e
 from nasop.engine.state.state import State
@@ -11,11 +12,20 @@ from nasop.store import layout
 def add(state: State, trial: TrialState, new: Checkpoint) -> None:
     """It replaces those of later steps, which an attempt has gone back on."""
     last = math.inf if new.step is None else new.step
-    trial.checkpoints = [*(kept for kept in trial.checkpoints if (kept.step or 0) <= last), new]
+    earlier = (kept for kept in trial.checkpoints if kept.folder != new.folder)
+    trial.checkpoints = [*(kept for kept in earlier if (kept.step or 0) <= last), new]
     trial.clear_retries()
     if len(trial.checkpoints) > 2:
         mark_unswept(state, trial)
     offer_for_sweeping(state, trial)
+
+
+def forget_steps(trial: TrialState, first: int) -> None:
+    """A program reports this step again, so its uploads are no longer those of the later ones."""
+    trial.checkpoints = [
+        kept if kept.is_reported or (kept.step or 0) < first else replace(kept, step=None)
+        for kept in trial.checkpoints
+    ]
 
 
 def forget(state: State, trial: TrialState, event: e.CheckpointsSwept) -> None:

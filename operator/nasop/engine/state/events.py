@@ -244,7 +244,7 @@ class CheckpointSaved:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckpointUploaded:
-    """By a program's sidecar. It was found in the store, as no report names it."""
+    """By a program's sidecar. It comes a second time if its step is known only at the end."""
 
     type: Literal["CheckpointUploaded"] = "CheckpointUploaded"
     trial: int

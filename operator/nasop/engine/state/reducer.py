@@ -165,6 +165,8 @@ def _add_step(state: State, trial: TrialState, event: e.StepReported) -> None:
     _keep_row(state, trial, event)
     _measure_pace(trial, event)
     step = Step(event.step, event.metrics, event.checkpoint)
+    if trial.latest and step.number <= trial.latest.number and not _amends(step, trial.latest):
+        checkpoint_reducer.forget_steps(trial, step.number)
     _drop_replaced_records(trial, step)
     trial.latest = step
     if not trial.records or outscores(objective, step, trial.records[-1]):
@@ -227,6 +229,7 @@ def _amends(step: Step, earlier: Step) -> bool:
 def _end_trial(state: State, trial: TrialState, event: e.TrialEnded) -> None:
     assert trial.outcome is None
     trial.outcome, trial.cause, trial.message = event.outcome, event.cause, event.message
+    trial.ended = event.at
     trial.clear_retries()
     del trial.records[:-1]
     if event.outcome == "Succeeded":

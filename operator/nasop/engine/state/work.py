@@ -123,6 +123,7 @@ class TrialState(Work):
     was_swept: bool = False  # it had some, and none is left
 
     outcome: Outcome | None = None
+    ended: float = 0.0
     cause: Cause | None = None
     message: str = ""
     log: str | None = None
@@ -161,8 +162,20 @@ class TrialState(Work):
         found = [each.folder for each in self.checkpoints if not each.is_reported]
         return self.checkpoint or (found[-1] if found else None)
 
+    @property
+    def checkpoint_note(self) -> str | None:
+        """If what is kept is not known to be the scored step's."""
+        if self.checkpoint or not (self.kept and self.scored):
+            return None
+        step, scored = self.checkpoints[-1].step, self.scored.number
+        which = "may not be" if step is None else f"is that of step {step}, not"
+        return (
+            f"The newest checkpoint stands in, and {which} that of the scored step, {scored}. "
+            "Saving through the SDK's report(metrics, save) keeps the scored step's."
+        )
+
     def checkpoint_of(self, step: Step) -> str | None:
-        for kept in self.checkpoints:
+        for kept in reversed(self.checkpoints):
             if kept.folder == step.checkpoint if kept.is_reported else kept.step == step.number:
                 return kept.folder
         return None

@@ -85,6 +85,7 @@ def _best(state: State, run_url: str) -> api.Best | None:
         metrics=metrics,
         parameters=trial.parameters if fits else None,
         checkpoint=trial.kept and f"{run_url}/{trial.kept}",
+        checkpoint_note=trial.checkpoint_note,
         test_metrics=_test_metrics(trial),
     )
 
@@ -171,6 +172,8 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
         )
     if (best := best_result(state)) and best.trial.test and best.trial.test.problem:
         warnings.append(f"The best trial has no test score: {best.trial.test.problem}")
+    if best and best.trial.worker is None and (note := best.trial.checkpoint_note):
+        warnings.append(f"Trial {best.trial.number}: {note}")
     if state.warm_start and not state.warm_start.trials:
         warnings.append("No trial of search.warmStart fits this search, so it starts cold.")
     warnings += state.runtime.warnings()

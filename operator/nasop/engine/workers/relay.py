@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -13,8 +14,9 @@ from nasop.engine.state import Outdated
 from nasop.engine.util import DaemonThreads
 from nasop.engine.workers.service import WorkerService
 from nasop.engine.workers.uploads import record_uploads
-from nasop.protocol import Claim, Report, Task, Update
-from nasop.store import StoreError
+from nasop.protocol import Claim, Report, Task, Update, encode
+from nasop.sidecar.answers import Answer
+from nasop.store import StoreError, layout
 
 T = TypeVar("T")
 
@@ -86,11 +88,26 @@ class Relay:
             with suppress(StoreError):
                 await record_uploads(context, trial)
 
+    async def _answer(self, task: Task, updates: list[Update]) -> None:
+        """Through the store and the sidecar, as the program has no token."""
+        context, state = self._context, self._context.state
+        if not state.runtime.awaits_answers:
+            return
+        trial, steps = state.trials[task.trial], (update.metrics.get("step") for update in updates)
+        step = max((step for step in steps if isinstance(step, int)), default=0)
+        answer = Answer(worker=self._worker, step=step, action="continue")
+        if trial.outcome or trial.number in state.paused:
+            answer = replace(answer, action="finish" if trial.outcome == "Succeeded" else "stop")
+        with suppress(StoreError):  # the script then goes on, until it is signalled
+            key = layout.answer_key(task.trial)
+            await asyncio.to_thread(context.store.put, key, encode(answer))
+
     async def _send(self, task: Task) -> None:
         while self._unsent:
             report = Report(trial=task.trial, attempt=task.attempt, updates=self._unsent)
             self._unsent = []
             await _until_committed(partial(self._service.report, self._worker, report))
+            await self._answer(task, report.updates)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._ended.wait(), REPORT_SPACING)
 

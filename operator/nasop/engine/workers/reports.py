@@ -44,8 +44,12 @@ class ReportHandler:
             began = min(trial.attempt.started + report.startup, self._at)
             record(e.TrainingBegan(at=began, trial=trial.number))
         for step, update in _numbered(trial, self._objective.metric, report.updates):
+            if not (update.amends or self._context.state.runtime.speaks_protocol):
+                printed = update.sequence / 1e9  # a line's number is its time
+                number = None if trial.outcome else step
+                self._context.observer.note_step(trial.attempt, printed, number)
             if trial.outcome and not update.amends:
-                break
+                continue
             if update.metrics:
                 self._take_step(step, update)
             else:

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from nasop.engine.observe import RunContext
-from nasop.engine.runtime import Exited
+from nasop.engine.runtime import Exited, Timeline
 from nasop.engine.state import TrialState
 from nasop.engine.state import events as e
 from nasop.store import Store
@@ -16,11 +16,19 @@ async def record_uploads(context: RunContext, number: int, exited: Exited | None
     runtime, epoch, trial = context.state.runtime, context.epoch, context.state.trials[number]
     if runtime.speaks_protocol or not runtime.keeps_checkpoints:
         return
-    found = await asyncio.to_thread(find_uploads, context.store, number, _newest(trial), exited)
-    for checkpoint, manifest in found:
-        if context.epoch == epoch and position_of(checkpoint) > _newest(trial):
-            # A sidecar from before an upgrade removes its own, so no step may count on one.
-            step = None if is_save(checkpoint) else runtime.step_of(manifest.entries)
+    has_completed = bool(exited and exited.how == "exited" and runtime.has_completed(exited))
+    writer, sequence = _newest(trial)
+    after = writer, sequence - has_completed  # the newest again: its step may now be known
+    found = await asyncio.to_thread(find_uploads, context.store, number, after, exited)
+    instance = trial.attempt.instance if trial.attempt else ""
+    timeline = context.observer.timelines.get(instance) or Timeline()
+    for checkpoint, manifest in found if context.epoch == epoch else []:
+        step = runtime.step_of(manifest, timeline, has_completed and checkpoint == found[-1][0])
+        # A sidecar from before an upgrade removes its own, so no step may count on one.
+        step = None if is_save(checkpoint) else step
+        position = position_of(checkpoint)
+        is_clearer = position == _newest(trial) and step is not None
+        if position > _newest(trial) or (is_clearer and trial.checkpoints[-1].step is None):
             context.record(e.CheckpointUploaded(trial=number, checkpoint=checkpoint, step=step))
 
 

@@ -6,9 +6,11 @@ from nasop.engine.observe.observer import Observer
 from nasop.engine.runtime import Backend
 from nasop.engine.state import State, StateStore
 from nasop.engine.state import events as e
-from nasop.engine.util import Meter
+from nasop.engine.util import Meter, clip, printable
 from nasop.protocol import StoreAddress
 from nasop.store import Store
+
+MAX_WARNING_KINDS = 32
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ class RunContext:
 
     def record(self, *events: e.Event) -> None:
         self.state_store.record(*events)
+
+    def warn(self, kind: str, message: str) -> None:
+        """Records a warning for the rest of the run, unless it has one of that kind."""
+        known = self.state.warnings
+        if kind not in known and len(known) < MAX_WARNING_KINDS:
+            self.record(e.Warned(at=self.now(), kind=kind, message=clip(printable(message))))
 
     async def commit(self) -> None:
         await self.state_store.commit()

@@ -47,6 +47,16 @@ class Halted:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Warned:
+    """A trial has shown something that the user should know. A run has one of each kind."""
+
+    type: Literal["Warned"] = "Warned"
+    at: float
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class DatasetSeen:
     type: Literal["DatasetSeen"] = "DatasetSeen"
     digest: str
@@ -366,6 +376,7 @@ Notable = (
     SpecApplied
     | StopChanged
     | Halted
+    | Warned
     | StageEntered
     | TrialCreated
     | TrialPaused
@@ -378,6 +389,7 @@ Event = Annotated[
     SpecApplied
     | StopChanged
     | Halted
+    | Warned
     | DatasetSeen
     | DataInspected
     | ProfileAdvanced

@@ -36,6 +36,8 @@ def apply_event(state: State | None, event: e.Event) -> State:
                 run_reducer.lift_halt(state)
         case e.Halted():
             state.halt = event
+        case e.Warned():
+            state.warnings.setdefault(event.kind, event.message)
         case e.DatasetSeen():
             state.dataset = event.digest
         case e.DataInspected():

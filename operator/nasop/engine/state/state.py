@@ -69,6 +69,7 @@ class State:
     past_owners: list[str] = field(default_factory=list)  # the latest last
     stopped_by: list[str] = field(default_factory=list)
     halt: Halted | None = None
+    warnings: dict[str, str] = field(default_factory=dict)  # by kind, the oldest first
     used_up: SpaceUsedUp | None = None
     dataset: str | None = None
     data: DatasetInfo | None = None  # for the built-in trainer

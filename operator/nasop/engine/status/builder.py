@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field
 
 from nasop.api.status import Phase, Status
+from nasop.api.units import counted
 from nasop.engine.observe import Conclusion, ObservedState
 from nasop.engine.state import State
 from nasop.engine.status.summary import summarize
 from nasop.engine.util import clip
 
 MAX_WARNINGS = 5
+RECORDED_PLACES = 3  # of those, what the journal's warnings can count on
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def build_status(state: State | None, observed: ObservedState, url: str, facts: 
     summary = summarize(state, observed, url, facts.is_pausing) if state else Status()
     phase, reason, message = _phase(summary, facts)
     unshown = [facts.trouble.message] if facts.trouble and facts.trouble.reason != reason else []
-    warnings = [*summary.warnings, *unshown, *facts.warnings][:MAX_WARNINGS]
+    warnings = _choose([*summary.warnings, *unshown, *facts.warnings], state)
     return summary.model_copy(
         update={
             "phase": phase,
@@ -47,6 +49,15 @@ def build_status(state: State | None, observed: ObservedState, url: str, facts: 
             "warnings": list(map(clip, warnings)),
         }
     )
+
+
+def _choose(current: list[str], state: State | None) -> list[str]:
+    """Neither what holds now nor what the journal keeps crowds out the other."""
+    recorded = list(state.warnings.values()) if state else []
+    room = max(RECORDED_PLACES, MAX_WARNINGS - len(current))
+    shown, more = recorded[:room], len(recorded) - room
+    rest = [f"The run's search.log has {counted(more, 'more warning')}."] if more > 0 else []
+    return current[: MAX_WARNINGS - len(shown)] + shown + rest
 
 
 def _phase(summary: Status, facts: RunFacts) -> tuple[Phase, str, str]:

@@ -22,6 +22,8 @@ def _describe(state: State, event: e.Notable) -> str:
             return f"Stopped by {', '.join(event.flags)}." if event.flags else "Resumed."
         case e.Halted():
             return f"Halted ({event.reason}): {event.message}"
+        case e.Warned():
+            return f"Warning: {event.message}"
         case e.StageEntered():
             return f"The {event.stage} stage begins."
         case e.TrialCreated() if event.stage == SUPERNET:

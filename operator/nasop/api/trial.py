@@ -61,6 +61,13 @@ class MetricSource(CheckedModel):
     patterns: list[Pattern] = Field(default=[], max_length=16)
     """Regular expressions (RE2) in place of the usual formats. Each has groups that are named
     after metrics, or else two or more of which the first is a name and the second its value."""
+    skip_first: Annotated[int, Field(ge=0, le=1000)] = 0
+    """So many reports at a trial's start are left out, such as a check before training."""
+    folds: bool = False
+    """A step that goes back, or another `fold`, begins a new fold. The score is the folds' mean."""
+    nan_patience: Annotated[int, Field(ge=0, le=10_000)] = 20
+    """So many reports of NaN before an attempt's first number mean "nothing yet". One more fails
+    the trial as Diverged."""
 
     rules: ClassVar = (
         Rule(

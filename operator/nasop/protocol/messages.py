@@ -104,6 +104,10 @@ class Update:
     checkpoint: str | None = None
     amends: bool = False  # these metrics came late, and belong to the latest step
     histograms: dict[str, Histogram] = field(default_factory=dict)
+    # The rest is for steps that are read from a program's output.
+    replaces: Literal["step", "attempt"] | None = None  # the attempt's latest step, or all of them
+    is_tentative: bool = False  # a more explicit form of report would replace it
+    first_epoch: float | None = None  # with the attempt's first step, by the program's own count
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,12 +10,15 @@ from itertools import dropwhile, groupby, islice
 from pathlib import Path
 
 from nasop.records.event_reader import Scalar, read_scalars
-from nasop.records.lines import LineSplitter
+from nasop.records.lines import MAX_LINE_BYTES, LineSplitter
 from nasop.sidecar.config import SidecarConfig
 
 # One look reads at most so much, which bounds the memory that a flood costs.
 CHUNK_BYTES, CHUNK_SCALARS = 1 << 18, 20_000
 _RECOGNISED_BYTES, _RECOGNISED_LINES = 4096, 10_000
+# Of a table: cells that are names, so that nothing in it can be taken for a report.
+_COLUMN = rb'"?+(?: ?+[A-Za-z_][\w/.@%()-]*+)*+"?+'
+_HEADER = re.compile(rb"%s(?:[,;\t]%s)++" % (_COLUMN, _COLUMN))
 
 
 class FileTail:
@@ -30,7 +34,10 @@ class FileTail:
         self._recent: deque[int] = deque(maxlen=_RECOGNISED_LINES)
         self._repeats: set[int] = set()
         self._old_since: int | None = None  # when it was last written, until anything is read
+        self._header: list[bytes] = []  # without which rows that are added cannot be read
         with suppress(OSError), path.open("rb") as file:
+            first = file.readline(MAX_LINE_BYTES).rstrip()
+            self._header = [first] if _HEADER.fullmatch(first) else []
             file.seek(max(0, file.seek(0, 2) - _RECOGNISED_BYTES))
             self._before, self._position = file.read(), file.tell()
             self._old_since = os.fstat(file.fileno()).st_mtime_ns
@@ -49,7 +56,9 @@ class FileTail:
                 self._repeats.update(self._recent)
                 self._recent.clear()
             if (chunk := file.read(CHUNK_BYTES)) or lines:
+                lines += self._header if self._position else []
                 self._position, self._old_since = self._position + len(chunk), None
+                self._header = []
                 self._before = (self._before + chunk)[-_RECOGNISED_BYTES:]
                 return lines + self._new(self._splitter.feed(chunk))
         return None

@@ -163,7 +163,11 @@ def test_status_warns_of_what_a_program_never_meets(simulate, fields, words):
     assert words in warning
 
 
-@pytest.mark.parametrize("make", [builtin, program])
+def impatient_program(**fields):
+    return program(trial={"metrics": {"nanPatience": 0}}, **fields)
+
+
+@pytest.mark.parametrize("make", [builtin, impatient_program])
 @pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
 @pytest.mark.parametrize("where", [[0], [2], [0, 1, 2]], ids=["first", "last", "throughout"])
 def test_a_score_that_is_no_number_fails_its_trial_as_diverged(simulate, make, bad, where):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from nasop.engine.runtime import Exited, Running, Timeline, Waiting, WorkerView
+from nasop.engine.runtime import Exited, OutputSummary, Running, Timeline, Waiting, WorkerView
 from nasop.engine.state import Attempt, Work
 
 
@@ -17,8 +17,8 @@ class ObservedState:
     # What follows lives in memory only. A restart resets these clocks, which only delays a timeout.
     awake_since: float = 0.0
     heard: Mapping[str, float] = field(default_factory=dict)  # by instance: its last progress
-    read: Mapping[str, list[str]] = field(default_factory=dict)  # programs read to the end
     timelines: Mapping[str, Timeline] = field(default_factory=dict)  # of programs, by instance
+    read: Mapping[str, OutputSummary] = field(default_factory=dict)  # programs read to the end
     stuck_since: float | None = None  # trials wait and none runs
     broken_since: float | None = None  # the same, for a reason that needs mending
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nasop.engine.observe.observed import ObservedState
 from nasop.engine.observe.waiting import standstill
-from nasop.engine.runtime import Backend, Timeline
+from nasop.engine.runtime import Backend, OutputSummary, Timeline
 from nasop.engine.state import Attempt, State
 from nasop.engine.util import Clock
 
@@ -17,11 +17,13 @@ class Observer:
         self.stopped_trials: frozenset[int] = frozenset()
         self.worker_versions: dict[str, str] = {}  # of the latest claim
         self.is_pausing = False  # as of the latest decision
+        self.units: dict[str, str] = {}  # the first that a program gave each metric
+        self.replaces_tentative_steps = False  # the program has been seen to
         self._awake_since = clock()
         self._heard: dict[str, float] = {}
         self._progress: dict[str, int] = {}
-        self._read: dict[str, list[str]] = {}
         self.timelines: dict[str, Timeline] = {}
+        self._read: dict[str, OutputSummary] = {}
         self._stuck_since: float | None = None
         self._broken_since: float | None = None
 
@@ -80,8 +82,8 @@ class Observer:
         """The journal has just been loaded: silence until now may have been our own deafness."""
         self._awake_since = self.clock()
 
-    def finish_reading(self, instance: str, names_seen: list[str]) -> None:
-        self._read[instance] = names_seen
+    def finish_reading(self, instance: str, output: OutputSummary) -> None:
+        self._read[instance] = output
 
     def forget(self, instances: list[str]) -> None:
         for instance in instances:

@@ -21,13 +21,15 @@ from nasop.engine.runtime.command import (
     cites_trial,
     trial_tag,
 )
-from nasop.engine.runtime.output import STOP_FLAG, OutputParser
+from nasop.engine.runtime.doubts import FIRST_REPORT, mixed_units
+from nasop.engine.runtime.output import STOP_FLAG, OutputParser, OutputSummary
 from nasop.engine.runtime.registry import runtime_of
 from nasop.engine.runtime.shape import shape_of
 from nasop.engine.runtime.timeline import Timeline
 
 __all__ = [
     "FILES_DIR",
+    "FIRST_REPORT",
     "MAX_LOG_BYTES",
     "OUTPUT_DIR",
     "PARAMS_VARIABLE",
@@ -37,6 +39,7 @@ __all__ = [
     "BackendError",
     "Exited",
     "OutputParser",
+    "OutputSummary",
     "Running",
     "Runtime",
     "Timeline",
@@ -46,6 +49,7 @@ __all__ = [
     "WorkerView",
     "check_references",
     "cites_trial",
+    "mixed_units",
     "runtime_of",
     "shape_of",
     "trial_tag",

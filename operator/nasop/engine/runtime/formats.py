@@ -1,102 +1,162 @@
 """The ways in which a line of text can hold metrics. All take time in proportion to its length."""
 
-import ast
-import json
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import re2
 
 from nasop.api.errors import SpecError
-from nasop.protocol import MAX_METRIC_NAME, MAX_METRICS
+from nasop.engine.runtime.dicts import LongDicts, cut_dicts
+from nasop.engine.runtime.numerals import (
+    MAX_PARSED,
+    NUMBER,
+    UNIT,
+    VALUE,
+    WRAPPER,
+    Found,
+    measured,
+    number,
+    read_value,
+)
+from nasop.engine.runtime.tables import Table
 
-# The most that Python's parser or a user's pattern is given of a line.
-MAX_PARSED = 16 << 10
 MAX_PATTERN_STEPS = 1000
+MAX_MATCHES = 2000
 
 # Repeats are possessive throughout, which keeps matching linear.
-_WORDS = {"true": 1, "false": 0, "none": None, "null": None}
-_VALUE = r"""(?ai: (?>
-    [+-]? (?: (?: \d++ \.?+ \d*+ | \.\d++ ) (?: e[+-]?\d++ )? | nan | infinity | inf )
-    | true | false | none | null
-) )"""
-_WRAPPER = r"(?: (?:tf\.)?[Tt]ensor | [Aa]rray | np\.\w++ | Decimal ) \("
 _WRAPPER_END = r"(?= \) | ,\ *+[a-z] )"
-_PAIR_VALUE = rf"""
-    \s*+ = \s*+ (?:
-        {_WRAPPER} \[++ \s*+ (?P<listed>{_VALUE}) \s*+ \]++ {_WRAPPER_END}
-        | {_WRAPPER} '? (?P<wrapped>{_VALUE}) '? {_WRAPPER_END}
-        | (?P<quote>["']) (?P<quoted>{_VALUE}) (?P=quote)
-        # Not the mere start of 3abc, 3/10, 1.2.3, 1,234 or 12:30.
-        | (?P<plain>{_VALUE}) (?! [\w/*^=+-] | [,:']\d | \.++\d | \.\w )
-    )
+_WRAPPED = rf"""
+    {WRAPPER} \[++ \s*+ (?P<listed>{VALUE}) \s*+ \]++ {_WRAPPER_END}
+    | {WRAPPER} '? (?P<wrapped>{VALUE}) '? {_WRAPPER_END}
 """
+# Not the mere start of 3abc, 3/10, 1.2.3, 1,234 or 12:30.
+_WHOLE = r"(?! [\w/*^=+-] | [,:']\d | \.++\d | \.\w )"
 _OPTION = r"(?<![\w-]) --? [^\W\d] \S*+"
 _NAME = r"\w++ (?: [./@-] \w++ )*+"
-_WHOLE_VALUE = re.compile(_VALUE, re.VERBOSE)
-_DICT_START = re.compile(r"""\{\s*+["']""")
-
-
-class Found(NamedTuple):
-    name: str
-    value: int | float | list[Any] | None
-    is_json: bool = False
+_LETTER = re.compile(r"[^\W\d]")
+_BOXED = re.compile(r"\s*+[|│]([^|│]++)[|│]([^|│]++)[|│]\s*+")
+_NOT_FINITE = re.compile(r"(?<![\w./])[+-]?(?:nan|inf(?:inity)?)(?:\.0)?(?!\w)", re.IGNORECASE)
+# One of these fits wherever a pattern expects a number.
+_STAND_INS = "0.0000", "0.00", "0.000", "0.000000", "0.0", "0.0000e+00", "0"
 
 
 class UsualFormats:
-    """`name=value` pairs, and among them one JSON object or a Python dict."""
+    """`name=value` pairs, JSON objects and Python dicts; informally, `name: value` and tables."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        """These names are found even if they hold a space or a bracket."""
+    def __init__(self, names: Sequence[str], step_metric: str | None) -> None:
+        """These names, the objective first, are found even if they hold a space or a bracket."""
         chosen = "|".join(map(re.escape, names))
+        self._names, self._step_metric = names, step_metric
+        end = rf"(?: {_WHOLE} | (?= (?:{chosen}) \s*+ [=:] ) )"  # two processes can share a line
         self._pairs = re.compile(
-            rf"{_OPTION} | (?P<name> (?:{chosen}) (?=\s*+=) | {_NAME} ) (?:{_PAIR_VALUE})?",
+            rf"""{_OPTION} | (?P<name> (?:{chosen}) (?=\s*+=) | {_NAME} ) (?: \s*+ = \s*+ (?:
+                {_WRAPPED} | (?P<quote>["']) (?P<quoted>{VALUE}) (?P=quote)
+                | (?P<plain>{VALUE}) {end}
+            ) )?""",
             re.VERBOSE,
         )
+        self._informal_pairs = re.compile(
+            rf"""{_OPTION} | (?P<name> (?:{chosen}) (?=\s*+[=:]) | {_NAME} )
+            (?: \s*+ (?P<sign>[=:]) \s*+ (?: {_WRAPPED} | (?P<plain>{NUMBER}) (?! %\| ) (?:
+                (?P<gap>\ )? (?P<unit>{UNIT}) | (?P<total>/\d++) | {end}
+                | (?= \+ (?:/?-)? \d )  # a spread, as from xgboost.cv
+            ) ) )?""",
+            re.VERBOSE,
+        )
+        self._table, self._long_dicts = Table(names[0]), LongDicts()
+        self._has_read = False
+        self._dangling = ""
 
-    def may_match(self, line: bytes) -> bool:
-        return b"=" in line or b"{" in line
+    def read(self, text: str) -> list[Found]:
+        """The next line, which may complete what earlier ones began."""
+        is_first, self._has_read = not self._has_read, True
+        dangling, self._dangling = self._dangling, ""
+        found = self.read_alone(text, self._long_dicts.continues(text))
+        found += self._long_dicts.feed(text)
+        if (row := self._table.read(text, is_first)) is not None:
+            return [each for each in found if not each.is_informal] + row
+        # Rich wraps a bar's metrics wherever there is a space.
+        words = text.split()
+        if dangling and words and (wrapped := read_value(dangling, words[0])):
+            found.append(wrapped._replace(is_informal=True))
+        if words and words[-1].endswith(":") and words[-1][:-1] in self._names:
+            self._dangling = words[-1][:-1]
+        return found
 
-    def read(self, text: str) -> Iterator[Found]:
-        known: dict[str, Any] = {}
-        if (start := _DICT_START.search(text)) and (end := text.rfind("}") + 1):
-            before, inner = text[: start.start()], text[start.start() : end]
-            as_json = _json_object(inner)
-            if (document := as_json or _python_dict(inner)) is not None:
-                text = f"{before} ; {text[end:]}"
-                known = {} if before.rstrip().endswith("=") else document  # args={…} is a setting
-                yield from _flatten(known, "", is_json=bool(as_json))
-        for match in self._pairs.finditer(text):
+    def read_alone(self, text: str, is_inside_dict: bool = False) -> list[Found]:
+        found, text = cut_dicts(text, is_inside_dict)
+        known = {each.name for each in found if not each.is_informal}
+        for match in self._pairs.finditer(text) if "=" in text else []:
             value = match["plain"] or match["wrapped"] or match["listed"] or match["quoted"]
             if value and match["name"] not in known:
-                yield Found(match["name"], _number(value))
+                found.append(Found(match["name"], number(value)))
+        return found + [each._replace(is_informal=True) for each in self._informal(text)]
+
+    def _informal(self, text: str) -> Iterator[Found]:
+        if (cells := _BOXED.fullmatch(text)) and (found := read_value(cells[1].strip(), cells[2])):
+            yield found
+        if ":" not in text and not any(name in text for name in self._names):
+            return
+        for match in self._informal_pairs.finditer(text):
+            name, value = match["name"], match["plain"] or match["wrapped"] or match["listed"]
+            if not value or (match["total"] and name != self._step_metric):
+                continue
+            if name in self._names or (match["sign"] == ":" and _LETTER.match(name)):
+                yield measured(name, value, match["unit"], bool(match["gap"]))
 
 
 class Patterns:
     """The user's. RE2 never backtracks, so none can hang the operator."""
 
-    def __init__(self, patterns: Sequence[str]) -> None:
-        """Raises SpecError."""
+    def __init__(self, patterns: Sequence[str], names: Sequence[str] = ()) -> None:
+        """Raises SpecError. `names` are read as NaN even where a pattern asks for digits."""
+        self._names = set(names)
         self._patterns = [
             _compile(pattern, f"spec.trial.metrics.patterns[{index}]")
             for index, pattern in enumerate(patterns)
         ]
 
-    def may_match(self, line: bytes) -> bool:
-        return len(line) <= MAX_PARSED
+    def read(self, text: str) -> list[Found]:
+        if len(text) > MAX_PARSED:
+            return []
+        found = [each for each, _ in self._matches(text)]
+        missing = self._names - {each.name for each in found}
+        for stand_in in _STAND_INS if missing and _NOT_FINITE.search(text) else []:
+            again = self._read_with(stand_in, text)
+            if any(each.name in missing for each in again):
+                known = {each.name for each in found}
+                return found + [each for each in again if each.name not in known]
+        return found
 
-    def read(self, text: str) -> Iterator[Found]:
+    read_alone = read
+
+    def _read_with(self, stand_in: str, text: str) -> list[Found]:
+        """Matches with `stand_in` in the place of each NaN, and puts those back."""
+        words: dict[int, str] = {}  # by their places in the new text
+        shift = 0
+        for word in _NOT_FINITE.finditer(text):
+            words[word.start() + shift] = word[0]
+            shift += len(stand_in) - len(word[0])
+        return [
+            each._replace(value=number(words[place])) if place in words else each
+            for each, place in self._matches(_NOT_FINITE.sub(stand_in, text))
+            if not any(place - offset in words for offset in range(1, len(stand_in)))
+        ]
+
+    def _matches(self, text: str) -> Iterator[tuple[Found, int]]:
+        """Each with the place of its value."""
         for pattern in self._patterns:
-            for match in islice(pattern.finditer(text), MAX_METRICS):
-                pairs = match.groupdict() or {match[1]: match[2]}
-                if pairs.keys() == {"name", "value"}:
-                    pairs = {pairs["name"]: pairs["value"]}
-                for name, value in pairs.items():
-                    if name and value and _WHOLE_VALUE.fullmatch(value.strip()):
-                        yield Found(name.strip(), _number(value.strip()))
+            named = pattern.groupindex
+            for match in islice(pattern.finditer(text), MAX_MATCHES):
+                groups = named or {match[1]: 2}
+                if named.keys() == {"name", "value"}:
+                    groups = {match["name"]: named["value"]}
+                for name, group in groups.items():
+                    value = match[group]
+                    if name and value and (found := read_value(name.strip(), value)):
+                        yield found, match.end(group) - len(value.lstrip())
 
 
 def _compile(pattern: str, field: str) -> Any:
@@ -114,56 +174,3 @@ def _compile(pattern: str, field: str) -> Any:
     if compiled.programsize > MAX_PATTERN_STEPS:
         raise SpecError(field, "is too large; use * or + in place of long counted repeats")
     return compiled
-
-
-def _flatten(document: dict[str, Any], prefix: str, is_json: bool) -> Iterator[Found]:
-    for key, value in document.items():
-        name = prefix + key
-        if isinstance(value, dict):
-            if len(name) < MAX_METRIC_NAME:
-                yield from _flatten(value, f"{name}/", is_json)
-        elif not isinstance(value, str):
-            yield Found(name, int(value) if isinstance(value, bool) else value, is_json)
-        elif _WHOLE_VALUE.fullmatch(value.strip()):
-            yield Found(name, _number(value.strip()), is_json)
-
-
-def _json_object(text: str) -> dict[str, Any] | None:
-    try:
-        document: dict[str, Any] = json.loads(text, parse_int=_number, strict=False)
-    except (ValueError, RecursionError):
-        return None
-    return document
-
-
-def _python_dict(text: str) -> dict[str, Any] | None:
-    """It is parsed, never run."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text, mode="eval").body if len(text) <= MAX_PARSED else None
-        return _literal(tree) if isinstance(tree, ast.Dict) else None
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
-def _literal(node: ast.expr) -> Any:
-    """A map, or else text, which is a metric if it spells a number."""
-    match node:
-        case ast.Dict(keys, values):
-            pairs = zip(keys, values, strict=True)
-            named = ((k.value, v) for k, v in pairs if isinstance(k, ast.Constant))
-            return {name: _literal(value) for name, value in named if isinstance(name, str)}
-        case ast.Constant(str(text)):
-            return text
-        case ast.Call(function, [value]) if re.fullmatch(
-            _WRAPPER, f"{ast.unparse(function)}(", re.X
-        ):
-            return _literal(value)
-    return ast.unparse(node)
-
-
-def _number(text: str) -> int | float | None:
-    if text.lower() in _WORDS:
-        return _WORDS[text.lower()]
-    # A longer integer would overflow wherever it met a float.
-    return int(text) if text.lstrip("+-").isdigit() and len(text) < 300 else float(text)

@@ -4,113 +4,259 @@ A log is read again from its start after a restart, so the same bytes must give 
 however they were cut into chunks.
 """
 
-import itertools
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
+from nasop.api.goals import Objective
+from nasop.api.spec import Spec
+from nasop.engine.runtime.bars import Bars, Frame, Redraw, frame_in
+from nasop.engine.runtime.doubts import Doubts
+from nasop.engine.runtime.epochs import Epochs, epoch_in
 from nasop.engine.runtime.formats import Patterns, UsualFormats
+from nasop.engine.runtime.hints import NearestLine
+from nasop.engine.runtime.numerals import Found
+from nasop.engine.runtime.steps import Steps
 from nasop.engine.util import ESCAPE
-from nasop.protocol import MAX_HISTOGRAMS, MAX_METRIC_NAME, MAX_METRICS, Histogram, Metrics, Update
+from nasop.protocol import MAX_METRIC_NAME, Update
 
-MAX_NAMES = 1000
 STOP_FLAG = "stop_flag"
 
 # Repeats are possessive, which keeps matching linear.
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*+m|\x1b\(B")
+_BEST = re.compile(r"\bbest\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class OutputSummary:
+    """What the whole of an attempt's output showed."""
+
+    names: list[str] = field(default_factory=list)  # of the first metrics
+    hint: str = ""  # if it had no step
+    warnings: dict[str, str] = field(default_factory=dict)  # that hold if it ran to its end
 
 
 class OutputParser:
-    """Turns one attempt's lines into steps. A line that holds the objective is a step.
+    """Turns one attempt's lines into steps.
 
-    A metric on another line belongs to the step after it, unless its name first appeared after
-    the first step: then the program evidently prints it late, and it amends the step before it.
-    A list of numbers in a JSON line is a tensor, which belongs to that step or the next.
+    Informal forms, such as `loss: 0.3`, give steps until the objective comes in an explicit one,
+    such as `loss=0.3`. That replaces them: the program evidently reports in this way.
     """
 
     def __init__(
-        self, objective: str, step_metric: str | None = None, patterns: Sequence[str] = ()
+        self,
+        objective: str | Objective,
+        step_metric: str | None = None,
+        patterns: Sequence[str] = (),
+        *,
+        others: Sequence[str] = (),
+        skip_first: int = 0,
+        folds: bool = False,
+        source: str | None = None,
     ) -> None:
-        self._objective = objective
-        self._step_metric = step_metric
-        self._vital = [name for name in (objective, step_metric, STOP_FLAG) if name]
-        self._format = Patterns(patterns) if patterns else UsualFormats(self._vital)
+        """`others` are further metrics that the spec names, and `source` its setting for a path."""
+        if isinstance(objective, str):
+            objective = Objective(metric=objective, direction="minimize")
+        self._objective, self._step_metric = objective.metric, step_metric
+        self._skip_first, self._folds, self._source = skip_first, folds, source
+        steering = list(dict.fromkeys([objective.metric, *others]))
+        self._vital = [*steering, *filter(None, [step_metric]), STOP_FLAG]
         self.has_patterns = bool(patterns)
-        self._is_late: dict[str, bool] = {}
-        self._carried: Metrics = {}
-        self._tensors: dict[str, list[Any]] = {}
-        self._announced_step: int | float | None = None
-        self._stepped = False
+        self._format = (
+            Patterns(patterns, steering) if patterns else UsualFormats(self._vital, step_metric)
+        )
+        self._steering = steering
+        self._explicit = Steps(self._vital, step_metric)
+        self._informal = Steps(self._vital, step_metric)
+        self._explicit_names: set[str] = set()  # of the vital ones
+        self._bars, self._nearest = Bars(), NearestLine(objective.metric)
+        self._epochs, self._doubts = Epochs(objective, step_metric), Doubts(steering)
+        self._last_found: list[Found] = []  # on the last step's line
+        self._rich_epochs: set[int] = set()
+        self._reports = self._sent = 0
+
+    @classmethod
+    def of(cls, spec: Spec, resumes: bool = False) -> Self:
+        """`resumes`: the program has found a checkpoint, so its first report is no check."""
+        trial, source = spec.trial, spec.trial.metrics
+        return cls(
+            spec.objectives[0],
+            trial.step_metric,
+            source.patterns,
+            others=[*spec.steering_metrics, *(bound.metric for bound in trial.stop_when)],
+            skip_first=0 if resumes else source.skip_first,
+            folds=source.folds,
+            source="file" if source.file else "tensorBoard" if source.tensor_board else None,
+        )
 
     @property
     def names(self) -> list[str]:
         """The first metric names that were seen, in order."""
-        return list(itertools.islice(self._is_late, MAX_METRICS))
+        return (self._explicit if self._explicit.count else self._informal).names
+
+    @property
+    def warnings(self) -> dict[str, str]:
+        """So far, by kind. Each follows the words "Trial 3"."""
+        return self._doubts.found
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Those that were left off the metrics that steer the search."""
+        return self._doubts.units
+
+    def summary(self) -> OutputSummary:
+        """Once the output has ended."""
+        closing = Doubts(self._steering)
+        self._check_first_report(closing, has_ended=True)
+        if self._informal.count == 1 and not self._explicit.count and min(self._rich_epochs or {0}):
+            closing.last_frame_only()
+        hint = ""
+        if self._reports and not self._sent:
+            hint = "trial.metrics.skipFirst left out all of its reports."
+        elif not self._sent:
+            hint = self._nearest.hint(self.names, self._source)
+        return OutputSummary(self.names, hint, closing.found)
 
     def parse(self, sequence: int, line: bytes) -> Update | None:
-        metrics = self._read(line)
-        for name in metrics:
-            if len(self._is_late) < MAX_NAMES or name in self._vital:
-                self._is_late.setdefault(name, self._stepped)
-        if self._objective in metrics:
-            return self._step(sequence, metrics)
-        late: Metrics = {}
-        for name, value in metrics.items():
-            if self._is_late.get(name, self._stepped):
-                late[name] = value
-            elif name in self._is_late:
-                self._carried[name] = value
-                if name == self._step_metric:
-                    self._announced_step = value
-        return Update(sequence=sequence, metrics=self._limit(late), amends=True) if late else None
-
-    def _step(self, sequence: int, metrics: Metrics) -> Update:
-        if self._step_metric in metrics:
-            number, self._announced_step = metrics[self._step_metric], None
-        else:
-            number = self._announced_step  # a heading such as `epoch=2` holds until the next
-        for name, value in self._carried.items():
-            metrics.setdefault(name, value)
-        self._carried = {}
-        self._stepped = True
-        # At epoch 2.5, two are done: rounding up would reach maxSteps or a rung too early.
-        step = int(number) if number is not None and 0 <= number < 2**53 else None
-        tensors, self._tensors = self._tensors, {}
-        histograms = {k: made for k, v in tensors.items() if (made := Histogram.of(_numbers(v)))}
-        metrics = self._limit(metrics)
-        return Update(sequence=sequence, metrics=metrics, step=step, histograms=histograms)
-
-    def _limit(self, metrics: Metrics) -> Metrics:
-        if len(metrics) <= MAX_METRICS:
-            return metrics
-        names = sorted(metrics, key=lambda name: name not in self._vital)
-        return {name: metrics[name] for name in names[:MAX_METRICS]}
-
-    def _read(self, line: bytes) -> Metrics:
-        if not self._format.may_match(line):
-            return {}
         # A colour may change within a pair; any other escape moves the cursor, and so separates.
         text = ESCAPE.sub(" ", _COLOUR.sub("", line.decode("utf-8-sig", errors="replace")))
-        metrics: Metrics = {}
-        for name, value, is_json in self._format.read(text):
-            if not (
-                name.isprintable() and (0 < len(name) <= MAX_METRIC_NAME or name in self._vital)
-            ):
-                continue
-            if isinstance(value, list):
-                if name in self._tensors or len(self._tensors) < MAX_HISTOGRAMS:
-                    self._tensors[name] = value
-            # Before any step, loss=None is a setting that is echoed, as by print(args).
-            elif value is not None or is_json or self._stepped or name != self._objective:
-                metrics[name] = value
-        return metrics
+        frame = frame_in(text)
+        self._bars.see(frame, text)
+        self._epochs.see(text)
+        if frame and frame.epoch is not None and "━" in text and len(self._rich_epochs) < 2:
+            self._rich_epochs.add(frame.epoch)
+        if not self._sent:
+            self._nearest.see(text)
+        found, drawn = self._read(text, frame)
+        self._doubts.check_units(found)
+        found = self._choose(found, text, drawn)
+        report = next((each for each in reversed(found) if self._is_report(each)), None)
+        redraw = self._compare(report, found, text, drawn) if report else "stale"
+        if redraw == "stale":
+            found = [each for each in found if not self._is_report(each)]
+        update = self._gather(sequence, found)
+        if update is None or update.amends:
+            return update if self._sent else None
+        self._doubts.check_line(found, text)
+        self._last_found = found
+        return self._review(update, frame.rest if frame and not drawn else text, redraw)
 
+    def _is_report(self, found: Found) -> bool:
+        return found.name == self._objective and not isinstance(found.value, list)
 
-def _numbers(tensor: list[Any]) -> Iterator[float]:
-    lists = [tensor]
-    while lists:
-        for item in lists.pop():
-            if isinstance(item, list):
-                lists.append(item)
-            elif isinstance(item, int | float):
-                yield item
+    def _read(self, text: str, frame: Frame | None) -> tuple[list[Found], Frame | None]:
+        """A line's metrics, and the bar if that is where its objective is."""
+        if not (frame and frame.rest.strip()):
+            return self._format.read(text), frame
+        printed, whole = self._format.read(frame.rest), self._format.read_alone(text)
+        if not any(map(self._is_report, printed)):
+            return whole, frame
+        names = {each.name for each in printed}
+        return [each for each in whole if each.name not in names] + printed, None
+
+    def _choose(self, found: list[Found], text: str, drawn: Frame | None) -> list[Found]:
+        """Less what is no metric, and what is informal where it need not be."""
+        found = [each for each in found if self._is_metric(each)]
+        explicit = {each.name for each in found if not each.is_informal}
+        for each in found:
+            is_new = each.name in self._vital and each.name not in self._explicit_names
+            if is_new and not (each.is_informal or isinstance(each.value, list)):
+                self._explicit_names.add(each.name)
+                if each.name != self._objective:
+                    self._explicit.forget(each.name)
+        if self._explicit.count:
+            explicit.add(self._objective)
+        found = [each for each in found if not (each.is_informal and each.name in explicit)]
+        name = self._step_metric
+        is_wanted = name in ("epoch", "Epoch") and not (drawn or self.has_patterns)
+        if name and is_wanted and name not in self._explicit_names:
+            epoch = epoch_in(text)  # a heading, such as Keras's "Epoch 2/10"
+            if epoch is not None and all(each.name != name for each in found):
+                found.append(Found(name, epoch, is_informal=True))
+        return found
+
+    def _is_metric(self, found: Found) -> bool:
+        name = found.name
+        if not (name.isprintable() and (0 < len(name) <= MAX_METRIC_NAME or name in self._vital)):
+            return False
+        if found.value is not None or name != self._objective:
+            return True
+        # Before any step, loss=None is a setting that is echoed, as by print(args).
+        return not found.is_informal and (found.is_json or self._explicit.count > 0)
+
+    def _compare(self, report: Found, found: list[Found], text: str, drawn: Frame | None) -> Redraw:
+        """How a line with the objective relates to the last report."""
+        assert not isinstance(report.value, list)
+        if self._bars.is_sanity_check:
+            self._bars.is_sanity_check = False  # in case no other bar follows
+            return "stale"
+        if drawn:
+            step = [each.value for each in found if each.name == self._step_metric]
+            redraw = self._bars.drawn(drawn, report.value, step)
+            if self._bars.shows_batches:
+                self._doubts.batches()
+            return redraw
+        if report.is_informal:
+            is_summary = self._epochs.repeats_score(report.value) and _BEST.search(text)
+            return "stale" if is_summary else "new"
+        # A line that is drawn again after \r, or that each rank prints.
+        is_copy = found == self._last_found and epoch_in(text) == self._epochs.current
+        if is_copy and not self._step_metric and self._epochs.current is not None:
+            return "stale"
+        return self._bars.printed(report.value)
+
+    def _gather(self, sequence: int, found: list[Found]) -> Update | None:
+        if not found:
+            return None
+        had_explicit = self._explicit.count > 0
+        update = self._explicit.take(sequence, filter(self._goes_with_explicit, found))
+        if not self._explicit.count:
+            update = self._informal.take(sequence, found)
+            return update and replace(update, is_tentative=True)
+        if update and not had_explicit and self._informal.count:
+            self._epochs.start_again()
+            self._doubts, self._reports = Doubts(self._steering), 0
+        return update
+
+    def _goes_with_explicit(self, found: Found) -> bool:
+        """Of informal metrics, only those that the spec names and that come in no other way."""
+        is_needed = found.name in self._vital and found.name not in (self._objective, STOP_FLAG)
+        return not found.is_informal or (is_needed and found.name not in self._explicit_names)
+
+    def _review(self, update: Update, text: str, redraw: Redraw) -> Update | None:
+        """A step, in the light of those before it."""
+        is_correction = redraw == "corrected" and self._reports > 0
+        self._reports += not is_correction
+        if self._reports <= self._skip_first:
+            return None
+        is_first = self._reports == self._skip_first + 1 and not is_correction
+        self._doubts.check_step(text, is_first and not self._skip_first)
+        new_fold = None if is_correction else self._epochs.report(update.metrics, update.step)
+        self._check_first_report(self._doubts, has_ended=False)
+        # Hugging Face's epochs count what is done, so only `eval_on_start` reports at 0.
+        if is_first and update.metrics.get("epoch") == 0 and "eval_runtime" in update.metrics:
+            self._doubts.first_report("was evaluated at epoch 0")
+        if is_first:
+            update = replace(update, first_epoch=self._epochs.current)
+            update = replace(update, replaces="attempt") if self._sent else update
+        elif is_correction:
+            update = replace(update, replaces="step")
+        if self._folds and (value := update.metrics[self._objective]) is not None:
+            mean = {self._objective: self._epochs.mean_with(value)}
+            update = replace(update, metrics=update.metrics | mean)
+            update = replace(update, replaces="attempt") if new_fold else update
+        elif new_fold:
+            self._doubts.folds(new_fold)
+        self._sent += 1
+        return update
+
+    def _check_first_report(self, doubts: Doubts, has_ended: bool) -> None:
+        if self._skip_first:
+            return
+        if self._epochs.has_extra_first_report(has_ended):
+            doubts.first_report(f'reported "{self._objective}" once more at its first step')
+        elif self._epochs.began_unnumbered:
+            doubts.first_report(f'reported "{self._objective}" before its first epoch')
+        elif self._reports == 1 and (epoch := self._epochs.current or 0) < 0:
+            doubts.first_report(f"began at step {epoch:g}")

@@ -35,6 +35,10 @@ class ProgramRuntime(Runtime):
 
     def check(self, space: Space, runnable: bool) -> None:
         _check_metric_source(self.spec.trial)
+        scheduler = self.spec.scheduler
+        if self.spec.trial.metrics.folds and (scheduler.algorithm != "none" or scheduler.max_steps):
+            cause = "cannot go with a scheduler or maxSteps, which would end a trial within a fold"
+            raise SpecError("spec.trial.metrics.folds", cause)
         if self.spec.retrain and self.spec.retrain.training:
             raise SpecError("spec.retrain.training", "has no effect without spec.model")
         for decision in space.declared if runnable else []:

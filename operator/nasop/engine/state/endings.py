@@ -2,6 +2,7 @@
 
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
+from nasop.engine.runtime import OutputSummary
 from nasop.engine.state import events as e
 from nasop.engine.state.work import AuxiliaryState, TrialState, Work
 from nasop.engine.util import printable
@@ -17,7 +18,7 @@ _CONTAGIOUS = (Cause.CRASHED, Cause.OUT_OF_MEMORY, Cause.GPU_OUT_OF_MEMORY, Caus
 
 def read_ending(spec: Spec, trial: TrialState, ending: Ending, at: float) -> e.Event:
     if ending.result == "completed":
-        return finish(spec, trial, [], at)
+        return finish(spec, trial, OutputSummary(), at)
     if ending.doubtful and trial.kills + 1 < MAX_KILLS:
         return retry_later(trial, "killed", ending.message, at)
     if ending.result == "failed":
@@ -27,15 +28,19 @@ def read_ending(spec: Spec, trial: TrialState, ending: Ending, at: float) -> e.E
     return retry_later(trial, "disrupted", "The worker was told to stop.", at)
 
 
-def finish(spec: Spec, trial: TrialState, names_seen: list[str], at: float) -> e.Event:
+def finish(spec: Spec, trial: TrialState, output: OutputSummary, at: float) -> e.Event:
     """For a trial that has run to its end."""
+    if trial.no_number:
+        return fail(trial, Cause.DIVERGED, f"{trial.no_number} No number followed.", at)
     if trial.scored:
         return e.TrialEnded(at=at, trial=trial.number, outcome="Succeeded")
-    if trial.inherits and not names_seen:  # only a program knows where its training ends
+    if trial.inherits and not output.names:  # only a program knows where its training ends
         message = "Its parent's checkpoint left it nothing to train."
         return e.TrialEnded(at=at, trial=trial.number, outcome="Pruned", message=message)
-    seen = f"It reported {', '.join(names_seen)}." if names_seen else "It reported no metric."
-    message = f'Ended without reporting "{spec.objectives[0].metric}". {seen}'
+    seen = f"It reported {', '.join(output.names)}." if output.names else "It reported no metric."
+    # The hint goes first, as a long list of names is cut short.
+    parts = f'Ended without reporting "{spec.objectives[0].metric}".', output.hint, seen
+    message = " ".join(filter(None, parts))
     return fail(trial, Cause.NO_OBJECTIVE, message, at)
 
 

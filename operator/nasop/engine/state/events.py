@@ -238,6 +238,20 @@ class StepReported:
     metrics: Metrics
     checkpoint: str | None = None
     histograms: dict[str, Histogram] = field(default_factory=dict)
+    replaces: Literal["step", "attempt"] | None = None  # the attempt's latest step, or all of them
+    first_epoch: float | None = None  # with an attempt's first step, by the program's own count
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepSkipped:
+    """An objective was no number, and the attempt has yet to give one."""
+
+    type: Literal["StepSkipped"] = "StepSkipped"
+    at: float
+    trial: int
+    sequence: int
+    step: int
+    message: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -406,6 +420,7 @@ Event = Annotated[
     | AttemptStarted
     | TrainingBegan
     | StepReported
+    | StepSkipped
     | CheckpointSaved
     | CheckpointUploaded
     | FolderSaved

@@ -76,6 +76,8 @@ def apply_event(state: State | None, event: e.Event) -> State:
             usage.begin_training(state, state.trials[event.trial], event.at)
         case e.StepReported():
             _add_step(state, state.trials[event.trial], event)
+        case e.StepSkipped():
+            _skip_step(state.trials[event.trial], event)
         case e.CheckpointSaved():
             _note_progress(state, state.trials[event.trial], event)
         case e.CheckpointUploaded():
@@ -152,9 +154,33 @@ def _note_progress(
     trial.furthest_step = max(trial.furthest_step, event.step)
 
 
+def _skip_step(trial: TrialState, event: e.StepSkipped) -> None:
+    assert trial.attempt
+    trial.attempt.sequence, trial.attempt.step = event.sequence, event.step
+    trial.attempt.seen = max(trial.attempt.seen, event.at)
+    trial.attempt.skipped += 1
+    trial.no_number = trial.no_number or event.message
+
+
+def _withdraw_steps(trial: TrialState, event: e.StepReported) -> None:
+    """Those of its own attempt that a step replaces."""
+    attempt = trial.attempt
+    assert attempt
+    if event.replaces == "step" and attempt.has_stepped and trial.records[-1] == trial.latest:
+        trial.records.pop()
+    elif event.replaces == "attempt" and attempt.has_stepped:
+        trial.records = [step for step in trial.records if step.number <= attempt.after_step]
+        trial.curve = [entry for entry in trial.curve if entry[0] <= attempt.after_step]
+    attempt.after_step = min(attempt.after_step, event.step - 1)
+
+
 def _add_step(state: State, trial: TrialState, event: e.StepReported) -> None:
     objective = state.spec.objectives[0]
     assert event.metrics[objective.metric] is not None
+    _withdraw_steps(trial, event)
+    trial.no_number = ""
+    if not trial.steps_recorded:
+        trial.first_epoch = event.first_epoch
     further = state.spec.steering_metrics[1:]
     trial.standing |= {name: event.metrics[name] for name in further if name in event.metrics}
     while trial.curve and trial.curve[-1][0] >= event.step:
@@ -219,7 +245,7 @@ def _drop_replaced_records(trial: TrialState, step: Step) -> None:
         if scored and scored.number > step.number and not scored.checkpoint:
             trial.inherited = scored
         trial.records = [record for record in trial.records if record.number < step.number]
-    elif (last := trial.records[-1]) == trial.latest and _amends(step, last):
+    elif trial.records and (last := trial.records[-1]) == trial.latest and _amends(step, last):
         trial.records.pop()
 
 

@@ -43,6 +43,8 @@ class Attempt:
     step: int
     sequence: int = 0
     has_stepped: bool = False
+    after_step: int = 0  # all of its own steps are higher
+    skipped: int = 0  # steps with no number, before its first
     # When that share last grew, and its GPU seconds until then.
     share_since: float = 0.0
     charged: float = 0.0
@@ -111,6 +113,8 @@ class TrialState(Work):
     # The latest values of further objectives and of constraints, which need not come every step.
     standing: Metrics = field(default_factory=dict)
     latest: Step | None = None
+    first_epoch: float | None = None  # of its first step, by the program's own count
+    no_number: str = ""  # the first skipped step since its last, in words
     furthest_step: int = 0
     steps_recorded: int = 0  # repeats included
     unwritten: list[Row] = field(default_factory=list)  # the latest of those

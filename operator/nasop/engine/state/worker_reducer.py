@@ -51,6 +51,7 @@ def start_attempt(state: State, work: Work, event: e.AttemptStarted) -> None:
         seen=event.at,
         gpus=worker.gpus / sharers,
         step=event.after_step,
+        after_step=event.after_step,
     )
     if isinstance(work, TrialState):
         if not event.after_step:  # else a program goes on from its own folder

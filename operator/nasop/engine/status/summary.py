@@ -174,6 +174,11 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
         warnings.append(f"The best trial has no test score: {best.trial.test.problem}")
     if best and best.trial.worker is None and (note := best.trial.checkpoint_note):
         warnings.append(f"Trial {best.trial.number}: {note}")
+    if best and _is_scored_untrained(state, best.trial):
+        warnings.append(
+            f"The best trial, {best.trial.number}, is scored at step 0. If that is a check before "
+            "training, trial.metrics.skipFirst: 1 leaves it out."
+        )
     if state.warm_start and not state.warm_start.trials:
         warnings.append("No trial of search.warmStart fits this search, so it starts cold.")
     warnings += state.runtime.warnings()
@@ -190,6 +195,11 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
             f"the first being {silent[0]}. trial.stallTimeout ends such trials."
         )
     return warnings
+
+
+def _is_scored_untrained(state: State, trial: TrialState) -> bool:
+    is_first = trial.scored and trial.scored.number == 0 and trial.furthest_step > 0
+    return bool(is_first and trial.outcome and not state.spec.trial.metrics.skip_first)
 
 
 def _metric_warnings(state: State) -> list[str]:

@@ -40,6 +40,10 @@ class SchedulerDriver:
             return "continue"
         return answer
 
+    def forget(self) -> None:
+        """Steps were withdrawn, so the next scheduler observes the curves as they are then."""
+        self._scheduler = None
+
     def fill(self) -> Resume | Fork | e.Halted | None:
         """Changes nothing, so `decide` may call it."""
         state = self._context.state

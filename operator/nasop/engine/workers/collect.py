@@ -5,14 +5,14 @@ import copy
 from dataclasses import replace
 
 from nasop.engine.observe import RunContext
-from nasop.engine.runtime import Exited, Waiting
+from nasop.engine.runtime import Exited, OutputSummary, Waiting
 from nasop.engine.state import TrialState, Work, Worker, retry_later
 from nasop.engine.state import events as e
 from nasop.engine.util import last_lines, printable
 from nasop.engine.workers.exits import explain
 from nasop.engine.workers.service import WorkerService
 from nasop.engine.workers.uploads import record_uploads
-from nasop.protocol import EXIT_INTERRUPTED
+from nasop.protocol import EXIT_INTERRUPTED, Cause
 from nasop.store import layout
 
 
@@ -74,7 +74,7 @@ def _close_attempt(context: RunContext, work: Work, exited: Exited | None, tail:
     context.record(e.AttemptEnded(at=observed.end_of(work, attempt), trial=work.number))
     if exited and exited.instance != attempt.instance:
         exited = None  # the news is of another process
-    _explain(context, work, exited, observed.read.get(attempt.instance, []), tail)
+    _explain(context, work, exited, observed.read.get(attempt.instance, OutputSummary()), tail)
 
 
 def _explain_unclaimed(
@@ -89,15 +89,27 @@ def _explain_unclaimed(
         context.record(e.AttemptStarted(at=at, trial=work.number, worker=number, instance=instance))
         _close_attempt(context, work, exited, tail)
     else:
-        _explain(context, work, exited, [], tail)
+        _explain(context, work, exited, OutputSummary(), tail)
 
 
 def _explain(
-    context: RunContext, work: Work, exited: Exited | None, names: list[str], tail: str
+    context: RunContext, work: Work, exited: Exited | None, output: OutputSummary, tail: str
 ) -> None:
     state, now = context.state, context.now()
-    if not state.is_done(work) and (event := explain(state.spec, work, exited, names, tail, now)):
+    if not state.is_done(work) and (event := explain(state.spec, work, exited, output, tail, now)):
         context.record(event)
+        if isinstance(event, e.TrialEnded):
+            _warn_of_output(context, event, output)
+
+
+def _warn_of_output(context: RunContext, ended: e.TrialEnded, output: OutputSummary) -> None:
+    """Of what shows only once a program has run to its end."""
+    if ended.outcome == "Succeeded":
+        for kind, message in output.warnings.items():
+            context.warn(kind, f"Trial {ended.trial} {message}")
+    elif ended.cause == Cause.NO_OBJECTIVE and output.hint:
+        name = context.state.spec.objectives[0].metric
+        context.warn("unread", f'Trial {ended.trial} never reported "{name}". {output.hint}')
 
 
 def _own_part(output: bytes, trial: TrialState, worker: Worker) -> bytes:

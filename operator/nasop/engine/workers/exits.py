@@ -3,7 +3,7 @@
 import signal
 
 from nasop.api.spec import Spec
-from nasop.engine.runtime import Exited, runtime_of
+from nasop.engine.runtime import Exited, OutputSummary, runtime_of
 from nasop.engine.state import (
     MAX_KILLS,
     AuxiliaryState,
@@ -25,7 +25,7 @@ def explain(
     spec: Spec,
     work: Work,
     exited: Exited | None,
-    names_seen: list[str],
+    output: OutputSummary,
     tail: str,
     at: float,
 ) -> e.Event | None:
@@ -51,7 +51,7 @@ def explain(
             return retry_later(work, "killed", how, at)
         return fail(work, Cause.CRASHED, f"{how} That is {MAX_KILLS} times in a row.", at)
     if isinstance(work, TrialState) and runtime_of(spec).has_completed(exited):
-        return finish(spec, work, names_seen, at)
+        return finish(spec, work, output, at)
     if any(text in tail for text in _GPU_MEMORY_ERRORS):
         return fail(work, Cause.GPU_OUT_OF_MEMORY, how, at)
     if any(text in tail for text in _HOST_MEMORY_ERRORS):

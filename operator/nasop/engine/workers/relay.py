@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from nasop.engine.observe import RunContext
-from nasop.engine.runtime import Exited, OutputParser, Running
+from nasop.engine.runtime import Exited, OutputParser, Running, mixed_units
 from nasop.engine.state import Outdated
 from nasop.engine.util import DaemonThreads
 from nasop.engine.workers.service import WorkerService
@@ -44,8 +44,7 @@ class Relay:
         if self._worker not in state.workers:
             return
         resumes = self._context.backend.has_saved_work(self._worker)
-        settings, objective = state.spec.trial, state.spec.objectives[0].metric
-        parser = OutputParser(objective, settings.step_metric, settings.metrics.patterns)
+        parser = OutputParser.of(state.spec, resumes)
         assignment = await _until_committed(
             lambda: self._service.claim(
                 self._worker,
@@ -55,7 +54,7 @@ class Relay:
         )
         if assignment:
             await self._read(instance, parser, assignment.tasks[0])
-        self._context.observer.finish_reading(instance, list(parser.names))
+        self._context.observer.finish_reading(instance, parser.summary())
 
     async def _read(self, instance: str, parser: OutputParser, task: Task) -> None:
         sender: asyncio.Task[None] | None = None
@@ -66,6 +65,7 @@ class Relay:
                     self._context.observer.hear(instance)
                     updates = await parse_off_loop(parser, lines)
                     self._unsent += filter(None, updates)
+                    self._warn(parser, task.trial)
                     if sender and (sender.done() or len(self._unsent) > MAX_UNSENT):
                         await sender
                         sender = None
@@ -79,6 +79,14 @@ class Relay:
             watcher.cancel()
             if sender:
                 sender.cancel()
+
+    def _warn(self, parser: OutputParser, trial: int) -> None:
+        warnings, units = dict(parser.warnings), self._context.observer.units
+        for name, unit in parser.units.items():
+            if units.setdefault(name, unit) != unit:
+                warnings.setdefault("units", mixed_units(name, units[name], unit))
+        for kind, message in warnings.items():
+            self._context.warn(kind, f"Trial {trial} {message}")
 
     async def _watch_uploads(self, trial: int) -> None:
         """So that old ones are removed while it runs. The last are found when it is collected."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from nasop.engine.observe import RunContext
-from nasop.engine.runtime import STOP_FLAG
+from nasop.engine.runtime import FIRST_REPORT, STOP_FLAG
 from nasop.engine.state import TrialState, fail, loss, meets_targets, point_of, read_ending
 from nasop.engine.state import events as e
 from nasop.engine.suggest import SchedulerDriver
@@ -43,11 +43,13 @@ class ReportHandler:
         if report.startup is not None and trial.attempt.began is None:
             began = min(trial.attempt.started + report.startup, self._at)
             record(e.TrainingBegan(at=began, trial=trial.number))
-        for step, update in _numbered(trial, self._objective.metric, report.updates):
+        for step, update in _numbered(trial, self._spec.steering_metrics, report.updates):
             if not (update.amends or self._context.state.runtime.speaks_protocol):
                 printed = update.sequence / 1e9  # a line's number is its time
                 number = None if trial.outcome else step
                 self._context.observer.note_step(trial.attempt, printed, number)
+            if update.replaces == "attempt" and not self._spec.trial.metrics.folds:
+                self._note_replacement()
             if trial.outcome and not update.amends:
                 continue
             if update.metrics:
@@ -98,9 +100,14 @@ class ReportHandler:
             self._record_held()
             name = broken[0]
             shown = "null" if update.metrics[name] is None else update.metrics[name]
-            message = f"{name} was {shown} at step {step}."
-            self._context.record(fail(trial, Cause.DIVERGED, message, self._at))
+            self._take_no_number(step, update, f"{name} was {shown} at step {step}.")
             return
+        assert trial.attempt
+        if not trial.attempt.has_stepped:
+            self._check_resumption(update)
+        if update.replaces:
+            self._record_held()
+        is_check = not trial.steps_recorded and FIRST_REPORT in self._context.state.warnings
         reported = e.StepReported(
             at=self._at,
             trial=trial.number,
@@ -109,14 +116,75 @@ class ReportHandler:
             metrics=metrics,
             checkpoint=update.checkpoint,
             histograms=update.histograms,
+            replaces=update.replaces,
+            first_epoch=update.first_epoch,
         )
         self._held.append(reported)
-        assert trial.attempt
         is_needed = update.checkpoint or update.amends or not trial.attempt.has_stepped
-        if is_needed or trial.steps_recorded < UNTHINNED_STEPS:
+        if is_needed or update.replaces or trial.steps_recorded < UNTHINNED_STEPS:
             self._record_held()
-        if not trial.outcome:
+        is_doomed = update.is_tentative and self._context.observer.replaces_tentative_steps
+        if not trial.outcome and (metrics.get(STOP_FLAG) or not (is_check or is_doomed)):
             self._judge(reported)
+
+    def _take_no_number(self, step: int, update: Update, message: str) -> None:
+        """Before a program's first number, NaN means that it has nothing to report yet."""
+        trial, spec = self._trial, self._spec
+        assert trial.attempt
+        may_wait = not (self._context.state.runtime.speaks_protocol or trial.attempt.has_stepped)
+        if may_wait and trial.attempt.skipped >= spec.trial.metrics.nan_patience:
+            message = (
+                f"{trial.no_number or message} It gave no number up to step {step}; "
+                "trial.metrics.nanPatience waits longer for the first."
+            )
+        elif may_wait and not (spec.scheduler.max_steps and step >= spec.scheduler.max_steps):
+            self._context.record(
+                e.StepSkipped(
+                    at=self._at,
+                    trial=trial.number,
+                    sequence=update.sequence,
+                    step=step,
+                    message=message,
+                )
+            )
+            return
+        self._context.record(fail(trial, Cause.DIVERGED, message, self._at))
+
+    def _check_resumption(self, first: Update) -> None:
+        """Files in a program's folder do not prove that it goes on from them."""
+        trial = self._trial
+        assert trial.attempt
+        if first.step is not None or trial.attempt.after_step <= 0:
+            return
+        if _starts_again(trial, first):
+            self._context.warn(
+                "started again",
+                f"Trial {trial.number} started from its beginning although its checkpoint folder "
+                "held files, so its steps start again. To lose less, have the program load what "
+                "it finds in ${trial.checkpointDir}.",
+            )
+        elif first.first_epoch in (None, trial.first_epoch) or trial.first_epoch is None:
+            self._context.warn(
+                "counted on",
+                f"Trial {trial.number} found files in its checkpoint folder, so its steps are "
+                f"counted on from {trial.attempt.after_step}. That is wrong if it started from its "
+                "beginning. Print its epoch, and name that in trial.metrics.step.",
+            )
+
+    def _note_replacement(self) -> None:
+        """The program's `name: value` lines, or the like, have turned out not to be its reports."""
+        observer = self._context.observer
+        if not observer.replaces_tentative_steps:
+            self._scheduler.forget()
+        observer.replaces_tentative_steps = True
+        if self._trial.outcome:
+            name = self._objective.metric
+            self._context.warn(
+                "two forms",
+                f'Trial {self._trial.number} was ended on a line such as "{name}: 0.5", and then '
+                f'printed one such as "{name}=0.5", which would have replaced it. '
+                "trial.metrics.patterns says which to read.",
+            )
 
     def _judge(self, reported: e.StepReported) -> None:
         step, spec, trial = reported.step, self._spec, self._trial
@@ -144,7 +212,8 @@ class ReportHandler:
         if spec.scheduler.max_steps and reported.step >= spec.scheduler.max_steps:
             return "Reached scheduler.maxSteps"
         # Otherwise the score is not known until the end.
-        if self._objective.use == "best" and spec.search.repeats == 1:
+        is_mean = spec.search.repeats > 1 or spec.trial.metrics.folds
+        if self._objective.use == "best" and not is_mean:
             if meets_targets(spec, self._trial.standing | metrics):
                 self._record_held()  # to see whether this is the step that scores the trial
             if meets_targets(spec, self._trial.metrics):
@@ -176,36 +245,56 @@ class ReportHandler:
         return loss(self._objective, value)
 
 
-def _numbered(trial: TrialState, objective: str, updates: list[Update]) -> list[tuple[int, Update]]:
+def _starts_again(trial: TrialState, first: Update) -> bool:
+    """Whether an attempt's first step is in the very epoch that the trial began with."""
+    before, now = trial.first_epoch, first.first_epoch
+    return before is not None and now is not None and now <= before <= 1
+
+
+def _numbered(
+    trial: TrialState, steering: list[str], updates: list[Update]
+) -> list[tuple[int, Update]]:
     """The new steps and checkpoints with their step numbers, and late metrics merged in."""
     assert trial.attempt
     sequence, step = trial.attempt.sequence, trial.attempt.step
+    base = max(0, trial.attempt.after_step)
     fresh: list[tuple[int, Update]] = []
     for update in updates:
         if update.sequence <= sequence:
             continue
         sequence = update.sequence
         if update.amends:
-            _amend(trial, fresh, update)
+            _amend(trial, fresh, update, steering)
             continue
         metrics = trial.size | update.metrics if update.metrics else {}
-        if objective in metrics if metrics else update.checkpoint:
+        if steering[0] in metrics if metrics else update.checkpoint:
+            if _starts_again(trial, update):
+                step = base = 0
+            elif update.replaces:
+                step = base if update.replaces == "attempt" else max(base, step - 1)
             step = step + bool(metrics) if update.step is None else update.step
             fresh.append((step, replace(update, metrics=metrics)))
     return fresh
 
 
-def _amend(trial: TrialState, fresh: list[tuple[int, Update]], late: Update) -> None:
+def _amend(
+    trial: TrialState, fresh: list[tuple[int, Update]], late: Update, steering: list[str]
+) -> None:
     """Late metrics add to the attempt's latest step, and change nothing that it holds."""
     assert trial.attempt
+
+    def added_to(held: Metrics) -> Metrics:
+        if len(metrics := late.metrics | held) <= MAX_AMENDED_METRICS:
+            return metrics
+        return {name: late.metrics[name] for name in steering if name in late.metrics} | held
+
     if fresh:
         step, earlier = fresh[-1]
-        metrics = late.metrics | earlier.metrics
-        if earlier.metrics and len(metrics) <= MAX_AMENDED_METRICS:
-            fresh[-1] = step, replace(earlier, metrics=metrics)
-    elif (latest := trial.latest) and trial.attempt.sequence:
-        metrics = late.metrics | latest.metrics
-        if len(latest.metrics) < len(metrics) <= MAX_AMENDED_METRICS:
+        if earlier.metrics:
+            fresh[-1] = step, replace(earlier, metrics=added_to(earlier.metrics))
+    elif (latest := trial.latest) and trial.attempt.sequence and not trial.no_number:
+        metrics = added_to(latest.metrics)
+        if len(latest.metrics) < len(metrics):
             amended = replace(late, metrics=metrics, checkpoint=latest.checkpoint)
             fresh.append((latest.number, amended))
 

@@ -1,0 +1,96 @@
+"""Follows a program's own count of epochs and folds, whether or not that numbers its steps."""
+
+import math
+import re
+from statistics import fmean
+
+from nasop.api.goals import Objective
+from nasop.protocol import Metrics
+
+# Keras's and Lightning's headings, pairs, and the rounds of XGBoost and LightGBM.
+_EPOCH = re.compile(r"(?<![\w/=-])epoch[ :=\[#]{1,3}+(\d{1,9}+)(?![\w.-])|^\[(\d{1,9})\]\t", re.I)
+_FOLD = re.compile(r"(?<![\w/-])fold[ :=\[#]{1,3}+(\d{1,9})", re.IGNORECASE)
+_NAMES = "epoch", "Epoch"
+
+
+def epoch_in(text: str) -> int | None:
+    return int(found[1] or found[2]) if (found := _EPOCH.search(text)) else None
+
+
+class Epochs:
+    def __init__(self, objective: Objective, step_metric: str | None) -> None:
+        self._objective = objective
+        self._names = [step_metric, *_NAMES] if step_metric else list(_NAMES)
+        self._heading: float | None = None
+        self._fold_heading: object = None
+        self.start_again()
+
+    def start_again(self) -> None:
+        """Forgets the reports so far."""
+        self.current: float | None = None  # as of the last report
+        self._fold: object = None
+        self._value: float | None = None
+        self._counts: list[int] = []  # of the reports in each of the first three epochs
+        self._scores: list[float] = []  # of the folds
+        self._fold_has_score = False
+        self.began_unnumbered = False  # one report came before those that name their epoch
+
+    def see(self, text: str) -> None:
+        """Each line."""
+        if (epoch := epoch_in(text)) is not None:
+            self._heading = epoch
+        if fold := _FOLD.search(text):
+            self._fold_heading = int(fold[1])
+
+    def report(self, metrics: Metrics, step: int | None) -> str | None:
+        """If this report begins another fold, what shows that."""
+        value, before = metrics[self._objective.metric], self.current
+        given = [metrics[name] for name in self._names if name in metrics]
+        if step is not None and self._names[0] not in metrics:
+            given = [step]
+        epoch = given[0] if given else self._heading
+        epoch = epoch if epoch is not None and math.isfinite(epoch) else None
+        fold = metrics.get("fold", self._fold_heading)
+        sign = None
+        self.began_unnumbered |= bool(given) and before is None and self._counts == [1]
+        if epoch is not None and before is not None and epoch < before:
+            if self.repeats_score(value):  # a summary that names the best epoch
+                return None
+            sign = f"went back from step {before:g} to {epoch:g}"
+        elif self._fold is not None and fold is not None and fold != self._fold:
+            sign = f"went from fold {self._fold} to fold {fold}"
+        if epoch != before or not self._counts:
+            self._counts += [1] if len(self._counts) < 3 else []
+        elif len(self._counts) < 3 and value != self._value:  # else it is another rank's copy
+            self._counts[-1] += 1
+        self.current, self._fold, self._value = epoch, fold, value
+        self._fold_has_score &= not sign
+        if value is not None and math.isfinite(value):
+            self._score(value)
+        return sign
+
+    def repeats_score(self, value: float | None) -> bool:
+        """It may be rounded otherwise."""
+        if value is None or not self._scores:
+            return False
+        return math.isclose(value, self._scores[-1], rel_tol=1e-4)
+
+    def has_extra_first_report(self, has_ended: bool) -> bool:
+        """Whether the first epoch had one more than the second, as a check before training adds."""
+        counts = self._counts
+        return (len(counts) == 3 and counts[0] == counts[1] + 1) or (
+            has_ended and self.current is not None and counts in ([2], [2, 1])
+        )
+
+    def mean_with(self, value: float) -> float:
+        """Of the earlier folds' scores and this value."""
+        return fmean([*self._scores[:-1], value]) if math.isfinite(value) else value
+
+    def _score(self, value: float) -> None:
+        if self._fold_has_score:
+            old = self._scores.pop()
+            if self._objective.use == "best":
+                value = (max if self._objective.direction == "maximize" else min)(old, value)
+        self._scores.append(value)
+        del self._scores[:-1000]
+        self._fold_has_score = True

@@ -72,7 +72,7 @@ def test_failures_are_told_apart_and_keep_their_logs(release):
             {"resources": {"memory": "64Mi"}},
             "OutOfMemory",
         ),
-        "nan": ("echo last words; echo loss=nan; sleep 600", {}, "Diverged"),
+        "nan": ("echo last words; echo loss=1; echo loss=nan; sleep 600", {}, "Diverged"),
         "misnamed": ("echo val_loss=1; echo last words", {}, "NoObjective"),
         "timeout": (deaf, {"timeout": "5s", "gracePeriod": "2s"}, "TimedOut"),
         "stall": (deaf, {"stallTimeout": "5s", "gracePeriod": "2s"}, "Stalled"),

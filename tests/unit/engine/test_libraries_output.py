@@ -81,6 +81,8 @@ KERAS = keras(1, 0.9, 0.8) + keras(2, 0.6, 0.7)
             [0.2],
         ),
         ("args={'loss': 2,\n 'lr': 1}", "loss", []),
+        ("Epoch 1\nl=3\nEpoch 2\nl=2\nRestoring the best epoch: 1\nl=4", "l", [3, 2, 4]),
+        ("epoch,step,l\n0,49,4\n0,99,3\n1,149,2\n2,199,1", "l", [4, 3, 2, 1]),
         ("psnr=31.5dB\npsnr: 32 dB", "psnr", [31.5, 32]),
         ("size=1.5M\nsize=900k", "size", [1.5e6, 9e5]),
         ("latency=0.2s\nlatency=40ms", "latency", [200, 40]),
@@ -91,6 +93,11 @@ KERAS = keras(1, 0.9, 0.8) + keras(2, 0.6, 0.7)
 )
 def test_output_is_read_as_a_person_reads_it(text, objective, expected):
     assert values(text, objective) == expected
+
+
+def test_text_in_a_long_dict_is_no_metric():
+    _, [step] = parse("{'f1': 3,\n 'val_loss': tensor(0.5, device='cuda:1')}")
+    assert step.metrics == {"f1": 3, "val_loss": 0.5}
 
 
 def test_an_epochs_heading_numbers_its_step():

@@ -10,6 +10,7 @@ from nasop.protocol import Metrics
 # Keras's and Lightning's headings, pairs, and the rounds of XGBoost and LightGBM.
 _EPOCH = re.compile(r"(?<![\w/=-])epoch[ :=\[#]{1,3}+(\d{1,9}+)(?![\w.-])|^\[(\d{1,9})\]\t", re.I)
 _FOLD = re.compile(r"(?<![\w/-])fold[ :=\[#]{1,3}+(\d{1,9})", re.IGNORECASE)
+_BEST_EPOCH = re.compile(r"best.{0,30}epoch", re.IGNORECASE)
 _NAMES = "epoch", "Epoch"
 
 
@@ -33,11 +34,13 @@ class Epochs:
         self._counts: list[int] = []  # of the reports in each of the first three epochs
         self._scores: list[float] = []  # of the folds
         self._fold_has_score = False
+        self._batch: object = None
+        self._has_trained_between = False  # the first two reports
         self.began_unnumbered = False  # one report came before those that name their epoch
 
     def see(self, text: str) -> None:
         """Each line."""
-        if (epoch := epoch_in(text)) is not None:
+        if (epoch := epoch_in(text)) is not None and not _BEST_EPOCH.search(text):
             self._heading = epoch
         if fold := _FOLD.search(text):
             self._fold_heading = int(fold[1])
@@ -59,6 +62,10 @@ class Epochs:
             sign = f"went back from step {before:g} to {epoch:g}"
         elif self._fold is not None and fold is not None and fold != self._fold:
             sign = f"went from fold {self._fold} to fold {fold}"
+        batch = metrics.get("step", metrics.get("global_step"))
+        if self._counts == [1] and self._batch and batch != self._batch:
+            self._has_trained_between = True
+        self._batch = batch
         if epoch != before or not self._counts:
             self._counts += [1] if len(self._counts) < 3 else []
         elif len(self._counts) < 3 and value != self._value:  # else it is another rank's copy
@@ -76,11 +83,10 @@ class Epochs:
         return math.isclose(value, self._scores[-1], rel_tol=1e-4)
 
     def has_extra_first_report(self, has_ended: bool) -> bool:
-        """Whether the first epoch had one more than the second, as a check before training adds."""
+        """Whether the first epoch had two and the second one, as a check before training gives."""
         counts = self._counts
-        return (len(counts) == 3 and counts[0] == counts[1] + 1) or (
-            has_ended and self.current is not None and counts in ([2], [2, 1])
-        )
+        is_known = len(counts) == 3 or (has_ended and self.current is not None)
+        return is_known and counts[:2] in ([2], [2, 1]) and not self._has_trained_between
 
     def mean_with(self, value: float) -> float:
         """Of the earlier folds' scores and this value."""

@@ -65,6 +65,9 @@ class UsualFormats:
             ) ) )?""",
             re.VERBOSE,
         )
+        self._unusual_value = re.compile(
+            rf"(?:{chosen}) \s*+ = \s*+ {NUMBER} (?: /\d | \ ?{UNIT} )", re.VERBOSE
+        )
         self._table, self._long_dicts = Table(names[0]), LongDicts()
         self._has_read = False
         self._dangling = ""
@@ -73,7 +76,10 @@ class UsualFormats:
         """The next line, which may complete what earlier ones began."""
         is_first, self._has_read = not self._has_read, True
         dangling, self._dangling = self._dangling, ""
-        found = self.read_alone(text, self._long_dicts.continues(text))
+        is_inside_dict = self._long_dicts.continues(text)
+        found = self.read_alone(text, is_inside_dict)
+        if is_inside_dict:  # where a colon, as in 'cuda:0', is part of some text
+            found = [each for each in found if not each.is_informal or each.name in self._names]
         found += self._long_dicts.feed(text)
         if (row := self._table.read(text, is_first)) is not None:
             return [each for each in found if not each.is_informal] + row
@@ -97,7 +103,7 @@ class UsualFormats:
     def _informal(self, text: str) -> Iterator[Found]:
         if (cells := _BOXED.fullmatch(text)) and (found := read_value(cells[1].strip(), cells[2])):
             yield found
-        if ":" not in text and not any(name in text for name in self._names):
+        if ":" not in text and not self._unusual_value.search(text):
             return
         for match in self._informal_pairs.finditer(text):
             name, value = match["name"], match["plain"] or match["wrapped"] or match["listed"]

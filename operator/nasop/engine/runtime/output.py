@@ -33,6 +33,7 @@ class OutputSummary:
     """What the whole of an attempt's output showed."""
 
     names: list[str] = field(default_factory=list)  # of the first metrics
+    has_explicit_metrics: bool = False
     hint: str = ""  # if it had no step
     warnings: dict[str, str] = field(default_factory=dict)  # that hold if it ran to its end
 
@@ -116,7 +117,7 @@ class OutputParser:
             hint = "trial.metrics.skipFirst left out all of its reports."
         elif not self._sent:
             hint = self._nearest.hint(self.names, self._source)
-        return OutputSummary(self.names, hint, closing.found)
+        return OutputSummary(self.names, bool(self._explicit.names), hint, closing.found)
 
     def parse(self, sequence: int, line: bytes) -> Update | None:
         # A colour may change within a pair; any other escape moves the cursor, and so separates.

@@ -36,9 +36,9 @@ class Table:
         return [] if self._is_repeat(found) else found
 
     def _take_header(self, text: str, is_first_line: bool) -> bool:
-        for delimiter in ",\t;":
+        for delimiter in "" if "=" in text else ",\t;":
             cells = _cells(text, delimiter) if is_first_line or delimiter in text else []
-            if self._objective in cells and not any(map(_is_data, cells)):
+            if self._objective in cells and not any(map(WHOLE_VALUE.fullmatch, cells)):
                 self._has_new_header |= cells != self._header
                 self._header, self._delimiter = cells, delimiter
                 return True
@@ -58,10 +58,6 @@ class Table:
             return True
         self._rows += 1
         return False
-
-
-def _is_data(cell: str) -> bool:
-    return "=" in cell or bool(WHOLE_VALUE.fullmatch(cell))
 
 
 def _cells(text: str, delimiter: str) -> list[str]:

@@ -34,7 +34,8 @@ def finish(spec: Spec, trial: TrialState, output: OutputSummary, at: float) -> e
         return fail(trial, Cause.DIVERGED, f"{trial.no_number} No number followed.", at)
     if trial.scored:
         return e.TrialEnded(at=at, trial=trial.number, outcome="Succeeded")
-    if trial.inherits and not output.names:  # only a program knows where its training ends
+    # Only a program knows where its training ends.
+    if trial.inherits and not output.has_explicit_metrics:
         message = "Its parent's checkpoint left it nothing to train."
         return e.TrialEnded(at=at, trial=trial.number, outcome="Pruned", message=message)
     seen = f"It reported {', '.join(output.names)}." if output.names else "It reported no metric."

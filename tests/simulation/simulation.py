@@ -232,7 +232,7 @@ class Simulation:
 
     def rows(self, trial):
         """The trial's metrics.jsonl."""
-        folder = layout.records_folder(trial_tag(trial.number, trial.decisions))
+        folder = layout.records_folder(trial_tag(trial.number, trial.decisions, trial.value_format))
         return list(map(json.loads, self.store.get(f"{folder}/metrics.jsonl").splitlines()))
 
     @property

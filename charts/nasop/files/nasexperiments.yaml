@@ -562,6 +562,45 @@ spec:
                     description: Further arguments, as `--name=value`. True gives a bare flag, false or
                       inactive none.
                     x-kubernetes-preserve-unknown-fields: true
+                  flagStyle:
+                    type: object
+                    properties:
+                      syntax:
+                        enum:
+                        - equals
+                        - space
+                        - hydra
+                        type: string
+                        default: equals
+                        description: '`--name=value`, `--name value`, or Hydra''s `name=value`.'
+                      booleans:
+                        enum:
+                        - bare
+                        - negated
+                        - value
+                        type: string
+                        description: '`--name` or nothing; `--name` or `--no-name`; `--name=true` or `--name=false`.
+                          The default is as `bare`, with a warning if a decision can be false.'
+                      nulls:
+                        enum:
+                        - omit
+                        - value
+                        type: string
+                        description: Nothing, or `--name=null`. The default is as `omit`, with a warning
+                          if a decision can be null; with `hydra` it is `value`.
+                      lists:
+                        enum:
+                        - json
+                        - separate
+                        - repeated
+                        type: string
+                        description: '`--name=[1,2]`, which is the default; `--name 1 2`; or `--name=1
+                          --name=2`.'
+                    x-kubernetes-validations:
+                    - rule: self.syntax != 'hydra' || !(has(self.booleans) || has(self.lists))
+                      message: hydra has its own booleans and lists, so leave those two fields out
+                      fieldPath: .syntax
+                    description: Writes `flags` in another way, to suit the program's parser.
                   env:
                     type: array
                     items:
@@ -1919,6 +1958,12 @@ spec:
             oldSelf.spec.trial.flags : !has(oldSelf.spec.trial.flags))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.flags
+          reason: FieldValueForbidden
+        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
+            || (has(self.spec.trial.flagStyle) ? has(oldSelf.spec.trial.flagStyle) && self.spec.trial.flagStyle
+            == oldSelf.spec.trial.flagStyle : !has(oldSelf.spec.trial.flagStyle))'
+          message: cannot change within a run; a new spec.run starts afresh
+          fieldPath: .spec.trial.flagStyle
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
             || (has(self.spec.trial.env) ? has(oldSelf.spec.trial.env) && self.spec.trial.env == oldSelf.spec.trial.env

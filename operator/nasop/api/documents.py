@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import yaml
@@ -16,8 +16,10 @@ from nasop.api.values import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _LOOK_LIKE_SPACES = {"\t": "a tab", "\xa0": "a no-break space"}
 
+Warn = Callable[[str], None]
 
-def read_documents(data: bytes) -> list[Any]:
+
+def read_documents(data: bytes, warn: Warn | None = None) -> list[Any]:
     """An alias shares its anchor's value, so walk the result only through `normalise`."""
     if len(data) > MAX_BYTES:
         raise SpecError("", f"the file is larger than {MAX_BYTES >> 20} MiB")
@@ -26,7 +28,7 @@ def read_documents(data: bytes) -> list[Any]:
     except NotText as error:
         raise SpecError("", str(error)) from None
     documents = _json_documents(text) or [
-        _YamlReader(part, first_line).read() for first_line, part in _split(text)
+        _YamlReader(part, first_line, warn).read() for first_line, part in _split(text)
     ]
     return [document for document in documents if document is not None]
 
@@ -60,7 +62,8 @@ def _split(text: str) -> Iterator[tuple[int, str]]:
 class _YamlReader:
     """Builds one document from the parser's events, and so can stop early at a limit."""
 
-    def __init__(self, text: str, first_line: int) -> None:
+    def __init__(self, text: str, first_line: int, warn: Warn | None) -> None:
+        self._warn = warn
         self._text = text
         self._first_line = first_line
         self._events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
@@ -111,7 +114,7 @@ class _YamlReader:
             return self._anchors[event.anchor]
         self._anchors.pop(event.anchor, None)
         if isinstance(event, yaml.SequenceStartEvent):
-            value: Any = [self._value(item, depth + 1) for item in self._children()]
+            value: Any = self._sequence(depth + 1)
         elif isinstance(event, yaml.MappingStartEvent):
             value = self._mapping(depth + 1)
         else:
@@ -126,6 +129,19 @@ class _YamlReader:
     def _children(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
+
+    def _sequence(self, depth: int) -> list[Any]:
+        items = [(event, self._value(event, depth)) for event in self._children()]
+        if self._warn and any(isinstance(value, str) for _, value in items):
+            for event, value in items:
+                word = getattr(event, "value", "true")  # an alias has none
+                if isinstance(value, bool) and word.lower() not in ("true", "false"):
+                    cause = (
+                        f"YAML, as kubectl reads it, takes {word} for {str(value).lower()}, though "
+                        f'other items of its list are text. Put it in quotes: "{word}".'
+                    )
+                    self._warn(str(self._error(event.start_mark, cause)))
+        return [value for _, value in items]
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         """What is written last wins, be it a repeated key or a merge."""

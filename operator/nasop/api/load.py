@@ -6,23 +6,26 @@ from pathlib import Path
 from typing import Any
 
 from nasop.api.base import GROUP, KIND
-from nasop.api.documents import read_documents
+from nasop.api.documents import Warn, read_documents
 from nasop.api.errors import SpecError, show, validate
 from nasop.api.experiment import Draft, Experiment
 from nasop.api.values import MAX_BYTES, normalise
 
 
-def load_experiments(path: Path, *, runnable: bool = True) -> list[Experiment]:
+def load_experiments(
+    path: Path, *, runnable: bool = True, warn: Warn | None = None
+) -> list[Experiment]:
     """At least one, in the file's order. Objects of other kinds are skipped.
 
     Unless `runnable`, they need not say what a trial runs. A SpecError does not name the file.
+    `warn` is told of likely slips that only the file's text shows.
     """
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise SpecError("", f"cannot read the file: {error.strerror}") from None
-    objects = list(objects_in(read_documents(data)))
+    objects = list(objects_in(read_documents(data, warn)))
     ours = [found for found in objects if _is_meant_for_us(found)]
     if not ours:
         kinds = ", ".join(sorted({show(found["kind"]) for found in objects}))

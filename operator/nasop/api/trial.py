@@ -1,6 +1,6 @@
 """The `trial` of a NASExperiment."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, PlainValidator
 
@@ -83,6 +83,32 @@ class MetricSource(CheckedModel):
         return self.file or self.tensor_board
 
 
+class FlagStyle(CheckedModel):
+    syntax: Literal["equals", "space", "hydra"] = "equals"
+    """`--name=value`, `--name value`, or Hydra's `name=value`."""
+    booleans: Literal["bare", "negated", "value"] | None = None
+    """`--name` or nothing; `--name` or `--no-name`; `--name=true` or `--name=false`. The default
+    is as `bare`, with a warning if a decision can be false."""
+    nulls: Literal["omit", "value"] | None = None
+    """Nothing, or `--name=null`. The default is as `omit`, with a warning if a decision can be
+    null; with `hydra` it is `value`."""
+    lists: Literal["json", "separate", "repeated"] | None = None
+    """`--name=[1,2]`, which is the default; `--name 1 2`; or `--name=1 --name=2`."""
+
+    rules: ClassVar = (
+        Rule(
+            "syntax",
+            "hydra has its own booleans and lists, so leave those two fields out",
+            lambda style: style.syntax != "hydra" or not (style.booleans or style.lists),
+            "self.syntax != 'hydra' || !(has(self.booleans) || has(self.lists))",
+        ),
+    )
+
+    @property
+    def writes_null(self) -> bool:
+        return self.nulls == "value" if self.nulls else self.syntax == "hydra"
+
+
 class TrialSpec(CheckedModel):
     image: Image | None = None
     """The container image. The default is the chart's trial image."""
@@ -92,6 +118,8 @@ class TrialSpec(CheckedModel):
     """Its arguments, with the same replacements."""
     flags: dict[str, Any] = Field(default={})
     """Further arguments, as `--name=value`. True gives a bare flag, false or inactive none."""
+    flag_style: FlagStyle | None = None
+    """Writes `flags` in another way, to suit the program's parser."""
     env: list[EnvVar] = Field(default=[], max_length=256)
     """Environment variables, as in a container, with the same replacements."""
     env_from: list[EnvSource] = Field(default=[], max_length=32)

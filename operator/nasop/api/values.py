@@ -32,6 +32,14 @@ def without_points(value: Any) -> Any:
     return value
 
 
+def number_text(number: int | float) -> str:
+    """Without an exponent: argparse takes -1e-05 for an option, and YAML 1.1 1e-05 for text."""
+    if isinstance(number, int) or abs(number) >= 1e21:  # there the API server keeps every float
+        return str(without_points(number))
+    text = f"{Decimal(str(number)):f}"
+    return text if "." in text else f"{text}.0"
+
+
 class _Copier:
     """Counts as it goes, because a few aliases can stand for a vast document."""
 

@@ -60,7 +60,9 @@ def load_checked(file: Path, *, runnable: bool = True) -> "list[Experiment]":
     from nasop.api.load import load_experiments
     from nasop.engine.validation import check_spec
 
-    experiments = load_experiments(file, runnable=runnable)
+    experiments = load_experiments(
+        file, runnable=runnable, warn=lambda text: eprint(f"Warning: {file}: {text}")
+    )
     for experiment in experiments:
         check_spec(experiment.spec, runnable=runnable)
     return experiments

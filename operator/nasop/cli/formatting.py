@@ -24,6 +24,15 @@ def pairs(values: Mapping[str, Any], digits: int = 6) -> str:
     return " ".join(f"{as_text(path)}={as_text(value, digits)}" for path, value in leaves(values))
 
 
+def parameter_pairs(values: Mapping[str, Any], digits: int = 6) -> str:
+    """With the point of 1.0, which tells a program a share from a count."""
+    exact = {
+        path: str(value) if isinstance(value, float) and value.is_integer() else value
+        for path, value in leaves(values)
+    }
+    return pairs(exact, digits)
+
+
 def network(config: Mapping[str, Any]) -> str:
     """As in `flatten > dense(64) > relu > dense(10)`. Empty for a user's program."""
     return _chain(config.get("model", {}), is_short=False)
@@ -44,7 +53,7 @@ def summarize_configs(configs: Sequence[Mapping[str, Any]]) -> list[str]:
             for path, value in own.items()
             if path in varying
         }
-        line = f"{_chain(config.get('model', {}), is_short=True)}  {pairs(varied, 3)}".strip()
+        line = f"{_chain(config.get('model', {}), is_short=True)}  {parameter_pairs(varied, 3)}".strip()
         lines.append(line or pairs(own, 3))
     return lines
 

@@ -29,8 +29,9 @@ class _SampleWhere(Where):
 
 
 def validate(files: Files) -> None:
-    """Check manifests offline. An error names the field and the cause."""
+    """Check manifests offline. An error or a warning names the field and the cause."""
     from nasop.api.errors import SpecError
+    from nasop.engine.runtime import runtime_of
     from nasop.space import Space
 
     valid = True
@@ -40,6 +41,8 @@ def validate(files: Files) -> None:
                 count = Space(experiment.spec).count()
                 size = "a continuous space" if count is None else count
                 typer.echo(f"{file}: {experiment.metadata.name} is valid, with {size}")
+                for warning in runtime_of(experiment.spec).warnings():
+                    eprint(f"Warning: {file}: {warning}")
         except SpecError as error:
             eprint(f"error: {file}: {error}")
             valid = False

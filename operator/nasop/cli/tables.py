@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from nasop.api.units import format_duration
-from nasop.cli.formatting import as_text, network, pairs, summarize_configs
+from nasop.cli.formatting import as_text, network, pairs, parameter_pairs, summarize_configs
 from nasop.client.source import Listed
 from nasop.engine.state import TrialState
 from nasop.results import StoredRun
@@ -105,7 +105,7 @@ def print_best(trial: Mapping[str, Any]) -> None:
         "Metrics": pairs(trial["metrics"]),
         "Seeds' mean": pairs(trial["meanMetrics"] or {}),
         "Test set": pairs(trial["testMetrics"] or {}),
-        "Parameters": pairs(trial["parameters"]),
+        "Parameters": parameter_pairs(trial["parameters"]),
         "Training": pairs(trial["config"].get("training") or {}),
         "Network": network(trial["config"]),
         "Checkpoint": as_text(trial["checkpoint"] or ""),

@@ -1,6 +1,5 @@
 """Katib's search parameters as decisions."""
 
-import json
 import math
 import re
 from collections.abc import Container
@@ -9,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from nasop.api.errors import SpecError, show
+from nasop.api.values import number_text
 from nasop.katib.differences import Differences
 from nasop.katib.source import Object, Parameter, Spec, plain, read_number
 from nasop.space.values import as_number
@@ -93,13 +93,15 @@ def _choice(parameter: Parameter, path: str, differences: Differences) -> Object
         differences.add(f"{path}.list", "a value that is repeated counts once")
     if parameter.parameter_type == "discrete" and all(map(_prints_alike, items)):
         items = [plain(Decimal(item)) for item in items]
+        if any(isinstance(item, float) for item in items):  # beside which 1 would become 1.0
+            items = [{"const": item} if isinstance(item, int) else item for item in items]
     return {"choice": items}
 
 
 def _prints_alike(text: str) -> bool:
     """Whether the program still gets this very text, once it is a number."""
     number = as_number(text)
-    return number is not None and abs(number) < 2**53 and json.dumps(plain(Decimal(text))) == text
+    return number is not None and abs(number) < 2**53 and number_text(plain(Decimal(text))) == text
 
 
 def _read_range(parameter: Parameter, path: str, differences: Differences) -> _Range:

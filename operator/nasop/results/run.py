@@ -197,7 +197,7 @@ class StoredRun:
 
 
 def tag_of(trial: TrialState) -> str:
-    return trial_tag(trial.number, trial.decisions)
+    return trial_tag(trial.number, trial.decisions, trial.value_format)
 
 
 def find_run(root: Store, namespace: str, name: str, run: str | None = None) -> StoredRun:

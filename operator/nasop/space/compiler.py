@@ -11,6 +11,7 @@ from nasop.space.cover import Goals, Way
 from nasop.space.decision import Decision
 from nasop.space.expr import Formula
 from nasop.space.nodes import COPY, MAX_COPIES, MAX_VALUES, Node, Whole
+from nasop.space.points import choice_with_points, points_only_at
 from nasop.space.ranges import RANGES, parse_range
 from nasop.space.syntax import MAX_DEPTH, sole_key
 from nasop.space.values import is_number
@@ -53,6 +54,7 @@ class Compiler:
         self.decisions: dict[str, Decision] = {}
         self.cells: dict[str, cells.CellSpace] = {}
         self.goals = Goals()
+        self.has_formulas = False
         self._parameters = parameters
         self._citing: list[str] = []
         self._gate_choices: set[str] = set()
@@ -140,7 +142,9 @@ class Compiler:
             return _constant(body)
         formula = Formula(body, field)
         if not formula.names:
-            return _constant(formula.evaluate({}))
+            value = formula.evaluate({})
+            return _constant(value if formula.keeps_types else points_only_at(value, set()))
+        self.has_formulas = True
         return nodes.Expr(formula, [self._cited(n, place, field) for n in sorted(formula.names)])
 
     def _list(self, body: Any, place: Place, compile_item: Compile) -> Node:
@@ -152,6 +156,7 @@ class Compiler:
         inside = place.down(".choice")
         if not isinstance(items, list) or not items:
             raise SpecError(inside.field, f"expected a list of one item or more, not {show(items)}")
+        items = choice_with_points(items)
         options = tuple(_recorded(item, i) for i, item in enumerate(items))
         decision = Decision(
             path=place.path,

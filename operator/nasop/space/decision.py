@@ -8,7 +8,7 @@ from statistics import NormalDist
 from typing import Any, Literal
 
 from nasop.api.errors import SpecError, did_you_mean, show
-from nasop.space.values import as_number, canonical
+from nasop.space.values import MAX_WHOLE, as_number, canonical
 
 # Keeps a normal draw finite: about eight standard deviations from the mean.
 _TAIL = 1e-15
@@ -43,6 +43,13 @@ class Decision:
         if self.step is None:
             return 1 if self.low == self.high else None
         return round((exact(self.high) - exact(self.low)) / exact(self.step)) + 1
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether it is a range that never gives a fraction."""
+        if self.kind == "choice" or self.size is None or max(-self.low, self.high) > MAX_WHOLE:
+            return False
+        return self.low % 1 == 0 and (self.step or 0) % 1 == 0
 
     def value_at(self, index: int) -> Any:
         """The value numbered `index`, from 0 up to `size`."""

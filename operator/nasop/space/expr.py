@@ -32,6 +32,11 @@ class Formula:
             raise SpecError(field, f"cannot read {show(self.text)}: {cause}") from None
         self.is_arithmetic = isinstance(tree, ast.BinOp | ast.UnaryOp | ast.Call)
         self._term = self._compile(tree, 0)
+        while isinstance(tree, ast.Subscript):
+            tree = tree.value
+        called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+        # It asks for a float, or only looks a value up.
+        self.keeps_types = "float" in called or isinstance(tree, ast.Name)
 
     def evaluate(self, values: Mapping[str, Any]) -> Any:
         try:
@@ -74,6 +79,8 @@ class Formula:
                 return calculate(_OPERATORS[type(sign)], left, right)
             case ast.Call(func=ast.Name(id="round"), args=[_] | [_, _] as operands, keywords=[]):
                 return calculate(_round, *operands)
+            case ast.Call(func=ast.Name(id="float"), args=[operand], keywords=[]):
+                return calculate(float, operand)
             case ast.Call(func=ast.Name(id="min" | "max" as name), args=[_, *_], keywords=[]):
                 pick = min if name == "min" else max
                 return apply(lambda *values: pick(_numbers(values)), *tree.args)
@@ -83,7 +90,8 @@ class Formula:
         raise SpecError(
             self.field,
             f"{show(ast.get_source_segment(self.text, tree))} is not allowed; an expr has "
-            "+ - * / // % **, min(a, ...), max(a, ...), round(a), round(a, digits) and indexing",
+            "+ - * / // % **, min(a, ...), max(a, ...), round(a), round(a, digits), float(a) "
+            "and indexing",
         )
 
 
@@ -132,7 +140,7 @@ def _item(container: Any, key: Any) -> Any:
     raise ValueError(f"{show(container)} has no item {show(key)}")
 
 
-_FUNCTIONS = ("min", "max", "round")
+_FUNCTIONS = ("min", "max", "round", "float")
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.UAdd: operator.pos,
     ast.USub: operator.neg,

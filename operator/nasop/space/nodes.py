@@ -10,6 +10,7 @@ from typing import Any
 from nasop.api.errors import show
 from nasop.space.decision import Decision
 from nasop.space.expr import Formula
+from nasop.space.points import Position, fractions_in, points_only_at
 from nasop.space.values import DrawError, as_whole, entries_on
 
 MAX_COPIES = 1000
@@ -23,13 +24,17 @@ Choose = Callable[[Decision], Any]
 Route = Mapping[str, Any]
 # A value that a node is known to take, and the decisions that lead there.
 Case = tuple[Any, Route]
+# Where the value of each `expr` can be fractional, by field.
+Fractions = dict[str, set[Position]]
 
 
 class Resolution:
     """The state of one pass over the tree."""
 
-    def __init__(self, choose: Choose) -> None:
+    def __init__(self, choose: Choose, fractions: Fractions, *, is_survey: bool = False) -> None:
         self.choose = choose
+        self.fractions = fractions
+        self.is_survey = is_survey  # which adds to `fractions`
         self.decisions: dict[str, Any] = {}
         self.names: dict[str, Any] = {}
         self.copies: tuple[int, ...] = ()
@@ -131,7 +136,8 @@ class Ask(Node):
 
     def resolve(self, state: Resolution) -> Any:
         decision = self.in_copy(state.copies)
-        value = state.decisions[decision.path] = decision.checked(state.choose(decision))
+        value = decision.checked(state.choose(decision))
+        value = state.decisions[decision.path] = int(value) if decision.is_whole else value
         return value
 
     def in_copy(self, copies: tuple[int, ...]) -> Decision:
@@ -205,7 +211,13 @@ class Expr(Node):
         self.weight = 1
 
     def resolve(self, state: Resolution) -> Any:
-        return state.copy(self.formula.evaluate(state.names), self.formula.field)
+        field = self.formula.field
+        value = state.copy(self.formula.evaluate(state.names), field)
+        if self.formula.keeps_types:
+            return value
+        if state.is_survey:
+            state.fractions.setdefault(field, set()).update(fractions_in(value))
+        return points_only_at(value, state.fractions.get(field, set()))
 
     def may_have(self, path: tuple[str, ...]) -> bool:
         return not path or not self.formula.is_arithmetic

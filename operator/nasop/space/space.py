@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 from nasop.api.errors import SpecError, did_you_mean
@@ -15,13 +15,15 @@ from nasop.api.units import counted
 from nasop.space.compiler import Compiler
 from nasop.space.decision import Decision
 from nasop.space.matching import decisions_for
-from nasop.space.nodes import Ask, Choose, Resolution, Route
+from nasop.space.nodes import Ask, Choose, Fractions, Resolution, Route
 from nasop.space.values import DrawError, canonical, config_key, entries_on
 
 # Roughly how many values `count` and `cover` may each resolve.
 _EFFORT = 500_000
 _MAX_COVER = 5000
 _COMPLETION_TRIES = 1000
+_SURVEY_DRAWS = 100
+_HOPELESS_DRAWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Space:
         # The cell layers whose genotypes are searched, by their paths.
         self.cells = compiler.cells
         self._goals = compiler.goals
+        self._has_formulas = compiler.has_formulas
         self._weight = 1 + sum(n.weight for n in (*self._named.values(), *self._documents.values()))
 
     @property
@@ -90,6 +93,11 @@ class Space:
         """The declared decisions that have no end of values. Without any, the space is finite."""
         return [decision for decision in self.declared if decision.size is None]
 
+    @property
+    def searched_parameters(self) -> set[str]:
+        """The named parameters that hold a decision."""
+        return {name for name, node in self._named.items() if node.asks}
+
     def resolve(self, choose: Choose) -> Candidate:
         """The candidate that results when `choose` gives the value of each active decision.
 
@@ -97,10 +105,11 @@ class Space:
         cites; then `model` and `training`, maps by sorted key and lists as written.
         Raises DrawError if these values give no config, and SpecError for one out of range.
         """
-        return self._resolve(choose, lambda name, state: None)
+        return self._resolve(Resolution(choose, self._fractions))
 
-    def _resolve(self, choose: Choose, before: Callable[[str, Resolution], None]) -> Candidate:
-        state = Resolution(choose)
+    def _resolve(
+        self, state: Resolution, before: Callable[[str, Resolution], None] = lambda *_: None
+    ) -> Candidate:
         for name, node in self._named.items():
             before(name, state)
             state.names[name] = node.resolve(state)
@@ -154,7 +163,7 @@ class Space:
         for _ in range(max(1, min(_COMPLETION_TRIES, _EFFORT // self._weight))):
             implied.clear()
             try:
-                candidate = self._resolve(choose, imply)
+                candidate = self._resolve(Resolution(choose, self._fractions), imply)
             except DrawError as error:
                 if not drawn:
                     raise
@@ -193,12 +202,36 @@ class Space:
         """
         rng = random.Random(0)
         keys = set()
-        limit = max(10, min(_MAX_COVER, 4 * _EFFORT // self._weight))
-        for _, route in zip(range(limit), self._goals.routes(), strict=False):
-            candidate = self._follow(route, rng)
+        for route in self._routes():
+            candidate = self.resolve(_following(route, rng))
             if candidate.key not in keys:
                 keys.add(candidate.key)
                 yield candidate
+
+    def examples(self) -> Iterator[Candidate]:
+        """As `cover`, but with duplicates, and passing over what gives no config."""
+        rng = random.Random(0)
+        for route in self._routes():
+            with suppress(DrawError):
+                yield self.resolve(_following(route, rng))
+
+    def check_drawable(self) -> None:
+        """Raises DrawError if no config is found, after as many draws as a search would make."""
+        if next(self.examples(), None):
+            return
+        rng = random.Random(0)
+        tries = max(10, min(_HOPELESS_DRAWS, _EFFORT // self._weight))
+        listed = [] if self.continuous else list(islice(self.enumerate(), tries))
+        if any(isinstance(outcome, Candidate) for outcome in listed):
+            return
+        for _ in range(1 if 0 < len(listed) < tries else tries):
+            try:
+                self.draw(rng)
+            except DrawError as error:
+                failure = error
+            else:
+                return
+        raise DrawError(failure.path, f"no config can be drawn: {failure.cause}")
 
     def may_have(self, path: tuple[str, ...]) -> bool:
         """Whether `parameters` holds a value at `path` in some branch. Lists take "0", "1", ..."""
@@ -219,10 +252,19 @@ class Space:
         hint = did_you_mean(path, known)
         return SpecError(path, f"no active decision has this path{hint[:300]}")
 
-    def _follow(self, route: Route, rng: random.Random) -> Candidate:
-        return self.resolve(
-            lambda d: route[d.field] if d.field in route else d.quantile(rng.random())
-        )
+    def _routes(self) -> Iterator[Route]:
+        return islice(self._goals.routes(), max(10, min(_MAX_COVER, 4 * _EFFORT // self._weight)))
+
+    @cached_property
+    def _fractions(self) -> Fractions:
+        """Found by trying, as `width / 2` is whole for some widths and not for others."""
+        found: Fractions = {}
+        rng, draws = random.Random(0), max(3, min(_SURVEY_DRAWS, _EFFORT // 50 // self._weight))
+        routes = chain(islice(self._routes(), draws), repeat({}, draws))
+        for route in routes if self._has_formulas else ():
+            with suppress(DrawError):
+                self._resolve(Resolution(_following(route, rng), found, is_survey=True))
+        return found
 
     def _walk(
         self, varies: Callable[[Decision], bool]
@@ -259,6 +301,10 @@ class Space:
             digits[-1] += 1
             sizes.clear()
             held.clear()
+
+
+def _following(route: Route, rng: random.Random) -> Choose:
+    return lambda d: route[d.field] if d.field in route else d.quantile(rng.random())
 
 
 def _key_paths(value: Any, prefix: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from nasop.api.errors import SpecError, did_you_mean, show
+from nasop.space.foreign import foreign_range
 from nasop.space.nodes import MAX_VALUES
 from nasop.space.ranges import RANGES
 
@@ -55,6 +56,9 @@ def sole_key(value: Any) -> str | None:
 def check_named(value: Any, field: str) -> None:
     key = sole_key(value)
     if key is not None and key not in DECISIONS:
+        if not difflib.get_close_matches(key, DECISIONS) and (found := foreign_range(value)):
+            cause = f"unknown decision {show(key)}, in the syntax of {found.tuner}; {found.advice}"
+            raise SpecError(field, f"{cause} ({_ESCAPE})")
         raise _unknown_decision(key, field)
 
 

@@ -50,3 +50,8 @@ def test_a_lone_trial_shows_all_its_values():
 
 def test_names_and_values_stay_on_one_line_and_move_no_cursor():
     assert pairs({"a\nb": "\x1b[2Jc\rd\x08"}) == r"a\nb=c\rd\x08"
+
+
+def test_a_whole_float_keeps_its_point():
+    configs = [{"parameters": {"share": share}} for share in (0.5, 1.0)]
+    assert summarize_configs(configs) == ["share=0.5", "share=1.0"]

@@ -1,12 +1,16 @@
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from nasop.api.errors import SpecError
+from nasop.api.spec import Spec
 from nasop.api.trial import TrialSpec
-from nasop.engine.runtime import check_references, trial_tag
-from nasop.engine.runtime.command import MAX_TAG, build_launch
+from nasop.engine.runtime import check_references, runtime_of, trial_tag
+from nasop.engine.runtime.command import build_launch
+from nasop.engine.runtime.tags import MAX_TAG
+from tests.simulation.specs import program
 from tests.unit.space.spaces import space_of
 
 PARAMETERS = {
@@ -36,9 +40,9 @@ def launch(**fields):
     [
         ("--lr=${params.lr}", "--lr=0.001"),
         ("${params.optimizer.name}", "adam"),
-        ("${params.units.0}x${params.units[1]}", "64x32"),
+        ("${params.units.0}x${params.units[1]}", "64.0x32"),
         ("${params.model.depth} ${params.model.a.b[0]}", "3 5"),
-        ("${params.units}", "[64,32]"),
+        ("${params.units}", "[64.0,32]"),
         ("${params.optimizer}", '{"beta":0.9,"name":"adam"}'),
         ("${params.on} ${params.off} ${params.nothing}", "true false null"),
         ("${params.huge}", "1" + "0" * 23),
@@ -134,3 +138,38 @@ def test_a_tag_is_a_safe_short_file_name_of_whole_pairs():
     tag = trial_tag(1, {f"key{number}": 123456 for number in range(100)})
     assert len(tag) <= MAX_TAG
     assert re.fullmatch(r"1_(key\d+=123456,?){5,}", tag)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1e-5, 2e-5, 1.2345e-5, 0.0, -1e-5],
+        [0.9999, 0.99999, 0.9999999, 1.0],
+        [1e40, 2e40],
+        [f"organisation/a-very-long-family-name-{size}b" for size in (1, 3)],
+    ],
+)
+def test_a_tag_tells_values_apart(values):
+    tags = {trial_tag(1, {"v": value}) for value in values}
+    assert len(tags) == len(values)
+    assert all(re.fullmatch(r"1_v=[\w.-]{1,32}", tag) for tag in tags)
+
+
+def test_a_tag_shows_a_draw_to_six_digits():
+    assert trial_tag(1, {"lr": 1e-4 / 3}) == "1_lr=3.33333e-05"
+
+
+def test_a_trial_of_an_earlier_release_keeps_its_tag_and_its_values():
+    trial = SimpleNamespace(number=1, seed=0, decisions={"lr": 1e-5}, parameters={"n": 32.0})
+    backend = SimpleNamespace(worker_dir=str, checkpoint_dir=str)
+    fields = {"command": ["${trial.tag}", "${params.n}"]}
+    objectives = [{"metric": "loss", "direction": "minimize"}]
+    runtime = runtime_of(Spec.model_validate({"objectives": objectives, "trial": fields}))
+    for trial.value_format, expected in (1, ["1_lr=0.0000", "32"]), (2, ["1_lr=1e-05", "32.0"]):
+        assert runtime.launch(0, trial, backend, None).command == expected
+
+
+def test_a_new_trial_names_its_records_by_the_new_tag(simulate):
+    sim = simulate(program(parameters={"lr": {"choice": [2e-6]}}))
+    sim.run_to_end()
+    assert any("/0_lr=2e-06/" in key for key in sim.store.keys(""))

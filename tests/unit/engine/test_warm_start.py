@@ -123,3 +123,14 @@ def test_the_latest_run_is_never_this_one_nor_one_without_trials(simulate):
     copy(finished(simulate, program()), sim, "default/test/a")
     copy(halted, sim, "default/test/b")
     assert sim.run_to_end().warm_start.used == 1
+
+
+@pytest.mark.parametrize("name", ["model", "training", "model.head", "net"])
+def test_a_parameter_of_any_name_goes_by_its_value(simulate, name):
+    items = [{"kind": "wide", "size": {"int": [1, 2]}}]
+    earlier = finished(
+        simulate, program(parameters={name: {"choice": items}}, budget={"trials": 2})
+    )
+    sim = simulate(program(parameters={name: {"choice": [{"kind": "new"}, *items]}}, search=WARM))
+    copy(earlier, sim)
+    assert sim.run_to_end().warm_start.used == 2

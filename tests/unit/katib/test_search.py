@@ -27,7 +27,7 @@ def draws(found, count=1500):
         ("double", {"min": "1", "max": "9", "distribution": "logUniform"}, {"logUniform": [1, 9]}),
         ("int", {"min": "-2", "max": "010", "step": "4"}, {"int": [-2, 10, 4]}),
         ("int", {"min": "1", "max": "9", "distribution": "logUniform"}, {"logInt": [1, 9]}),
-        ("discrete", {"list": ["16", "0.5"]}, {"choice": [16, 0.5]}),
+        ("discrete", {"list": ["16", "0.5"]}, {"choice": [{"const": 16}, 0.5]}),
         ("discrete", {"list": ["16", "1.0"]}, {"choice": ["16", "1.0"]}),
         ("categorical", {"list": ["16", "32"]}, {"choice": ["16", "32"]}),
     ],
@@ -41,6 +41,13 @@ def test_a_listed_value_reaches_the_program_as_the_same_text(kind):
     texts = ["0.10", "0.1", "010", "1e-3", "1_000", "true", "y", "null", "[64,32]", "a b", "é"]
     found = converted(kind, list=texts)
     given = {found.launch(rate=value).command[1] for value in draws(found, 200)}
+    assert given == {f"--rate={text}" for text in texts}
+
+
+@pytest.mark.parametrize("texts", [["1", "0.5"], ["1.0", "0.5"], ["1e-05", "1"], ["-0.00001", "2"]])
+def test_a_discrete_number_keeps_its_spelling(texts):
+    found = converted("discrete", list=texts)
+    given = {found.launch(rate=value).command[1] for value in draws(found, 50)}
     assert given == {f"--rate={text}" for text in texts}
 
 

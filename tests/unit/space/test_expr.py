@@ -19,7 +19,7 @@ def evaluate(text):
         ("min(width, 10, 20) + max(widths)", 18),
         ("round(width / 10)", 6),
         ("round(width / 30, 2)", 2.13),
-        ("widths[-1] * sgd['lr']", 2.0),
+        ("widths[-1] * sgd['lr']", 2),
         ("['relu', 'tanh'][on]", "tanh"),
         ("widths[width / 64]", 4),
         ("[width, width * on * 2]", [64, 128]),

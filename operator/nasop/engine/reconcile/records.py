@@ -35,7 +35,7 @@ class RecordWriter:
         epoch, trial = self._context.epoch, self._context.state.trials[number]
         rows, steps = list(trial.unwritten), trial.steps_recorded
         folder = self._context.store.child(
-            layout.records_folder(trial_tag(number, trial.decisions))
+            layout.records_folder(trial_tag(number, trial.decisions, trial.value_format))
         )
         await self._context.commit()  # no file may tell of a step that a crash could undo
         await asyncio.to_thread(write_rows, folder, rows)

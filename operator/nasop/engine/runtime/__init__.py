@@ -19,12 +19,12 @@ from nasop.engine.runtime.command import (
     PARAMS_VARIABLE,
     check_references,
     cites_trial,
-    trial_tag,
 )
 from nasop.engine.runtime.doubts import FIRST_REPORT, mixed_units
 from nasop.engine.runtime.output import STOP_FLAG, OutputParser, OutputSummary
 from nasop.engine.runtime.registry import runtime_of
 from nasop.engine.runtime.shape import shape_of
+from nasop.engine.runtime.tags import VALUE_FORMAT, trial_tag
 from nasop.engine.runtime.timeline import Timeline
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "PARAMS_VARIABLE",
     "STARTING",
     "STOP_FLAG",
+    "VALUE_FORMAT",
     "Backend",
     "BackendError",
     "Exited",

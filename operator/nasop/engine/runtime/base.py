@@ -6,8 +6,11 @@ from typing import Any, ClassVar, Protocol
 
 from nasop.api.datasets import DatasetInfo
 from nasop.api.spec import Spec
+from nasop.api.values import without_points
 from nasop.engine.runtime.backend import Backend, Exited, Launch
-from nasop.engine.runtime.command import build_launch, trial_tag
+from nasop.engine.runtime.command import build_launch
+from nasop.engine.runtime.spec_warnings import spec_warnings
+from nasop.engine.runtime.tags import trial_tag
 from nasop.engine.runtime.timeline import Timeline
 from nasop.network import Graph
 from nasop.protocol import StoreAddress
@@ -21,6 +24,7 @@ class TrialValues(Protocol):
     decisions: dict[str, Any]
     parameters: dict[str, Any]
     inherits: str | None
+    value_format: int
 
 
 class Runtime(ABC):
@@ -60,7 +64,8 @@ class Runtime(ABC):
         """Whether it reports those that the spec names, as far as that can be known."""
 
     def warnings(self) -> list[str]:
-        return []
+        """Those that follow from the spec alone, which has been checked."""
+        return spec_warnings(self.spec)
 
     # What is known before training.
 
@@ -89,10 +94,12 @@ class Runtime(ABC):
         if trial is None:
             return build(parameters={}, number=0, seed=0, tag="", checkpoint_dir="")
         return build(
-            parameters=trial.parameters,
+            parameters=without_points(trial.parameters)
+            if trial.value_format == 1
+            else trial.parameters,
             number=trial.number,
             seed=trial.seed,
-            tag=trial_tag(trial.number, trial.decisions),
+            tag=trial_tag(trial.number, trial.decisions, trial.value_format),
             checkpoint_dir=backend.checkpoint_dir(trial.number),
         )
 

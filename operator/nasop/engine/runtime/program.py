@@ -58,7 +58,8 @@ class ProgramRuntime(Runtime):
 
     def warnings(self) -> list[str]:
         given = [field for field in ("data", "training") if getattr(self.spec, field)]
-        return [f"spec.{field} has no effect without spec.model." for field in given]
+        unused = [f"spec.{field} has no effect without spec.model." for field in given]
+        return super().warnings() + unused
 
     def launch(
         self, worker: int, trial: TrialValues | None, backend: Backend, store: StoreAddress

@@ -147,6 +147,7 @@ class TrialCreated:
     parents: list[int] = field(default_factory=list)
     inherits: str | None = None  # the checkpoint of its first parent that it goes on from
     start: Start | None = None
+    value_format: int = 1  # see VALUE_FORMAT
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -135,6 +135,7 @@ def _create_trial(state: State, event: e.TrialCreated) -> None:
             size=event.size,
             inherits=event.inherits and layout.full_name(event.parents[0], event.inherits),
             start=event.start,
+            value_format=event.value_format,
         )
     )
 

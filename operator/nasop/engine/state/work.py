@@ -104,6 +104,7 @@ class TrialState(Work):
     size: Metrics
     inherits: str | None = None
     start: Start | None = None
+    value_format: int = 1
 
     work: float = 0.0  # of its GPU seconds, what was neither start-up nor lost
     unsaved: float = 0.0  # and of that, what a new attempt would have to repeat

@@ -29,7 +29,8 @@ def _describe(state: State, event: e.Notable) -> str:
         case e.TrialCreated() if event.stage == SUPERNET:
             return f"Trial {event.trial} is the supernet."
         case e.TrialCreated():
-            return f"Trial {event.trial} is {trial_tag(event.trial, event.decisions)}."
+            tag = trial_tag(event.trial, event.decisions, event.value_format)
+            return f"Trial {event.trial} is {tag}."
         case e.AttemptStarted():
             return f"{_subject(event.trial)} started in worker {event.worker}."
         case e.TrialPaused():

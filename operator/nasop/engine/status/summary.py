@@ -28,6 +28,7 @@ MAX_METRICS_BYTES = 1500
 MAX_RETRAINED = 10
 MAX_WAITING_REASONS = 4
 MAX_SKIP_REASONS = 4
+MAX_SPEC_WARNINGS = 3  # which leaves room for what the trials show
 
 SILENCE_WARNING = 30 * 60.0
 
@@ -181,7 +182,7 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
         )
     if state.warm_start and not state.warm_start.trials:
         warnings.append("No trial of search.warmStart fits this search, so it starts cold.")
-    warnings += state.runtime.warnings()
+    warnings += _spec_warnings(state)
     if len(state.finished) - state.outcomes.get("Failed", 0) > len(state.stages[SUPERNET].configs):
         warnings += _metric_warnings(state)
     silent = sorted(
@@ -200,6 +201,14 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
 def _is_scored_untrained(state: State, trial: TrialState) -> bool:
     is_first = trial.scored and trial.scored.number == 0 and trial.furthest_step > 0
     return bool(is_first and trial.outcome and not state.spec.trial.metrics.skip_first)
+
+
+def _spec_warnings(state: State) -> list[str]:
+    found = state.runtime.warnings()
+    shown = found[:MAX_SPEC_WARNINGS]
+    if rest := len(found) - len(shown):
+        shown[-1] += f" nasop validate shows {counted(rest, 'more warning')}."
+    return shown
 
 
 def _metric_warnings(state: State) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
+from nasop.engine.runtime import VALUE_FORMAT
 from nasop.engine.state import events as e
 from nasop.engine.suggest.observations import NewResults
 from nasop.engine.validation import Sizer, misfit_in_size, problem_of
@@ -79,6 +80,7 @@ class Proposer:
                 parameters=candidate.parameters,
                 config=candidate.config,
                 size=size,
+                value_format=VALUE_FORMAT,
             )
             for number in range(config * search.repeats, (config + 1) * search.repeats)
         ]

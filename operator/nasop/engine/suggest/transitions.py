@@ -6,6 +6,7 @@ from nasop.api.goals import LATENCY
 from nasop.api.spec import Spec
 from nasop.cost.edges import edge_costs
 from nasop.engine.observe import Conclusion, ObservedState, conclude_stage
+from nasop.engine.runtime import VALUE_FORMAT
 from nasop.engine.state import State, finalists
 from nasop.engine.state import events as e
 from nasop.engine.suggest.proposer import trial_seed
@@ -60,6 +61,7 @@ def supernet_trial(state: State, sizer: Sizer) -> e.TrialCreated:
         parameters=example.parameters,
         config=config,
         size=size,
+        value_format=VALUE_FORMAT,
         stage=SUPERNET,
         start=state.loaded,
     )
@@ -96,6 +98,7 @@ def _retrials(state: State, now: float) -> list[e.TrialCreated]:
                 parameters=final.parameters,
                 config=final.config,
                 size=result.trial.size,
+                value_format=VALUE_FORMAT,
                 stage=RETRAIN,
                 parents=[result.trial.number],
             )

@@ -13,8 +13,8 @@ from nasop.engine.state import events as e
 from nasop.engine.suggest.observations import config_result
 from nasop.engine.util import printable
 from nasop.protocol import Start
-from nasop.space import Space
-from nasop.space.values import as_number
+from nasop.space import Decision, Space
+from nasop.space.values import as_number, canonical
 from nasop.store import Store
 from nasop.store.journal import JournalError
 
@@ -33,8 +33,9 @@ def warm_start(spec: Spec, root: Store, folder: str) -> e.WarmStarted:
         except (NotFound, JournalError) as error:
             raise SpecError(f"spec.search.warmStart[{index}]", str(error)) from None
         run = "/".join(journal.store.url.split("/")[-3:])
+        earlier = Space(state.manifest)
         for config in state.searched:
-            found = _fit(spec, space, state, config, run)
+            found = _fit(spec, space, earlier, state, config, run)
             if isinstance(found, str):
                 skipped[printable(f"{source.name}: {found}")] += 1
             else:
@@ -62,7 +63,9 @@ def _member(spec: Spec, space: Space, member: Member, namespace: str) -> e.Confi
     )
 
 
-def _fit(spec: Spec, space: Space, state: State, config: int, run: str) -> e.ConfigResult | str:
+def _fit(
+    spec: Spec, space: Space, earlier: Space, state: State, config: int, run: str
+) -> e.ConfigResult | str:
     """The config in this run's terms, or why it is of no use."""
     found, trial, metric = (
         config_result(state, config),
@@ -74,7 +77,7 @@ def _fit(spec: Spec, space: Space, state: State, config: int, run: str) -> e.Con
     if found.state != "failed" and found.metrics.get(metric.metric) is None:
         return f"it has no {metric.metric}"
     try:
-        decisions = _decisions(space, trial)
+        decisions = _decisions(space, earlier, trial)
     except SpecError as error:
         return f"its {error.path.removeprefix('spec.')} does not fit this space"
     kept = {name: value for name, value in found.metrics.items() if name in spec.steering_metrics}
@@ -84,21 +87,24 @@ def _fit(spec: Spec, space: Space, state: State, config: int, run: str) -> e.Con
     return replace(found, decisions=decisions, metrics=kept, state=kind, weights=weights)
 
 
-def _decisions(space: Space, trial: TrialState) -> dict[str, Any]:
+def _decisions(space: Space, earlier: Space, trial: TrialState) -> dict[str, Any]:
     """Named parameters go by their values, as their choices may have been rearranged."""
     with suppress(SpecError):
-        if (same := space.replay(trial.decisions)).parameters == trial.parameters:
+        same = space.replay(trial.decisions)
+        if canonical(same.parameters) == canonical(trial.parameters):
             return same.decisions
-    inline = {
-        path: value
-        for path, value in trial.decisions.items()
-        if path.startswith(("model.", "training."))
-    }
+    inline = {}
+
+    def note(decision: Decision) -> Any:
+        if decision.path not in trial.decisions:
+            raise SpecError(decision.path, "has no value")
+        # Not by its path: a parameter may itself be named model or training.
+        if not decision.field.startswith("spec.parameters."):
+            inline[decision.path] = trial.decisions[decision.path]
+        return trial.decisions[decision.path]
+
+    earlier.resolve(note)
     # What is a constant in both runs, such as a path, is no more compared than the program is.
-    paths = [*trial.decisions, *(decision.path for decision in space.declared)]
-    searched = {
-        name: value
-        for name, value in trial.parameters.items()
-        if any(path == name or path.startswith((f"{name}.", f"{name}[")) for path in paths)
-    }
+    names = earlier.searched_parameters | space.searched_parameters
+    searched = {name: value for name, value in trial.parameters.items() if name in names}
     return space.replay(inline | searched).decisions

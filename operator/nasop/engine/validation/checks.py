@@ -19,6 +19,7 @@ def check_spec(spec: Spec, *, runnable: bool = True) -> Space:
     Unless `runnable`, it is enough that configs can be drawn.
     """
     space, runtime = Space(spec), runtime_of(spec)
+    space.check_drawable()
     check_search(problem_of(spec, space))
     scheduler = make_scheduler(spec)
     check_references(spec.trial, space)

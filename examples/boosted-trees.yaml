@@ -31,6 +31,7 @@ spec:
       max-leaves: ${params.booster.leaves}
       early-stopping: ${params.stopping.enabled}
       patience: ${params.stopping.patience}
+    flagStyle: {booleans: bare}   # without --early-stopping, it is off
     env:
       - {name: OMP_NUM_THREADS, value: "1"}
     files:

@@ -53,8 +53,8 @@ def summarize_configs(configs: Sequence[Mapping[str, Any]]) -> list[str]:
             for path, value in own.items()
             if path in varying
         }
-        line = f"{_chain(config.get('model', {}), is_short=True)}  {parameter_pairs(varied, 3)}".strip()
-        lines.append(line or pairs(own, 3))
+        layers = _chain(config.get("model", {}), is_short=True)
+        lines.append(f"{layers}  {parameter_pairs(varied, 3)}".strip() or parameter_pairs(own, 3))
     return lines
 
 

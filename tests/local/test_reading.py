@@ -48,7 +48,7 @@ def tensorboard(laptop, trial):
 def test_a_programs_steps_are_kept_as_json_lines_csv_and_tensorboard_events(printed):
     trial = printed.trials()[0]
     x, folder = trial["parameters"]["x"], printed.run_folder / "records" / trial["tag"]
-    assert trial["tag"] == f"0_x={x:.4f}"
+    assert trial["tag"] == f"0_x={x:.6g}"
     lines = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
     assert [line["metrics"] for line in lines] == [{"loss": x / n, "val/top": n} for n in (1, 2)]
     rows = csv.DictReader(io.StringIO((folder / "metrics.csv").read_text()))

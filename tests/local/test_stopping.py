@@ -173,7 +173,7 @@ def test_a_new_attempt_waits_for_the_one_that_is_still_saving(laptop):
     first.process.wait()
     second = laptop.start(saving_program())
     laptop.marked(second, "saving")
-    second.until(lambda: laptop.states() == ["Pending"], "the new attempt to be due")
+    second.says("The trials of the last `nasop run` are still ending.")
     laptop.allow()
     second.finish()
     assert laptop.trials()[0]["metrics"] == {"loss": 0.25}

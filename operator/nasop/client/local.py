@@ -19,14 +19,21 @@ from aiohttp import web
 from nasop.api.errors import SpecError
 from nasop.api.experiment import Experiment
 from nasop.api.spec import Spec
-from nasop.api.status import Status
-from nasop.backends.local import LocalBackend
+from nasop.api.status import Status, Waiting
+from nasop.backends.local import (
+    STILL_ENDING,
+    LocalBackend,
+    WorkerFolder,
+    discard_workers,
+    left_behind,
+)
 from nasop.backends.local.machine import Machine
 from nasop.engine.decide import DesiredState
 from nasop.engine.reconcile import Run, make_app
 from nasop.protocol import StoreAddress, worker_url
 from nasop.results import FINAL_PHASES, StoredRun
 from nasop.store import FolderStore, Store, StoreError, layout, lock_run
+from nasop.store.files import remove_temporaries
 from nasop.store.journal import Journal
 
 NAMESPACE = "default"
@@ -34,6 +41,7 @@ _RUN_ID = "local"
 _STOP_SIGNALS = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM", signal.SIGHUP: "SIGHUP"}
 
 Show = Callable[[StoredRun, Status], None]
+MakeBackend = Callable[[Machine, Callable[[int], str], Path, Store], LocalBackend]
 
 
 @dataclass(frozen=True)
@@ -84,8 +92,14 @@ async def run_locally(
     machine: Machine,
     show: Show,
     endpoint: str | None = None,
+    *,
+    make_backend: MakeBackend = LocalBackend,
+    stop: asyncio.Future[str] | None = None,
 ) -> Result:
-    """Runs until it is over or stopped. A second Ctrl-C gives up on stopping in order."""
+    """Runs until it is over or stopped. A second Ctrl-C gives up on stopping in order.
+
+    `stop` stops it as Ctrl-C does, and gives the name for that.
+    """
     spec = experiment.spec
     folder = layout.run_folder(NAMESPACE, experiment.metadata.name, spec.run)
     desired = DesiredState(
@@ -96,20 +110,18 @@ async def run_locally(
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        backend = LocalBackend(
-            machine,
-            partial(worker_url, url, _RUN_ID),
-            lambda trial: home / layout.program_folder(trial),
-            root.child(folder),
-        )
+        backend = make_backend(machine, partial(worker_url, url, _RUN_ID), home, root.child(folder))
         address = StoreAddress(url=root.url, run=folder, endpoint=endpoint)
         run = Run(root, address, backend, desired, stop_file_interval=lambda: 0.5)
         server = web.AppRunner(make_app({_RUN_ID: run}.get), access_log=None, shutdown_timeout=1)
         await server.setup()
         await web.SockSite(server, listener).start()
+        if stop:
+            stop.add_done_callback(lambda by: run.want(replace(desired, stopped_by=(by.result(),))))
+        backend.adopt()
         driver = asyncio.create_task(run.drive())
         try:
-            return await _supervise(run, desired, driver, show)
+            return await _supervise(run, backend, desired, driver, show)
         finally:
             driver.cancel()
             await asyncio.wait([driver])
@@ -119,7 +131,7 @@ async def run_locally(
 
 
 async def _supervise(
-    run: Run, desired: DesiredState, driver: asyncio.Task[None], show: Show
+    run: Run, backend: LocalBackend, desired: DesiredState, driver: asyncio.Task[None], show: Show
 ) -> Result:
     signals: list[int] = []
     journal = Journal(run.store)
@@ -138,9 +150,16 @@ async def _supervise(
             if status.reason == "StoreUnavailable" and not state_store.has_written:
                 raise StoreError(status.message)  # it never worked, so someone is still watching
             found = StoredRun(run.root, journal, state_store.state) if state_store.exists else None
+            is_stored = state_store.is_committed
+            outranked = backend.programs.outranked(found.state) if found and is_stored else []
+            for trial in outranked:
+                await asyncio.to_thread(backend.programs.remove, trial)
             # Only Ctrl-C can be impatient: a closing terminal sends SIGHUP twice by itself.
             if status.phase in FINAL_PHASES or signal.SIGINT in signals[1:]:
-                return Result(status, found, bool(signals), state_store.is_committed)
+                return Result(status, found, bool(signals), is_stored)
+            if backend.waits_for_adopted and not status.waiting:
+                wait = Waiting(reason="Queued", message=STILL_ENDING, trials=status.trials.running)
+                status = status.model_copy(update={"waiting": [wait]})
             if found:
                 show(found, status)
         await asyncio.wait([driver], timeout=0.1)
@@ -156,9 +175,21 @@ def _lock(store: Store, endpoint: str | None) -> Iterator[Path]:
             stack.enter_context(lock_run(home))
         except StoreError as error:
             raise StoreError(str(error) if home is store else f"{store.url}: {error}") from None
-        if home is not store and Journal(store).newest() is None:
-            home.delete(home.keys(""))  # what programs saved in a run that has since been deleted
+        if (home is not store or left_behind(home.path)) and Journal(store).newest() is None:
+            discard_workers(home.path)  # the run has been deleted since
+            if home is not store:
+                home.delete(home.keys(""))  # what its programs saved
+        if any(map(_writes_to_store, left_behind(home.path))):
+            stack.callback(remove_temporaries, home.path)
+        else:
+            remove_temporaries(home.path)
         yield home.path
+
+
+def _writes_to_store(worker: WorkerFolder) -> bool:
+    """The built-in trainer does so itself. A program's sidecar has died with its runner."""
+    record = worker.read()
+    return bool(record and not record.is_program and worker.is_in_use())
 
 
 def _cache_folder(store: Store, endpoint: str | None) -> Path:

@@ -1,6 +1,7 @@
 """The sidecar of one attempt, from before its program starts until all that it left is saved."""
 
 import errno
+import json
 import threading
 import time
 from collections.abc import Callable
@@ -73,6 +74,17 @@ class Sidecar:
     def last_line(self) -> list[bytes]:
         """One that has no end. It counts only if the program was not cut short."""
         return self._tail.finish() if self._tail else []
+
+    def bookmark(self) -> bytes:
+        """How far the metrics files are read. Ask within `emit`, or outside `run`."""
+        return json.dumps(self._tail.bookmark()).encode() if self._tail else b""
+
+    def take_over(self, bookmark: bytes, lines: list[bytes]) -> None:
+        """From one that was killed after it gave `lines`. Call it after `prepare`."""
+        if self._tail and bookmark:
+            self._tail.resume(json.loads(bookmark), lines)
+        if self._saver and not self._saver.take_over():
+            self._saver = None
 
     def _follow(self, wait_for_end: WaitForEnd, emit: Emit) -> None:
         is_last = False

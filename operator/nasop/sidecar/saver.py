@@ -15,7 +15,7 @@ from nasop.sidecar.config import SDK_CHECKPOINT, SDK_FOLDER, SidecarConfig
 from nasop.sidecar.cycle import SaveCycle
 from nasop.sidecar.folder import Mark, Survey, last_written, survey, without_logs
 from nasop.sidecar.watch import Watch, is_cut_short
-from nasop.store import Store, layout
+from nasop.store import Store, StoreError, layout
 from nasop.store.checkpoints import (
     CheckpointWriter,
     checkpoint_of,
@@ -25,7 +25,7 @@ from nasop.store.checkpoints import (
     position_of,
     trial_keys,
 )
-from nasop.store.manifests import DamagedCheckpoint, Entry, Manifest, manifest_key
+from nasop.store.manifests import DamagedCheckpoint, Entry, Manifest, manifest_key, read_manifest
 
 # The folder counts as complete once no file is open for writing, and nothing has changed for REST
 # seconds. A program that never rests that long gets by with BRIEF_REST after RESTLESS seconds.
@@ -94,6 +94,19 @@ class Saver:
     def expect_stop(self) -> None:
         """`may_stop` is then set once a signal would cut no save short. Safe from any thread."""
         self._stop_asked = self._stop_asked or time.monotonic()
+
+    def take_over(self) -> bool:
+        """In place of `restore`, from one that was killed. False if it found the folder unsound."""
+        noted = self._note.read_text() if self._note.exists() else ""
+        if noted == _UNSOUND:
+            return False
+        with suppress(StoreError, DamagedCheckpoint):  # at worst, more is sent and kept
+            if noted:
+                if (manifest := read_manifest(self._run, noted)).doubtful:
+                    return False
+                self._writer.follow(noted, manifest)
+            self._run.delete(self._run.keys(self._next_checkpoint()))  # half an upload
+        return True
 
     def look(self, is_running: Callable[[], bool]) -> None:
         """For several times a second. What a dead program has left waits for `finish`."""

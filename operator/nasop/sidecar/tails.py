@@ -1,5 +1,6 @@
 """Follows a metrics file or a folder of event files, and gives what is new as lines."""
 
+import copy
 import json
 import os
 import re
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import dropwhile, groupby, islice
 from pathlib import Path
+from typing import Any
 
 from nasop.records.event_reader import Scalar, read_scalars
 from nasop.records.lines import MAX_LINE_BYTES, LineSplitter
@@ -67,6 +69,19 @@ class FileTail:
         """A last line that has no end."""
         return self._new(self._splitter.finish())
 
+    def bookmark(self) -> Any:
+        """How far it has read, as JSON can hold it."""
+        unended = b"".join(copy.deepcopy(self._splitter).finish())
+        texts = self._before.decode("latin-1"), unended.decode("latin-1")
+        return self._position, self._old_since, *texts
+
+    def resume(self, bookmark: Any, lines: list[bytes]) -> None:
+        """Goes on from another's bookmark. `lines` are those that it gave."""
+        self._position, self._old_since, before, unended = bookmark
+        self._before = before.encode("latin-1")
+        self._splitter.feed(unended.encode("latin-1"))
+        self._recent.extend(map(hash, lines))
+
     def _new(self, lines: list[bytes]) -> list[bytes]:
         self._recent.extend(map(hash, lines))
         if new := list(dropwhile(lambda line: hash(line) in self._repeats, lines)):
@@ -96,6 +111,12 @@ class EventsTail:
 
     def finish(self) -> list[bytes]:
         return []
+
+    def bookmark(self) -> Any:
+        return {str(path): position for path, position in self._positions.items()}
+
+    def resume(self, bookmark: Any, lines: list[bytes]) -> None:
+        self._positions = {Path(path): position for path, position in bookmark.items()}
 
     def _files(self) -> list[Path]:
         walk = os.walk(self._folder)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import IO
 
 from nasop.store.base import HIDDEN, StoreError
 
+_TEMPORARY = re.compile(re.escape(HIDDEN) + "[0-9a-f]{32}")
 _CAUSES = {
     errno.ENOSPC: "the disk is full",
     errno.EDQUOT: "the disk is full (over quota)",
@@ -57,6 +59,14 @@ def link_file(source: Path, target: Path) -> None:
     temporary.replace(target)
     temporary.unlink(missing_ok=True)  # which is left if the two were one file already
     sync_folder(target.parent)
+
+
+def remove_temporaries(folder: Path) -> None:
+    """Those that killed writers have left, at any depth. Nobody may be writing there."""
+    for top, _, names in os.walk(folder):
+        for name in filter(_TEMPORARY.fullmatch, names):
+            with suppress(OSError):
+                Path(top, name).unlink()
 
 
 def make_folder(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Where things are kept. All but `run_folder` are relative to the run's folder."""
 
-from nasop.store.base import StoreError, check_key
+from nasop.store.base import HIDDEN, StoreError, check_key
 
 STOP_FILE = ".env.json"  # also at the store's root
 JOURNAL = "journal"
@@ -10,6 +10,7 @@ MANIFEST = "manifest.json"
 VERSIONS = "versions.json"
 LATENCY_TABLE = "latency.json"
 SEARCH_LOG = "search.log"
+LOCAL_WORKERS = f"{HIDDEN}workers"  # under `nasop run`; no key
 
 
 def run_folder(namespace: str, name: str, run: str) -> str:
@@ -69,3 +70,8 @@ def full_name(trial: int, checkpoint: str) -> str:
 def program_folder(trial: int) -> str:
     """A program's `${trial.checkpointDir}`, under `nasop run`."""
     return f"{trial_folder(trial)}/program"
+
+
+def sidecar_folder(trial: int | str) -> str:
+    """Where the sidecar of that program keeps its notes and copies. It is no key."""
+    return f"trials/{trial}/{HIDDEN}helper"

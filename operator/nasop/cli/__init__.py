@@ -15,6 +15,7 @@ from nasop.cli import (
     population,
     results,
     running,
+    trying,
     watching,
     workflow,
 )
@@ -30,6 +31,7 @@ app = typer.Typer(
 for command in (
     manifests.validate,
     manifests.sample,
+    trying.try_trial,
     running.run,
     results.experiments,
     watching.watch,
@@ -49,7 +51,7 @@ for command in (
     control.resume,
     running.operator,
 ):
-    name = {"experiments": "list", "evaluate": "eval"}.get(command.__name__)
+    name = {"experiments": "list", "evaluate": "eval", "try_trial": "try"}.get(command.__name__)
     app.command(name)(expand_where(command))
 app.add_typer(population.app, name="population")
 app.add_typer(importing.app, name="import")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from nasop.results import StoredRun
     from nasop.store import Store
 
-_BAD_INPUT = (
+BAD_INPUT_REASONS = (
     "InvalidSpec",
     "DatasetChanged",
     "JournalDamaged",
@@ -35,13 +35,17 @@ def run(file: Path, store: LocalStore = None) -> None:
         _run_all(file, store)
 
 
-def _run_all(file: Path, store: str | None) -> None:
-    from nasop.client.local import check_runnable
-
-    # Troubles are shown from the status. Only a bug has more to say: its traceback.
+def show_bugs() -> None:
+    """Troubles are shown from the status. Only a bug has more to say: its traceback."""
     bugs = logging.StreamHandler()
     bugs.addFilter(lambda record: bool(record.exc_info))
     logging.getLogger("nasop").addHandler(bugs)
+
+
+def _run_all(file: Path, store: str | None) -> None:
+    from nasop.client.local import check_runnable
+
+    show_bugs()
     with bad_input(file):
         experiments = load_checked(file)
         for experiment in experiments:
@@ -49,7 +53,7 @@ def _run_all(file: Path, store: str | None) -> None:
         failed = False
         for experiment in experiments:
             result = _run_one(experiment, store)
-            if result.status.reason in _BAD_INPUT:
+            if result.status.reason in BAD_INPUT_REASONS:
                 refuse(f"{file}: {result.status.message}")
             failed |= result.status.phase == "Failed"
             if result.interrupted:
@@ -104,10 +108,10 @@ def _run_one(experiment: "Experiment", store: str | None) -> "Result":
         eprint(note)
     with closing(Progress(experiment.metadata.name)) as progress:
         result = asyncio.run(run_locally(experiment, root, machine, progress.show, endpoint))
-        if result.status.reason not in _BAD_INPUT:
+        if result.status.reason not in BAD_INPUT_REASONS:
             how = "Run" if result.interrupted else "Clear the flag and run"
             progress.finish(result.status, result.run, f"{how} it again to go on.")
-    if not result.is_stored and result.status.reason not in _BAD_INPUT:
+    if not result.is_stored and result.status.reason not in BAD_INPUT_REASONS:
         eprint("Warning: the latest progress is not in the store, and will be made again.")
     return result
 

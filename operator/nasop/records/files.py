@@ -24,7 +24,7 @@ def write_rows(folder: Store, fresh: list[Row]) -> None:
     is_first = not fresh or fresh[0].report == 1
     is_new = is_first and folder.create(JSON_LINES, _lines(rows))
     if not is_new:
-        rows = joined(list(_read(folder)), fresh)
+        rows = joined(list(read_rows(folder)), fresh)
         folder.put(JSON_LINES, _lines(rows))
     folder.put(CSV, _table(rows).encode())
     # A TensorBoard that is open notices a new file, and not one that was replaced.
@@ -39,7 +39,7 @@ def _lines(rows: list[Row]) -> bytes:
     return b"".join(_ROW.dump_json(row, exclude_defaults=True) + b"\n" for row in rows)
 
 
-def _read(folder: Store) -> Iterator[Row]:
+def read_rows(folder: Store) -> Iterator[Row]:
     for line in (folder.get(JSON_LINES) or b"").splitlines():
         with suppress(ValidationError):  # someone's edit must not hold up the search
             yield _ROW.validate_json(line)

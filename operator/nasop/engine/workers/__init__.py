@@ -2,7 +2,7 @@
 
 from nasop.engine.workers.collect import collect_worker
 from nasop.engine.workers.messages import read_claim, read_report
-from nasop.engine.workers.relay import Relay
+from nasop.engine.workers.relay import Relay, parse_off_loop
 from nasop.engine.workers.service import WorkerService
 from nasop.engine.workers.uploads import record_uploads
 
@@ -10,6 +10,7 @@ __all__ = [
     "Relay",
     "WorkerService",
     "collect_worker",
+    "parse_off_loop",
     "read_claim",
     "read_report",
     "record_uploads",

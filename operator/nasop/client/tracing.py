@@ -1,0 +1,84 @@
+"""A local backend that tells what it starts, what that prints, and what is read from it."""
+
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from nasop.api.spec import Spec
+from nasop.backends.local import LocalBackend, command_of
+from nasop.backends.local.machine import Machine
+from nasop.engine.runtime import Launch, OutputParser, WorkerRequest, runtime_of
+from nasop.engine.workers import parse_off_loop
+from nasop.protocol import Update
+from nasop.records.lines import LineSplitter
+from nasop.store import Store
+
+
+@dataclass(frozen=True)
+class Command:
+    words: list[str]
+    env: dict[str, str]  # what is added to the shell's
+
+    @classmethod
+    def of(cls, launch: Launch) -> "Command":
+        env = {v["name"]: v.get("value", "") for v in launch.env if "valueFrom" not in v}
+        return cls(command_of(launch), env)
+
+
+class Listener(Protocol):
+    def started(self, command: Command) -> None: ...
+
+    def printed(self, line: bytes) -> None:
+        """A line that is not read, as the metrics come another way."""
+
+    def read(self, line: bytes, update: Update | None, names: list[str]) -> None:
+        """`names` are those of the metrics that are first seen in this line."""
+
+
+class TracingBackend(LocalBackend):
+    def __init__(
+        self,
+        spec: Spec,
+        listener: Listener,
+        machine: Machine,
+        worker_url: Callable[[int], str],
+        home: Path,
+        run: Store,
+    ) -> None:
+        super().__init__(machine, worker_url, home, run)
+        self._spec, self._listener = spec, listener
+        self._splitters: dict[int, LineSplitter] = defaultdict(LineSplitter)
+        if runtime_of(spec).speaks_protocol or spec.trial.metrics.path:
+            self.on_print = self._tell_printed
+
+    async def start(self, request: WorkerRequest) -> None:
+        if request.trials and request.worker not in self.observe():
+            self._listener.started(Command.of(request.launch))
+        await super().start(request)
+
+    async def remove(self, worker: int) -> None:
+        self._tell_printed(worker, b"\n")
+        await super().remove(worker)
+
+    async def output(
+        self, worker: int, instance: str
+    ) -> AsyncGenerator[list[tuple[int, bytes]], None]:
+        """The same lines give this parser the same updates as the engine's."""
+        spec = self._spec
+        parser = OutputParser(
+            spec.objectives[0].metric, spec.trial.step_metric, spec.trial.metrics.patterns
+        )
+        async with aclosing(super().output(worker, instance)) as output:
+            async for lines in output:
+                for line in lines:
+                    known = len(parser.names)
+                    [update] = await parse_off_loop(parser, [line])
+                    self._listener.read(line[1], update, parser.names[known:])
+                yield lines
+
+    def _tell_printed(self, worker: int, data: bytes) -> None:
+        for line in self._splitters[worker].feed(data):
+            self._listener.printed(line)

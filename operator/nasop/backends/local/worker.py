@@ -163,9 +163,9 @@ class Worker:
                 self.folder.remove()
                 return None
             self.record, grace = record, seconds(self.request.settings.grace_period)
+            folders = str(self.folder.path), (config and config.checkpoint_dir) or ""
             self.process = await asyncio.create_subprocess_exec(
-                *[sys.executable, "-I", "-S", keeper.__file__],
-                *[str(grace), self.folder.path, (config and config.checkpoint_dir) or "", *command],
+                *[sys.executable, "-I", "-S", keeper.__file__, str(grace), *folders, *command],
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,

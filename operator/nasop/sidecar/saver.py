@@ -100,11 +100,13 @@ class Saver:
         noted = self._note.read_text() if self._note.exists() else ""
         if noted == _UNSOUND:
             return False
+        self.expect_stop()  # its keeper has told it to stop, and knows whether a file was open
         with suppress(StoreError, DamagedCheckpoint):  # at worst, more is sent and kept
             if noted:
                 if (manifest := read_manifest(self._run, noted)).doubtful:
                     return False
                 self._writer.follow(noted, manifest)
+                self._serial = _serial_of(manifest.entries)
             self._run.delete(self._run.keys(self._next_checkpoint()))  # half an upload
         return True
 

@@ -108,8 +108,7 @@ class LocalBackend(Backend):
             found.view = never_ran("stopped")
         else:
             found.view = replace(found.view, stopping=True)
-        if found.process and found.process.stdin:
-            found.process.stdin.close()
+        found.stop()
 
     async def remove(self, worker: int) -> None:
         await self.stop(worker)
@@ -145,6 +144,8 @@ class LocalBackend(Backend):
         workers = list(self._workers.values())
         for worker in workers:
             worker.stop_reading()
+            if worker.sidecar:
+                worker.sidecar.abandon()
             if worker.task is None:
                 worker.view = never_ran("stopped")
             elif not isinstance(worker.view, Exited):

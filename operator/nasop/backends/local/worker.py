@@ -50,6 +50,9 @@ class Worker:
         self.task: asyncio.Task[None] | None = None
         self.process: asyncio.subprocess.Process | None = None
         self.record: Record | None = None
+        self.sidecar: Sidecar | None = None
+        self._stopper: asyncio.Task[None] | None = None
+        self._is_saving = False  # and a stop waits for that
         self.removed = False
         self.log = bytearray()
         self.on_print: Callable[[bytes], None] = lambda data: None
@@ -65,7 +68,7 @@ class Worker:
         """Raises StoreError, OSError or ValueError if it cannot start."""
         assert self.request
         kills, config = oom_kills(), self.request.launch.sidecar
-        sidecar = Sidecar(config) if config else None
+        self.sidecar = sidecar = Sidecar(config) if config else None
         if (record := await self._start(command, env, sidecar)) is None:
             return never_ran("stopped")
         process = self.process
@@ -80,7 +83,7 @@ class Worker:
         ended = time.time()
         warning = await attending if attending else ""
         how: How = "exited"
-        if self.view.stopping:
+        if self.view.stopping and not (self._is_saving and code == 0):
             how = "stopped"
         elif code == 128 + signal.SIGKILL and oom_kills() > kills:
             how = "out of memory"
@@ -128,6 +131,18 @@ class Worker:
             else:
                 self._taken = lines[-1][0] if lines else self._taken
                 yield lines
+
+    def stop(self) -> None:
+        if self.process and not self._stopper:
+            self._stopper = asyncio.create_task(self._stop_between_saves(self.process))
+
+    async def _stop_between_saves(self, process: asyncio.subprocess.Process) -> None:
+        if self.sidecar:
+            self._is_saving, loop = True, asyncio.get_running_loop()
+            await loop.run_in_executor(DaemonThreads("stop"), self.sidecar.wait_for_save)
+            self._is_saving = process.returncode is not None  # it has ended by itself meanwhile
+        assert process.stdin
+        process.stdin.close()
 
     def stop_reading(self) -> None:
         self._is_read = False
@@ -228,6 +243,7 @@ class Worker:
         for chunk in spool.read():
             spool.last = chunk
             known += [line for _, line in whole_lines(chunk)]
+        self.sidecar = sidecar
         try:
             sidecar.prepare(lambda: self._store, self._programs.scratch(config.trial), False)
             sidecar.take_over(spool.last.note if spool.last else b"", known)

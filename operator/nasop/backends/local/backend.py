@@ -255,7 +255,8 @@ def _furnish(folder: Path, files: dict[str, str]) -> None:
     for name in OUTPUT_DIR, FILES_DIR:
         (folder / name).mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
-        (path := folder / FILES_DIR / name).write_bytes(text.encode())
+        (path := folder / FILES_DIR / name).parent.mkdir(exist_ok=True)
+        path.write_bytes(text.encode())
         path.chmod(0o555)
 
 

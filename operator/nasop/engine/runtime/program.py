@@ -67,10 +67,12 @@ class ProgramRuntime(Runtime):
         assert trial
         settings, launch = self.spec.trial, super().launch(worker, trial, backend, store)
         if settings.sdk:
-            sdk = (files("nasop_sdk") / "__init__.py").read_text("utf-8")
+            modules = [path for path in files("nasop_sdk").iterdir() if path.name.endswith(".py")]
+            sdk = {f"nasop_sdk/{path.name}": path.read_text("utf-8") for path in modules}
             launch = replace(
                 launch,
-                files={SDK_FILE: sdk} | launch.files,
+                # A package would hide the user's own copy.
+                files=launch.files if SDK_FILE in launch.files else sdk | launch.files,
                 env=[*launch.env, self._sdk_settings()],
             )
         if not (self.keeps_checkpoints or settings.metrics.path):

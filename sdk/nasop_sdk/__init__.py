@@ -1,6 +1,6 @@
 """Parameters, reports and checkpoints for a training script, under nasop or without it.
 
-This file is copied into pods as it is: it needs Python 3.9 and the standard library alone.
+The package is copied into pods as it is. This file needs Python 3.9 and the standard library alone.
 """
 
 from __future__ import annotations
@@ -28,6 +28,7 @@ _MAX_LINE_BYTES = 256 << 10  # nasop reads no longer line
 _CHECKPOINT = re.compile(r"step-([0-9]+)-([0-9]+)\+?")  # with a plus, it is past that step
 # A report waits so long for its answer. Quick steps wait less: a tenth of the time, after a start.
 _PATIENCE, _FIRST_WAITS, _WAITING_SHARE = 5.0, 15.0, 0.1
+_current: Trial | None = None  # the script's own, which the libraries' callbacks share
 
 
 class Trial:
@@ -52,6 +53,8 @@ class Trial:
         self._stop = _Stop()
         self._sidecar = _Sidecar(self._folder if self._is_first_rank else None)
         self._answer = "continue"
+        global _current
+        _current = self
         if self._is_supervised and self._is_first_rank and not self._folder:
             cause = "without `trial.sdk: true`, no checkpoint is kept, and number and seed are 0"
             print(f"nasop_sdk: {cause}", file=sys.stderr)

@@ -69,7 +69,8 @@ def scripts(tmp_path):
 
 
 def test_it_is_written_for_old_pythons_and_knows_the_longest_line():
-    ast.parse(SDK.read_text(), feature_version=(3, 9))
+    for module in SDK.parent.glob("*.py"):
+        ast.parse(module.read_text(), feature_version=(3, 9))
     assert nasop_sdk._MAX_LINE_BYTES == MAX_LINE_BYTES
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from nasop.api.load import load_experiments
+from tests.local.callbacks.forks import OFFLINE
 from tests.local.laptop import CHECKOUT
 from tests.testbed.tools import MANIFESTS
 
@@ -45,9 +46,14 @@ def test_a_users_own_program_runs(laptop, folder, name, count):
         ("awk", "length", 4, 6.5),
         pytest.param("boosted-trees", "val_accuracy", 0.93, 1, marks=pytest.mark.thorough),
         pytest.param("pytorch", "val_accuracy", 0.85, 1, marks=pytest.mark.thorough),
+        pytest.param("huggingface", "eval_loss", 0, 0.75, marks=pytest.mark.thorough),
+        pytest.param("lightning", "val_accuracy", 0.8, 1, marks=pytest.mark.thorough),
+        pytest.param("xgboost", "val/logloss", 0, 0.3, marks=pytest.mark.thorough),
+        ("lightgbm", "val/binary_logloss", 0, 0.3),
     ],
 )
 def test_a_script_that_comes_with_its_manifest_runs(laptop, name, metric, low, high):
+    laptop.env |= OFFLINE
     laptop.on_store("run", EXAMPLES / f"{name}.yaml")
     assert {trial["state"] for trial in laptop.trials(name=name)} <= {"Succeeded", "Pruned"}
     best = json.loads(laptop.on_store("best", name, "-o", "json"))

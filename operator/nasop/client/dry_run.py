@@ -47,6 +47,7 @@ def draw_commands(spec: Spec, count: int) -> list[tuple[dict[str, Any], Command]
             parameters=new.parameters,
             config=new.config,
             size=new.size,
+            value_format=new.value_format,
         )
         launch = runtime.launch(number, trial, backend, StoreAddress(url="", run=""))
         drawn.append((trial.config, Command.of(launch)))

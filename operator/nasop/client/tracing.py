@@ -67,10 +67,7 @@ class TracingBackend(LocalBackend):
         self, worker: int, instance: str
     ) -> AsyncGenerator[list[tuple[int, bytes]], None]:
         """The same lines give this parser the same updates as the engine's."""
-        spec = self._spec
-        parser = OutputParser(
-            spec.objectives[0].metric, spec.trial.step_metric, spec.trial.metrics.patterns
-        )
+        parser = OutputParser.of(self._spec, self.has_saved_work(worker))
         async with aclosing(super().output(worker, instance)) as output:
             async for lines in output:
                 for line in lines:

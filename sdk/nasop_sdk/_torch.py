@@ -40,7 +40,7 @@ class OptimizerSettings:
 
 
 def _settings(group: dict[str, Any]) -> dict[str, Any]:
-    settings = {}
+    settings: dict[str, Any] = {}
     for name, value in group.items():
         if isinstance(value, (int, float)):
             settings[name] = value

@@ -76,7 +76,7 @@ def delivered(laptop, trial):
     return laptop.folder / f"got-{trial['number']}"
 
 
-def assert_scored_models_are_delivered(laptop, script, saved=None, **settings):
+def assert_scored_models_are_delivered(laptop, script, metric, saved=None, **settings):
     """`saved` is what an unchanged script names its save. Hugging Face prints four digits."""
     with Forks(script) as forks:
         for trial in laptop.trials():
@@ -86,7 +86,7 @@ def assert_scored_models_are_delivered(laptop, script, saved=None, **settings):
             status, output = forks.run([checkpoint], laptop.folder, env)
             assert status == 0, output
             score = json.loads((laptop.folder / "score").read_text())
-            assert score == pytest.approx(trial["score"], rel=1e-3 if saved else 1e-6)
+            assert score == pytest.approx(trial["metrics"][metric], rel=1e-3 if saved else 1e-6)
             assert saved or trial["checkpointNote"] is None
 
 
@@ -94,16 +94,16 @@ def assert_scored_models_are_delivered(laptop, script, saved=None, **settings):
 @pytest.mark.parametrize(("script", "metric"), [HUGGING_FACE, LIGHTNING])
 def test_with_the_callback_the_scored_model_is_delivered(laptop, script, metric):
     run_with_accidents(laptop, search(script, metric, {"sdk": True, "env": saving_in("outputDir")}))
-    assert_scored_models_are_delivered(laptop, script)
+    assert_scored_models_are_delivered(laptop, script, metric)
 
 
 @pytest.mark.parametrize("library", ["lightgbm", pytest.param("xgboost", marks=thorough)])
 def test_of_quick_boosting_rounds_the_scored_one_is_delivered(laptop, library):
-    script = "with_trees.py"
-    spec = search(script, "validation_0/rmse", {"sdk": True}, library=library, rounds=150)
+    script, metric = "with_trees.py", "validation_0/rmse"
+    spec = search(script, metric, {"sdk": True}, library=library, rounds=150)
     spec["scheduler"]["minSteps"] = 10
     run_with_accidents(laptop, spec, kill_in=15, stop_in=85)
-    assert_scored_models_are_delivered(laptop, script, library=library)
+    assert_scored_models_are_delivered(laptop, script, metric, library=library)
 
 
 @thorough
@@ -114,7 +114,7 @@ def test_of_quick_boosting_rounds_the_scored_one_is_delivered(laptop, library):
 def test_an_unchanged_script_delivers_the_scored_model_too(laptop, script, metric, saved):
     trial = {"env": saving_in("checkpointDir"), "metrics": {"step": "epoch"}}
     run_with_accidents(laptop, search(script, metric, trial, use="last", unchanged=True))
-    assert_scored_models_are_delivered(laptop, script, saved)
+    assert_scored_models_are_delivered(laptop, script, metric, saved)
 
 
 @thorough
@@ -131,4 +131,4 @@ def test_two_ranks_are_paused_and_resumed_together(laptop, script, metric, optio
     spec["budget"]["parallel"] = 1
     run_to_its_end(laptop, spec)
     assert sorted(laptop.states()) == ["Pruned", "Succeeded"]
-    assert_scored_models_are_delivered(laptop, script)
+    assert_scored_models_are_delivered(laptop, script, metric)

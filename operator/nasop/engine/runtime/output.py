@@ -13,6 +13,7 @@ from nasop.api.goals import Objective
 from nasop.api.spec import Spec
 from nasop.engine.runtime.bars import Bars, Frame, Redraw, frame_in
 from nasop.engine.runtime.doubts import Doubts
+from nasop.engine.runtime.echoes import Echoes
 from nasop.engine.runtime.epochs import Epochs, epoch_in
 from nasop.engine.runtime.formats import Patterns, UsualFormats
 from nasop.engine.runtime.hints import NearestLine
@@ -76,6 +77,7 @@ class OutputParser:
         self._last_found: list[Found] = []  # on the last step's line
         self._rich_epochs: set[int] = set()
         self._reports = self._sent = 0
+        self._echoes = Echoes(objective.metric)
 
     @classmethod
     def of(cls, spec: Spec, resumes: bool = False) -> Self:
@@ -120,6 +122,8 @@ class OutputParser:
         return OutputSummary(self.names, bool(self._explicit.names), hint, closing.found)
 
     def parse(self, sequence: int, line: bytes) -> Update | None:
+        if self._echoes.is_echo(line):
+            return None
         # A colour may change within a pair; any other escape moves the cursor, and so separates.
         text = ESCAPE.sub(" ", _COLOUR.sub("", line.decode("utf-8-sig", errors="replace")))
         frame = frame_in(text)

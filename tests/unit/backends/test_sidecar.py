@@ -8,7 +8,7 @@ from nasop.backends.kubernetes.sidecar import GATE, SIDECAR, reads_metrics, was_
 from nasop.engine.runtime import Running, WorkerRefused, WorkerRequest
 from nasop.engine.runtime.backend import Launch
 from nasop.protocol import StoreAddress, decode
-from nasop.sidecar.config import RESTORED, VARIABLE, SidecarConfig
+from nasop.sidecar.config import RESTORED, STOP_PORT, VARIABLE, SidecarConfig
 from tests.unit.backends import test_workload as seen
 
 SITE = Site(
@@ -149,3 +149,14 @@ def test_an_end_waits_for_the_sidecar_but_not_for_ever(deleted):
 def test_how_the_sidecar_ended_is_a_warning_and_leaves_the_result_alone(end, warning):
     view = seen.workload(ended_pod({"terminated": end}, phase="Succeeded")).view(seen.NOW)
     assert (view.how, view.code, view.warning[:22]) == ("exited", 0, warning)
+
+
+def test_a_stop_waits_for_a_save_unless_the_template_has_a_hook_of_its_own():
+    saving = {"checkpoint_dir": "/nasop/checkpoint", "patience": 30}
+    spec = pod(**saving)
+    assert spec["containers"][0]["lifecycle"] == {"preStop": {"httpGet": {"port": STOP_PORT}}}
+    assert spec["terminationGracePeriodSeconds"] == 60
+    own = {"preStop": {"sleep": {"seconds": 1}}}
+    spec = pod({"containers": [{"name": "trial", "lifecycle": own}]}, **saving)
+    assert spec["containers"][0]["lifecycle"] == own
+    assert "lifecycle" not in pod(metrics_file="/tmp/log")["containers"][0]

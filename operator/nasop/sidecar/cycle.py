@@ -4,6 +4,7 @@ A program writes the same files in each save, perhaps under a new number. Once o
 been written again, the save is unfinished until the others have been too.
 """
 
+import json
 import re
 import stat
 from collections.abc import Iterable
@@ -19,6 +20,19 @@ class SaveCycle:
         self._seen = found
         self._usual = set(together) or None  # what every save so far has written
         self._current: set[str] = set()
+
+    def to_json(self) -> str:
+        """For a sidecar that takes over from this one."""
+        newest = max((mark.changed for mark in self._seen.values()), default=0)
+        usual = None if self._usual is None else sorted(self._usual)
+        return json.dumps([usual, sorted(self._current), newest])
+
+    @classmethod
+    def from_json(cls, text: str, found: Survey) -> "SaveCycle":
+        usual, current, newest = json.loads(text)
+        cycle = cls({path: mark for path, mark in found.items() if mark.changed <= newest})
+        cycle._usual, cycle._current = None if usual is None else set(usual), set(current)
+        return cycle
 
     @property
     def together(self) -> list[str]:

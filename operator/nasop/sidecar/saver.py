@@ -48,6 +48,7 @@ class Saver:
         self._run, self._config, self._folder = run, config, Path(config.checkpoint_dir)
         self._writer, self._scratch = CheckpointWriter(run), scratch
         self._note = scratch / "save"  # the checkpoint that the folder goes on from
+        self._cycle_note, self._noted_cycle = scratch / "cycle", ""
         self._saved: Survey = {}
         self._digests: dict[tuple[str, Mark], str] = {}
         self._watch = Watch(self._folder)
@@ -80,6 +81,7 @@ class Saver:
         newest = found[own[0]] if own else Manifest()
         self._serial, present = _serial_of(newest.entries), survey(self._folder)
         self._watch.cycle = SaveCycle(present, newest.together)
+        self._note_cycle()
         return bool(present)
 
     @property
@@ -101,6 +103,9 @@ class Saver:
         if noted == _UNSOUND:
             return False
         self.expect_stop()  # its keeper has told it to stop, and knows whether a file was open
+        with suppress(OSError, ValueError):
+            noted_cycle = self._cycle_note.read_text()
+            self._watch.cycle = SaveCycle.from_json(noted_cycle, survey(self._folder))
         with suppress(StoreError, DamagedCheckpoint):  # at worst, more is sent and kept
             if noted:
                 if (manifest := read_manifest(self._run, noted)).doubtful:
@@ -114,6 +119,8 @@ class Saver:
         """For several times a second. What a dead program has left waits for `finish`."""
         watch = self._watch
         found, now = watch.look(self._saved, is_running), time.monotonic()
+        if found is not None:
+            self._note_cycle()
         is_whole = not (watch.unfinished or self._lacks_files)
         if found is None and not watch.unfinished:
             self._clean = now
@@ -151,6 +158,12 @@ class Saver:
                 f"Its checkpoint folder was not uploaded for {waited:.0f} seconds, as "
                 f"{watch.unfinished[0]!r:.200} was open for writing. Keep such a file elsewhere."
             )
+
+    def _note_cycle(self) -> None:
+        if (text := self._watch.cycle.to_json()) != self._noted_cycle:
+            with suppress(OSError):  # it only serves after a kill
+                self._cycle_note.write_text(text)
+                self._noted_cycle = text
 
     @property
     def _lacks_files(self) -> bool:

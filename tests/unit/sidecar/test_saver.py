@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -24,8 +25,8 @@ class Machine:
         self.folder.mkdir(parents=True, exist_ok=True)
         address = StoreAddress(url="", run="")
         config |= {"trial": trial, "worker": worker, "checkpoint_dir": str(self.folder)}
-        told = SidecarConfig(store=address, **config)
-        self.saver = saver.Saver(store, told, home)
+        self.config = SidecarConfig(store=address, **config)
+        self.saver = saver.Saver(store, self.config, home)
         self.was_restored = self.saver.restore()
 
     def write(self, **texts):
@@ -436,3 +437,15 @@ def test_a_link_within_the_folder_leads_to_the_same_file_wherever_it_is_restored
     first.save(model="1")
     links = {path.name: str(path.readlink()) for path in machine().folder.rglob("[hio]*")}
     assert links == {"here": "../model", "in-a-pod": "model", "outside": "/data/base"}
+
+
+@pytest.mark.parametrize(("written", "step"), [("model", "1"), ("model optimizer", "22")])
+def test_one_that_takes_over_knows_which_files_belong_together(machine, store, written, step):
+    first = machine()
+    first.save(model="1", optimizer="1")
+    time.sleep(0.02)  # a file's clock is coarse
+    first.write(**dict.fromkeys(written.split(), "22"))
+    successor = saver.Saver(store, first.config, first.folder.parent)
+    assert successor.take_over()
+    successor.finish()
+    assert machine().texts == {"model": step, "optimizer": step}

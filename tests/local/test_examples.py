@@ -49,7 +49,7 @@ def test_a_users_own_program_runs(laptop, folder, name, count):
         pytest.param("huggingface", "eval_loss", 0, 0.75, marks=pytest.mark.thorough),
         pytest.param("lightning", "val_accuracy", 0.8, 1, marks=pytest.mark.thorough),
         pytest.param("xgboost", "val/logloss", 0, 0.3, marks=pytest.mark.thorough),
-        ("lightgbm", "val/binary_logloss", 0, 0.3),
+        pytest.param("lightgbm", "val/binary_logloss", 0, 0.3, marks=pytest.mark.thorough),
     ],
 )
 def test_a_script_that_comes_with_its_manifest_runs(laptop, name, metric, low, high):

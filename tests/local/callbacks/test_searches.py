@@ -50,7 +50,7 @@ def run_to_its_end(laptop, spec):
 
 
 def run_with_accidents(laptop, spec, kill_in=5, stop_in=9):
-    """Only a trial that has been paused and resumed gets as far as these batches."""
+    """Both batches lie past the first rung, where an unchanged script need not stop at once."""
     laptop.env |= OFFLINE
     for batch in kill_in, stop_in:
         laptop.allow(f"gate-{batch}")
@@ -61,7 +61,7 @@ def run_with_accidents(laptop, spec, kill_in=5, stop_in=9):
     running.finish()
     laptop.on_store("resume", "--all")
     run_to_its_end(laptop, spec)
-    assert sorted(laptop.states()) == ["Pruned", "Succeeded"]
+    assert sorted(laptop.states()) in (["Pruned", "Succeeded"], ["Succeeded", "Succeeded"])
     assert_no_crash(laptop)
 
 

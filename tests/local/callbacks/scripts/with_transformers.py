@@ -37,6 +37,7 @@ defaults = {
     "eval_strategy": "epoch",
     "save_strategy": "epoch",
     "learning_rate": settings.get("lr", 0.02),
+    "average_tokens_across_devices": False,  # it multiplies BERT's loss by the number of ranks
     "use_cpu": True,
     "report_to": [],
 }
@@ -55,6 +56,8 @@ else:
     from nasop_sdk.huggingface import attach
 
     attach(trainer)
-    trainer.evaluate()
+    # After an evaluation, accelerate no longer wraps the model, and the ranks would drift apart.
+    if arguments.world_size == 1:
+        trainer.evaluate()
     trainer.train()
     note("final", trainer.evaluate())

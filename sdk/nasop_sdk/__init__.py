@@ -27,7 +27,7 @@ _STOPPED = 128 + signal.SIGTERM
 _MAX_LINE_BYTES = 256 << 10  # nasop reads no longer line
 _CHECKPOINT = re.compile(r"step-([0-9]+)-([0-9]+)\+?")  # with a plus, it is past that step
 # A report waits so long for its answer. Quick steps wait less: a tenth of the time, after a start.
-_PATIENCE, _FIRST_WAITS, _WAITING_SHARE = 5.0, 15.0, 0.1
+_PATIENCE, _FIRST_WAITS, _WAITING_SHARE = 5.0, 10.0, 0.1
 _current: Trial | None = None  # the script's own, which the libraries' callbacks share
 
 

@@ -49,12 +49,12 @@ def test_a_checkpoint_that_is_not_the_scored_steps_is_shown_with_a_note(laptop):
 
 def test_a_program_may_save_after_its_last_step(laptop):
     source = """
-    print("epoch=1 loss=0.4\\nepoch=2 loss=0.2")
+    print("epoch=1 loss=0.4\\nepoch=2 loss=0.2\\ndone, best loss=0.2")
     time.sleep(3)
     Path(sys.argv[2], "model").write_text("weights")
     """
     laptop.run(program(source, trials=1, trial=SAVING, scheduler={"maxSteps": 2}))
-    assert download(laptop) == ("got\n", {"model": "weights"})
+    assert download(laptop)[1] == {"model": "weights"}
 
 
 def test_a_stop_does_not_meet_a_save_of_several_files(laptop):

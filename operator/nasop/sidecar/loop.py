@@ -9,13 +9,11 @@ from pathlib import Path
 
 from nasop.sidecar.answers import Messenger
 from nasop.sidecar.config import SidecarConfig
-from nasop.sidecar.saver import Saver
+from nasop.sidecar.saver import LOOK_EVERY, Saver
 from nasop.sidecar.tails import Tail, tail_of
 from nasop.store import Store, StoreError
 
-LOOK_EVERY, QUICK_LOOK_EVERY = 0.2, 0.04
-# The share of a core that looking may take, as a folder can hold thousands of files.
-LOOK_SHARE, QUICK_LOOK_SHARE = 0.01, 0.1
+ANSWER_EVERY = 0.02
 LAST_TRIES = 5
 
 # Waits for up to so many seconds, and says whether the program has ended.
@@ -97,7 +95,7 @@ class Sidecar:
                 self._problems += [f"Its metrics cannot be read: {error}"] * is_last
 
     def _pass_answers_on(self, wait_for_end: WaitForEnd) -> None:
-        while self._messenger and not wait_for_end(QUICK_LOOK_EVERY):
+        while self._messenger and not wait_for_end(ANSWER_EVERY):
             self._messenger.look()
 
     def _finish(self, saver: Saver, log: Callable[[str], None]) -> list[str]:
@@ -120,17 +118,16 @@ def _keep_saving(
     is_running: Callable[[], bool],
     log: Callable[[str], None],
 ) -> None:
-    looked, cost = time.monotonic(), 0.0
-    while not wait_for_end(QUICK_LOOK_EVERY if saver.is_busy else LOOK_EVERY):
-        if time.monotonic() < looked + cost / (QUICK_LOOK_SHARE if saver.is_busy else LOOK_SHARE):
+    looked = time.monotonic()
+    while not wait_for_end(min(saver.interval, LOOK_EVERY)):
+        if time.monotonic() < looked + saver.interval:  # which a stop shortens
             continue
-        began = time.thread_time()
         try:
             saver.look(is_running)
         except (StoreError, OSError) as error:
             log(f"Cannot upload, trying again: {error}")
             wait_for_end(LOOK_EVERY)
-        looked, cost = time.monotonic(), time.thread_time() - began
+        looked = time.monotonic()
 
 
 def _is_disk_full(error: Exception) -> bool:

@@ -33,7 +33,10 @@ REST, BRIEF_REST, RESTLESS = 2.0, 0.05, 15.0
 SPACING = 5.0  # between uploads
 # Only an engine removes them. Once so many lie in the store, each doubles the spacing.
 PLENTY, MAX_SPACING = 12, 600.0
-WATCH_EVERY = 0.1  # during one
+LOOK_EVERY, QUICK_LOOK_EVERY = 0.2, 0.04
+# The share of a core that looking may take, as a folder can hold thousands of files.
+LOOK_SHARE, QUICK_LOOK_SHARE = 0.01, 0.2
+WATCH_EVERY = 0.1  # during an upload
 JUST_SAVED = 1.0  # a save so shortly before a stop is taken for that of the latest step
 OVERDUE = 60.0  # an open file that holds them up for this long is worth a warning
 _UNSOUND = "unsound"  # in place of a checkpoint: the folder is not to be used as it is
@@ -85,9 +88,12 @@ class Saver:
         return bool(present)
 
     @property
-    def is_busy(self) -> bool:
-        """Whether looks had better come quickly."""
-        return self._is_stopping or time.monotonic() < self._watch.changed + REST
+    def interval(self) -> float:
+        """Until the next look. Looks come quickly during a save, unless they are dear."""
+        watch = self._watch
+        if self._is_stopping or time.monotonic() < watch.changed + REST:
+            return max(QUICK_LOOK_EVERY, (watch.survey_cost + watch.search_cost) / QUICK_LOOK_SHARE)
+        return max(LOOK_EVERY, watch.survey_cost / LOOK_SHARE)
 
     @property
     def _is_stopping(self) -> bool:

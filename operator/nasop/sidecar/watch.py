@@ -29,6 +29,7 @@ class Watch:
         self.unfinished: list[str] = []  # the files that were being written when it last ran
         self.appended: frozenset[str] = frozenset()
         self.cycle = SaveCycle({})
+        self.survey_cost = self.search_cost = 0.0  # CPU seconds: for the folder, and for open files
 
     def follow_saves(self, found: Survey) -> None:
         vital = without_logs(found).items()
@@ -36,13 +37,16 @@ class Watch:
 
     def look(self, saved: Survey, is_running: Callable[[], bool]) -> Survey | None:
         """What the folder holds, if that is new and the program still runs. Raises OSError."""
+        began = time.thread_time()
         found, now = survey(self._folder), time.monotonic()
+        self.survey_cost = (surveyed := time.thread_time()) - began
         if (vital := without_logs(found)) == without_logs(saved):
             self.unfinished = []
             return None
         if vital != self._seen:
             self._seen, self.changed, self.has_changed = vital, now, True
         opened = list(_open_for_writing(self._folder, vital))
+        self.search_cost = time.thread_time() - surveyed
         self.appended |= {path for _, path, is_log in opened if is_log}
         held = (time.time() - HELD) * 1e9
         writing = [(by, path) for by, path, log in opened if not log and found[path].changed > held]

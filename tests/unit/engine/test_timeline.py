@@ -41,11 +41,12 @@ def test_what_is_in_doubt_has_no_step(made):
     ("steps", "saved", "step"),
     [
         (SLOW, 99, 3),
-        (SLOW, 25, 3),
+        (SLOW, 29, 3),
+        (SLOW, 25, None),
         (SLOW, 20.1, None),
         ([(10, 1)], 1, 1),
         ([(10, 1)], -1, None),
-        ([(10, 1), (10.001, 2)], 9.999, 2),
+        ([(10, 1), (10.02, 2), (10.04, 3)], 10, None),
         ([*SLOW, (40, None)], 41, None),
     ],
 )

@@ -82,3 +82,11 @@ def test_no_step_counts_on_a_save_that_a_sidecar_from_before_an_upgrade_will_rem
 
     sim = simulate(program(trial={"sdk": True}), program=released)
     assert sim.run_to_end().best.checkpoint.endswith("/saves/states/0-3.json")
+
+
+def test_a_program_that_saves_nothing_after_its_last_step_is_stopped_with_a_warning(simulate):
+    trial = {"args": ["${trial.checkpointDir}"], "gracePeriod": "20s"}
+    sim = simulate(program(trial=trial, scheduler={"maxSteps": 1}), step_seconds=100)
+    status = sim.run_to_end()
+    assert sim.trials[0].seconds == pytest.approx(120, abs=1)
+    assert "saved no checkpoint" in status.warnings[0]

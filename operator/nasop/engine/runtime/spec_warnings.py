@@ -29,12 +29,9 @@ def spec_warnings(spec: Spec) -> list[str]:
 
 def _by_kind(spec: Spec) -> list[Iterator[str]]:
     trial = spec.trial
-    maps = {
-        "spec.parameters": spec.parameters,
-        "spec.model": spec.model or {},
-        "spec.training": spec.training or {},
-        "spec.trial.flags": trial.flags,
-    }
+    documents = spec.model_dump(include={"parameters", "model", "training"})
+    maps = {f"spec.{name}": document or {} for name, document in documents.items()}
+    maps["spec.trial.flags"] = trial.flags
     kinds: list[Iterator[str]] = [
         chain.from_iterable(
             foreign_ranges(value, child_path(field, name))

@@ -8,6 +8,7 @@ from itertools import pairwise
 NEAR = 0.2
 MIN_STEP = 0.25
 MAX_STEPS = 1000
+SUMMARY_LINES = 2  # that may hold the objective once the training is over
 
 
 class Timeline:
@@ -16,13 +17,18 @@ class Timeline:
     def __init__(self, started: float | None = None) -> None:
         """Without `started`, its first steps were read by an earlier engine."""
         self._marks: deque[tuple[float, int | None]] = deque(maxlen=MAX_STEPS)
-        self.has_overrun = False
+        self._overrun = 0
         if started is not None:
             self._marks.append((started, None))
 
+    @property
+    def has_overrun(self) -> bool:
+        """Whether it trains on after its trial's end."""
+        return self._overrun > SUMMARY_LINES
+
     def add(self, time: float, step: int | None) -> None:
-        self.has_overrun |= step is None
         if len(self._marks) < 2 or time > self._marks[-1][0]:
+            self._overrun += step is None
             self._marks.append((time, step))
 
     def step_near(self, time: float) -> int | None:
@@ -36,11 +42,10 @@ class Timeline:
         return step if is_near and [number for _, number in around].count(step) == 1 else None
 
     def last_step_if_before(self, time: float) -> int | None:
-        """For what a program left at its end, unless it has saved nothing since an earlier step."""
+        """For what a program left at its end, unless it saved that well before its last step."""
         if len(self._marks) < 2:
             return None
         (earlier, other), (printed, step) = self._marks[-2], self._marks[-1]
-        # Of quick steps, the lines may be read after the last save.
-        is_late = time >= min(earlier + NEAR * (printed - earlier), printed - MIN_STEP)
+        is_late = time >= printed - NEAR * (printed - earlier)
         is_late |= other is None and time >= earlier  # its only step
         return step if is_late and step != other else None

@@ -175,6 +175,11 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
         warnings.append(f"The best trial has no test score: {best.trial.test.problem}")
     if best and best.trial.worker is None and (note := best.trial.checkpoint_note):
         warnings.append(f"Trial {best.trial.number}: {note}")
+    if best and _was_stopped_unsaved(state, best.trial):
+        warnings.append(
+            f"Trial {best.trial.number} had saved no checkpoint when it was stopped after its last "
+            "step. trial.gracePeriod is the time that it has for that."
+        )
     if best and _is_scored_untrained(state, best.trial):
         warnings.append(
             f"The best trial, {best.trial.number}, is scored at step 0. If that is a check before "
@@ -196,6 +201,13 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
             f"the first being {silent[0]}. trial.stallTimeout ends such trials."
         )
     return warnings
+
+
+def _was_stopped_unsaved(state: State, trial: TrialState) -> bool:
+    was_stopped = trial.outcome == "Succeeded" and trial.message and trial.worker is None
+    return bool(was_stopped and state.runtime.keeps_checkpoints) and not (
+        trial.checkpoints or trial.was_swept
+    )
 
 
 def _is_scored_untrained(state: State, trial: TrialState) -> bool:

@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 # However fast a program prints, it costs the journal ten batches a second.
 REPORT_SPACING = 0.1
+ANSWERED_SPACING = 0.02  # for one that waits for each answer
 MAX_UNSENT = 10_000
 UPLOADS_EVERY = 10.0  # how often the store is asked for new checkpoints
 TURN = 0.02  # the seconds of parsing after which others get the loop
@@ -111,13 +112,14 @@ class Relay:
             await asyncio.to_thread(context.store.put, key, encode(answer))
 
     async def _send(self, task: Task) -> None:
+        spacing = ANSWERED_SPACING if self._context.state.runtime.awaits_answers else REPORT_SPACING
         while self._unsent:
             report = Report(trial=task.trial, attempt=task.attempt, updates=self._unsent)
             self._unsent = []
             await _until_committed(partial(self._service.report, self._worker, report))
             await self._answer(task, report.updates)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._ended.wait(), REPORT_SPACING)
+                await asyncio.wait_for(self._ended.wait(), spacing)
 
 
 async def parse_off_loop(

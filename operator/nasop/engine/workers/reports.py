@@ -163,6 +163,8 @@ class ReportHandler:
                 "held files, so its steps start again. To lose less, have the program load what "
                 "it finds in ${trial.checkpointDir}.",
             )
+        elif self._beats_all_before(first):
+            return  # which a new start would not
         elif first.first_epoch in (None, trial.first_epoch) or trial.first_epoch is None:
             self._context.warn(
                 "counted on",
@@ -170,6 +172,12 @@ class ReportHandler:
                 f"counted on from {trial.attempt.after_step}. That is wrong if it started from its "
                 "beginning. Print its epoch, and name that in trial.metrics.step.",
             )
+
+    def _beats_all_before(self, update: Update) -> bool:
+        if (value := update.metrics.get(self._objective.metric)) is None:
+            return False
+        earlier = (point[0] for _, point in self._trial.curve)
+        return all(old is None or loss(self._objective, value) < old for old in earlier)
 
     def _note_replacement(self) -> None:
         """The program's `name: value` lines, or the like, have turned out not to be its reports."""

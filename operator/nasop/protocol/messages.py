@@ -107,6 +107,8 @@ class Update:
     # The rest is for steps that are read from a program's output.
     replaces: Literal["step", "attempt"] | None = None  # the attempt's latest step, or all of them
     is_tentative: bool = False  # a more explicit form of report would replace it
+    # Where a tentative step's line stands in training, if the output tells.
+    place: Literal["batch", "epoch", "whole epoch"] | None = None
     first_epoch: float | None = None  # with the attempt's first step, by the program's own count
 
 

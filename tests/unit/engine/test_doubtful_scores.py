@@ -125,3 +125,41 @@ def test_plateau_counts_reports_that_lie_further_apart_than_its_patience(simulat
     sim = simulate(spec, program=prints(*epochs(*((500 * n, 0.5) for n in range(1, 9)))))
     sim.run_to_end()
     assert (sim.trials[0].outcome, sim.trials[0].latest.number) == ("Pruned", end)
+
+
+@pytest.mark.parametrize("gap", [0, 1])
+@pytest.mark.parametrize("remark", ["0.01", "inf"])
+def test_informal_batch_lines_end_no_trial(simulate, remark, gap):
+    batches = [f"batch 0 {SCORE}: 0.02", *(f"batch {n} {SCORE}: {remark}" for n in range(1, 8))]
+    lines = [line for end in epochs((1, 0.4), (2, 0.6), (3, 0.8)) for line in (*batches, end)]
+    sim = simulate(program(scheduler={"maxSteps": 3}), program=prints(*lines, gap=gap))
+    status = sim.run_to_end()
+    assert (status.best.score, status.warnings) == (0.8, [])
+
+
+@pytest.mark.parametrize(
+    ("form", "last", "warnings"),
+    [
+        ("Epoch {0}/999\n8/8 - 1s - {1}: 0.{0}", 3, 0),
+        ("Epoch {0} {1}: 0.{0}", 3, 0),
+        ("{1}: 0.{0}", 103, 1),
+    ],
+)
+def test_max_steps_ends_an_endless_informal_program(simulate, form, last, warnings):
+    lines = [line for n in range(1, 200) for line in form.format(n, SCORE).split("\n")]
+    sim = simulate(program(scheduler={"maxSteps": 3}), program=prints(*lines))
+    status = sim.run_to_end()
+    assert (sim.trials[0].latest.number, len(status.warnings)) == (last, warnings)
+
+
+def test_informal_steps_count_once_a_trial_has_run_to_its_end(simulate):
+    spec = program(scheduler={"maxSteps": 2}, budget={"trials": 2, "parallel": 1})
+    sim = simulate(spec, program=prints(*(f"{SCORE}: 0.{n}" for n in range(1, 5))))
+    [warning] = sim.run_to_end().warnings
+    assert [trial.latest.number for trial in sim.trials] == [4, 2]
+    assert "trial.metrics.patterns" in warning
+
+
+def test_informal_nan_to_the_end_is_divergence(simulate):
+    sim = simulate(program(), program=prints(f"{SCORE}: 1", f"{SCORE}: nan"))
+    assert sim.run_to_end().failures[0].cause == "Diverged"

@@ -19,6 +19,8 @@ class Observer:
         self.is_pausing = False  # as of the latest decision
         self.units: dict[str, str] = {}  # the first that a program gave each metric
         self.replaces_tentative_steps = False  # the program has been seen to
+        self.informal_trials: set[int] = set()  # whose steps are all tentative
+        self.has_informal_epochs = False  # whole ones, with no explicit report
         self._awake_since = clock()
         self._heard: dict[str, float] = {}
         self._progress: dict[str, int] = {}

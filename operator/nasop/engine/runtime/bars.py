@@ -11,6 +11,7 @@ _TQDM = re.compile(r"(?<!\d)(\d++)(?:/(?:\d++|\?)|[a-z]++) \[[\d:]{5,}+[<,][^\]{
 _DRAWN = re.compile(r"\d%\||━━|██|\[(?:[=#]++>?|>)[ .-]*+\]")
 _KERAS = re.compile(r"\s*+(\d++)/(\d++|Unknown) (?=.*?(?:s/step|ETA:))(?=.*? - [\w/]++: )")
 _KERAS_HEADING = re.compile(r"Epoch \d++/")
+_KERAS_LINE = re.compile(r"\s*+\d++/\d++ - \d++s - ")  # with verbose=2
 _POSITION = re.compile(r"(?<!\d)(\d++)/\d")
 _EPOCH = re.compile(r"\s*+epoch\W{0,3}(\d{1,9})", re.IGNORECASE)
 
@@ -40,6 +41,11 @@ def frame_in(text: str) -> Frame | None:
         return None
     epoch = _EPOCH.match(text)
     return Frame(text[:end], text[end:], position, int(epoch[1]) if epoch else None)
+
+
+def ends_keras_epoch(text: str) -> bool:
+    frame = frame_in(text)
+    return frame.is_full if frame else bool(_KERAS_LINE.match(text))
 
 
 class Bars:

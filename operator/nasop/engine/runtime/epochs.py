@@ -11,11 +11,17 @@ from nasop.protocol import Metrics
 _EPOCH = re.compile(r"(?<![\w/=-])epoch[ :=\[#]{1,3}+(\d{1,9}+)(?![\w.-])|^\[(\d{1,9})\]\t", re.I)
 _FOLD = re.compile(r"(?<![\w/-])fold[ :=\[#]{1,3}+(\d{1,9})", re.IGNORECASE)
 _BEST_EPOCH = re.compile(r"best.{0,30}epoch", re.IGNORECASE)
+_BATCH = re.compile(r"\b(?:batch|iter|iteration|step)[ :=\[#]{1,3}+\d|\[ *+\d++/\d", re.IGNORECASE)
+_EPOCH_OF = re.compile(r"epoch[ :]{0,2}+\[\d++/", re.IGNORECASE)
 _NAMES = "epoch", "Epoch"
 
 
 def epoch_in(text: str) -> int | None:
     return int(found[1] or found[2]) if (found := _EPOCH.search(text)) else None
+
+
+def names_batch(text: str) -> bool:
+    return bool(_BATCH.search(_EPOCH_OF.sub("", text)))
 
 
 class Epochs:
@@ -75,6 +81,11 @@ class Epochs:
         if value is not None and math.isfinite(value):
             self._score(value)
         return sign
+
+    @property
+    def has_finished_one(self) -> bool:
+        """Whether the reports have gone on from one numbered epoch to another."""
+        return len(self._counts) > 1 and self.current is not None
 
     def repeats_score(self, value: float | None) -> bool:
         """It may be rounded otherwise."""

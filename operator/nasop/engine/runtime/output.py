@@ -7,14 +7,14 @@ however they were cut into chunks.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
 from nasop.api.goals import Objective
 from nasop.api.spec import Spec
-from nasop.engine.runtime.bars import Bars, Frame, Redraw, frame_in
+from nasop.engine.runtime.bars import Bars, Frame, Redraw, ends_keras_epoch, frame_in
 from nasop.engine.runtime.doubts import Doubts
 from nasop.engine.runtime.echoes import Echoes
-from nasop.engine.runtime.epochs import Epochs, epoch_in
+from nasop.engine.runtime.epochs import Epochs, epoch_in, names_batch
 from nasop.engine.runtime.formats import Patterns, UsualFormats
 from nasop.engine.runtime.hints import NearestLine
 from nasop.engine.runtime.numerals import Found
@@ -27,6 +27,8 @@ STOP_FLAG = "stop_flag"
 # Repeats are possessive, which keeps matching linear.
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*+m|\x1b\(B")
 _BEST = re.compile(r"\bbest\b", re.IGNORECASE)
+
+_Place = Literal["batch", "epoch", "whole epoch"] | None
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class OutputParser:
         self._bars, self._nearest = Bars(), NearestLine(objective.metric)
         self._epochs, self._doubts = Epochs(objective, step_metric), Doubts(steering)
         self._last_found: list[Found] = []  # on the last step's line
+        self._place: _Place = None  # of the last step
         self._rich_epochs: set[int] = set()
         self._reports = self._sent = 0
         self._echoes = Echoes(objective.metric)
@@ -218,7 +221,7 @@ class OutputParser:
         update = self._explicit.take(sequence, filter(self._goes_with_explicit, found))
         if not self._explicit.count:
             update = self._informal.take(sequence, found)
-            return update and replace(update, is_tentative=True)
+            return update and replace(update, is_tentative=True, place=self._place)
         if update and not had_explicit and self._informal.count:
             self._epochs.start_again()
             self._doubts, self._reports = Doubts(self._steering), 0
@@ -253,8 +256,21 @@ class OutputParser:
             update = replace(update, replaces="attempt") if new_fold else update
         elif new_fold:
             self._doubts.folds(new_fold)
+        if update.is_tentative:
+            self._place = self._place_of(text)
+            update = replace(update, place=self._place)
         self._sent += 1
         return update
+
+    def _place_of(self, text: str) -> _Place:
+        is_row = not re.search("[:=]", text) and re.search(r"\d[,;\t]|[,;\t]\d", text)
+        if is_row or ends_keras_epoch(text):
+            return "whole epoch"
+        if names_batch(text):
+            return "batch"
+        if self._epochs.has_finished_one:
+            return "whole epoch"
+        return None if self._epochs.current is None else "epoch"
 
     def _check_first_report(self, doubts: Doubts, has_ended: bool) -> None:
         if self._skip_first:

@@ -16,6 +16,9 @@ from nasop.store import layout
 UNTHINNED_STEPS = 256
 # Each late metric records its step anew, so a program must not be able to add them for ever.
 MAX_AMENDED_METRICS = 2 * MAX_METRICS
+# How far informal steps may go past maxSteps before they count, as the program may be endless.
+INFORMAL_OVERRUN = 100
+BATCH_OVERRUN = 10_000
 
 
 class ReportHandler:
@@ -95,12 +98,18 @@ class ReportHandler:
 
     def _take_step(self, step: int, update: Update) -> None:
         trial, metrics = self._trial, finite(update.metrics)
+        is_remark = self._may_be_remark(step, update)
         broken = [o.metric for o in self._spec.objectives if metrics.get(o.metric, 0) is None]
         if broken and not trial.outcome:
             self._record_held()
             name = broken[0]
             shown = "null" if update.metrics[name] is None else update.metrics[name]
-            self._take_no_number(step, update, f"{name} was {shown} at step {step}.")
+            message = f"{name} was {shown} at step {step}."
+            if is_remark:
+                self._skip(step, update, message)
+            else:
+                self._take_no_number(step, update, message)
+                self._warn_of_informal_end(update)
             return
         assert trial.attempt
         if not trial.attempt.has_stepped:
@@ -123,9 +132,49 @@ class ReportHandler:
         is_needed = update.checkpoint or update.amends or not trial.attempt.has_stepped
         if is_needed or update.replaces or trial.steps_recorded < UNTHINNED_STEPS:
             self._record_held()
-        is_doomed = update.is_tentative and self._context.observer.replaces_tentative_steps
-        if not trial.outcome and (metrics.get(STOP_FLAG) or not (is_check or is_doomed)):
+        if not trial.outcome and (metrics.get(STOP_FLAG) or not (is_check or is_remark)):
             self._judge(reported)
+            if not metrics.get(STOP_FLAG):
+                self._warn_of_informal_end(update)
+
+    def _may_be_remark(self, step: int, update: Update) -> bool:
+        """An informal step decides nothing until the run has shown that no other form follows."""
+        observer, trial = self._context.observer, self._trial
+        if not update.is_tentative:
+            observer.informal_trials.discard(trial.number)
+            return False
+        observer.informal_trials.add(trial.number)
+        observer.has_informal_epochs |= update.place == "whole epoch"
+        if observer.replaces_tentative_steps:
+            return True
+        if observer.has_informal_epochs and update.place in ("epoch", "whole epoch"):
+            return False
+        if self._has_ended_informally():
+            return False
+        overrun = step - (self._spec.scheduler.max_steps or step)
+        if overrun > 0 and update.place != "batch":
+            self._warn_of_informal_lines("went on past scheduler.maxSteps with lines")
+        return overrun < (BATCH_OVERRUN if update.place == "batch" else INFORMAL_OVERRUN)
+
+    def _has_ended_informally(self) -> bool:
+        """Only a trial that ran to its end succeeds without a message."""
+        known = self._context.state.trials
+        trials = (known[number] for number in self._context.observer.informal_trials)
+        return any(trial.outcome == "Succeeded" and not trial.message for trial in trials)
+
+    def _warn_of_informal_end(self, update: Update) -> None:
+        is_epoch = update.place in ("epoch", "whole epoch")
+        if is_epoch or not (self._trial.outcome and update.is_tentative):
+            return
+        if update.place == "batch" or not self._has_ended_informally():
+            self._warn_of_informal_lines("was ended on a line")
+
+    def _warn_of_informal_lines(self, what: str) -> None:
+        self._context.warn(
+            "informal steps",
+            f'Trial {self._trial.number} {what} such as "{self._objective.metric}: 0.5", which '
+            "can be a report or a mere remark. trial.metrics.patterns says which to read.",
+        )
 
     def _take_no_number(self, step: int, update: Update, message: str) -> None:
         """Before a program's first number, NaN means that it has nothing to report yet."""
@@ -138,17 +187,20 @@ class ReportHandler:
                 "trial.metrics.nanPatience waits longer for the first."
             )
         elif may_wait and not (spec.scheduler.max_steps and step >= spec.scheduler.max_steps):
-            self._context.record(
-                e.StepSkipped(
-                    at=self._at,
-                    trial=trial.number,
-                    sequence=update.sequence,
-                    step=step,
-                    message=message,
-                )
-            )
+            self._skip(step, update, message)
             return
         self._context.record(fail(trial, Cause.DIVERGED, message, self._at))
+
+    def _skip(self, step: int, update: Update, message: str) -> None:
+        self._context.record(
+            e.StepSkipped(
+                at=self._at,
+                trial=self._trial.number,
+                sequence=update.sequence,
+                step=step,
+                message=message,
+            )
+        )
 
     def _check_resumption(self, first: Update) -> None:
         """Files in a program's folder do not prove that it goes on from them."""

@@ -3,24 +3,33 @@
 MAX_LINE_BYTES = 256 << 10
 
 
+class Redrawn(bytes):
+    """A line that follows a carriage return, and so is drawn over the one before."""
+
+    __slots__ = ()
+
+
 class LineSplitter:
     """Cuts a stream into lines at \\n and \\r, leaving out empty and overlong ones."""
 
     def __init__(self) -> None:
         self._line = bytearray()
+        self._follows_return = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
         *ended, rest = chunk.replace(b"\r", b"\n").split(b"\n")
-        lines = []
+        lines, end = [], -1
         for piece in ended:
             self._extend(piece)
             lines += self.finish()
+            end += len(piece) + 1
+            self._follows_return = chunk[end] == ord("\r")
         self._extend(rest)
         return lines
 
     def finish(self) -> list[bytes]:
         """The line that the stream ended in, if any."""
-        line = bytes(self._line)
+        line = Redrawn(self._line) if self._follows_return else bytes(self._line)
         self._line.clear()
         return [line] if 0 < len(line) <= MAX_LINE_BYTES else []
 

@@ -8,7 +8,7 @@ import re
 import pytest
 
 from nasop.engine.runtime import OutputParser
-from nasop.records.lines import MAX_LINE_BYTES, LineSplitter
+from nasop.records.lines import MAX_LINE_BYTES, LineSplitter, Redrawn
 from nasop.sidecar.tails import FileTail
 
 
@@ -190,3 +190,24 @@ def test_a_table_that_is_there_at_the_start_gives_its_header(tmp_path):
 )
 def test_a_long_repetitive_line_takes_linear_time(unit):
     assert values(unit * (MAX_LINE_BYTES // 4 // len(unit)) + "\nval_loss=1") == [1]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("form", "patterns"),
+    [
+        ("Epoch: [0][{0}/5] acc={1}", []),
+        ("[==========] acc={1}", []),
+        ("Epoch 1 eval {0} acc: {1}", [r"acc: (?P<acc>[\d.]+)"]),
+    ],
+)
+@pytest.mark.parametrize("scores", [[0.5, 0.6, 0.6, 0.6, 0.7], [0.5, 0.5, 0.5, 0.6]])
+def test_equal_values_on_lines_of_their_own_are_steps(form, patterns, end, scores):
+    text = end.join(form.format(*each) for each in enumerate(scores))
+    assert values(text, "acc", None, patterns) == scores
+
+
+def test_a_redrawn_line_is_known_however_the_stream_is_cut():
+    splitter = LineSplitter()
+    lines = [line for byte in b"a\rb\r\nc\n\rd\n" for line in splitter.feed(bytes([byte]))]
+    assert [type(line) for line in lines] == [bytes, Redrawn, bytes, Redrawn]

@@ -10,7 +10,7 @@ from nasop.backends.kubernetes.api import Api, ApiError, Object, path_of
 from nasop.backends.kubernetes.job import CONTAINER
 from nasop.backends.kubernetes.sidecar import SIDECAR, reads_metrics
 from nasop.engine.runtime import MAX_LOG_BYTES
-from nasop.records.lines import LineSplitter
+from nasop.records.lines import LineSplitter, Redrawn
 from nasop.sidecar.config import LINE_MARK
 
 _STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.(\d{9})(Z|[+-]\d\d:\d\d)(?: |$)")
@@ -67,7 +67,8 @@ async def follow(
             time, text = _split_stamp(line)
             number = max(number + 1, time)
             if number > after and text.startswith(mark):
-                fresh.append((number, text.removeprefix(mark)))
+                text = text.removeprefix(mark)
+                fresh.append((number, Redrawn(text) if isinstance(line, Redrawn) else text))
         return fresh
 
     async with _open(api, pod, container, **query) as chunks:

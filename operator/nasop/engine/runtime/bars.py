@@ -73,7 +73,7 @@ class Bars:
         elif not frame.is_full:
             self._keras_full = []
 
-    def drawn(self, frame: Frame, value: float | None, step: object) -> Redraw:
+    def drawn(self, frame: Frame, value: float | None, step: object, is_redrawn: bool) -> Redraw:
         """The objective's value in a bar, beside the step metric's if that is there."""
         if frame.is_keras:  # it draws the full bar before validation, and again after it
             if not frame.is_full:
@@ -87,7 +87,7 @@ class Bars:
         is_measured = self._frames == 1 or (self._has_validated and not self._prints_lines)
         self._count(frame, has_changed)
         self._last, self._shown = frame, shown
-        if not (has_changed or (is_new_epoch and is_measured)):
+        if is_redrawn and not (has_changed or (is_new_epoch and is_measured)):
             return "stale"
         self._has_validated = False
         return "stale" if self._pairs(True, value) else "new"

@@ -51,7 +51,7 @@ class Epochs:
         if fold := _FOLD.search(text):
             self._fold_heading = int(fold[1])
 
-    def report(self, metrics: Metrics, step: int | None) -> str | None:
+    def report(self, metrics: Metrics, step: int | None, is_copy: bool) -> str | None:
         """If this report begins another fold, what shows that."""
         value, before = metrics[self._objective.metric], self.current
         given = [metrics[name] for name in self._names if name in metrics]
@@ -72,9 +72,11 @@ class Epochs:
         if self._counts == [1] and self._batch and batch != self._batch:
             self._has_trained_between = True
         self._batch = batch
+        if self._counts == [1] and epoch == before and value == self._value and not is_copy:
+            self._has_trained_between = True  # a check would have had another value
         if epoch != before or not self._counts:
             self._counts += [1] if len(self._counts) < 3 else []
-        elif len(self._counts) < 3 and value != self._value:  # else it is another rank's copy
+        elif len(self._counts) < 3 and not is_copy:  # another rank's
             self._counts[-1] += 1
         self.current, self._fold, self._value = epoch, fold, value
         self._fold_has_score &= not sign

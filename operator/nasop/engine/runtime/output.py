@@ -21,6 +21,7 @@ from nasop.engine.runtime.numerals import Found
 from nasop.engine.runtime.steps import Steps
 from nasop.engine.util import ESCAPE
 from nasop.protocol import MAX_METRIC_NAME, Update
+from nasop.records.lines import Redrawn
 
 STOP_FLAG = "stop_flag"
 
@@ -77,6 +78,8 @@ class OutputParser:
         self._bars, self._nearest = Bars(), NearestLine(objective.metric)
         self._epochs, self._doubts = Epochs(objective, step_metric), Doubts(steering)
         self._last_found: list[Found] = []  # on the last step's line
+        self._last_text = ""  # that line
+        self._is_redrawn = False  # the line at hand
         self._place: _Place = None  # of the last step
         self._rich_epochs: set[int] = set()
         self._reports = self._sent = 0
@@ -128,8 +131,11 @@ class OutputParser:
         if self._echoes.is_echo(line):
             return None
         # A colour may change within a pair; any other escape moves the cursor, and so separates.
-        text = ESCAPE.sub(" ", _COLOUR.sub("", line.decode("utf-8-sig", errors="replace")))
+        text, moves = ESCAPE.subn(" ", _COLOUR.sub("", line.decode("utf-8-sig", errors="replace")))
         frame = frame_in(text)
+        self._is_redrawn = isinstance(line, Redrawn) or moves > 0 or "\b" in text
+        # A file's lines come without their carriage returns.
+        self._is_redrawn |= self._source == "file" and frame is not None
         self._bars.see(frame, text)
         self._epochs.see(text)
         if frame and frame.epoch is not None and "━" in text and len(self._rich_epochs) < 2:
@@ -147,8 +153,9 @@ class OutputParser:
         if update is None or update.amends:
             return update if self._sent else None
         self._doubts.check_line(found, text)
-        self._last_found = found
-        return self._review(update, frame.rest if frame and not drawn else text, redraw)
+        is_copy = text == self._last_text
+        self._last_found, self._last_text = found, text
+        return self._review(update, frame.rest if frame and not drawn else text, redraw, is_copy)
 
     def _is_report(self, found: Found) -> bool:
         return found.name == self._objective and not isinstance(found.value, list)
@@ -201,7 +208,7 @@ class OutputParser:
             return "stale"
         if drawn:
             step = [each.value for each in found if each.name == self._step_metric]
-            redraw = self._bars.drawn(drawn, report.value, step)
+            redraw = self._bars.drawn(drawn, report.value, step, self._is_redrawn)
             if self._bars.shows_batches:
                 self._doubts.batches()
             return redraw
@@ -210,6 +217,7 @@ class OutputParser:
             return "stale" if is_summary else "new"
         # A line that is drawn again after \r, or that each rank prints.
         is_copy = found == self._last_found and epoch_in(text) == self._epochs.current
+        is_copy &= self._is_redrawn or text == self._last_text
         if is_copy and not self._step_metric and self._epochs.current is not None:
             return "stale"
         return self._bars.printed(report.value)
@@ -232,7 +240,7 @@ class OutputParser:
         is_needed = found.name in self._vital and found.name not in (self._objective, STOP_FLAG)
         return not found.is_informal or (is_needed and found.name not in self._explicit_names)
 
-    def _review(self, update: Update, text: str, redraw: Redraw) -> Update | None:
+    def _review(self, update: Update, text: str, redraw: Redraw, is_copy: bool) -> Update | None:
         """A step, in the light of those before it."""
         is_correction = redraw == "corrected" and self._reports > 0
         self._reports += not is_correction
@@ -240,7 +248,9 @@ class OutputParser:
             return None
         is_first = self._reports == self._skip_first + 1 and not is_correction
         self._doubts.check_step(text, is_first and not self._skip_first)
-        new_fold = None if is_correction else self._epochs.report(update.metrics, update.step)
+        new_fold = (
+            None if is_correction else self._epochs.report(update.metrics, update.step, is_copy)
+        )
         self._check_first_report(self._doubts, has_ended=False)
         # Hugging Face's epochs count what is done, so only `eval_on_start` reports at 0.
         if is_first and update.metrics.get("epoch") == 0 and "eval_runtime" in update.metrics:

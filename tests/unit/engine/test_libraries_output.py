@@ -211,3 +211,17 @@ def test_a_redrawn_line_is_known_however_the_stream_is_cut():
     splitter = LineSplitter()
     lines = [line for byte in b"a\rb\r\nc\n\rd\n" for line in splitter.feed(bytes([byte]))]
     assert [type(line) for line in lines] == [bytes, Redrawn, bytes, Redrawn]
+
+
+@pytest.mark.parametrize(
+    ("form", "summary"),
+    [
+        ("Fold {}: loss={}", "Mean loss=0.4"),
+        ("Fold {}: loss={}", "Final loss=0.4"),
+        ("Fold {}\nloss: {}", "Average loss: 0.4"),
+        ("Fold {}\nAverage loss={}", ""),
+    ],
+)
+def test_a_programs_own_mean_is_no_folds_value(form, summary):
+    lines = [form.format(*fold) for fold in enumerate([0.3, 0.3, 0.6])]
+    assert values("\n".join([*lines, summary]), "loss", folds=True) == pytest.approx([0.4])

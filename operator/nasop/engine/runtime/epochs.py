@@ -13,6 +13,7 @@ _FOLD = re.compile(r"(?<![\w/-])fold[ :=\[#]{1,3}+(\d{1,9})", re.IGNORECASE)
 _BEST_EPOCH = re.compile(r"best.{0,30}epoch", re.IGNORECASE)
 _BATCH = re.compile(r"\b(?:batch|iter|iteration|step)[ :=\[#]{1,3}+\d|\[ *+\d++/\d", re.IGNORECASE)
 _EPOCH_OF = re.compile(r"epoch[ :]{0,2}+\[\d++/", re.IGNORECASE)
+_MEAN = re.compile(r"\b(?:mean|average|avg|overall)\b", re.IGNORECASE)
 _NAMES = "epoch", "Epoch"
 
 
@@ -40,6 +41,8 @@ class Epochs:
         self._counts: list[int] = []  # of the reports in each of the first three epochs
         self._scores: list[float] = []  # of the folds
         self._fold_has_score = False
+        self._named_fold = self._was_numbered = False  # the last report's own line
+        self._averages_within_folds = False
         self._batch: object = None
         self._has_trained_between = False  # the first two reports
         self.began_unnumbered = False  # one report came before those that name their epoch
@@ -83,6 +86,21 @@ class Epochs:
         if value is not None and math.isfinite(value):
             self._score(value)
         return sign
+
+    def is_mean_of_folds(self, text: str, value: float | None) -> bool:
+        """Each line with the objective: whether it is the program's own summary."""
+        names_fold, says_mean = bool(_FOLD.search(text)), bool(_MEAN.search(text))
+        is_numbered = names_fold or epoch_in(text) is not None
+        if not is_numbered and self._scores and self._fold_heading == self._fold:
+            has_several = len(self._scores) > 1
+            if says_mean and (self._named_fold or has_several) and not self._averages_within_folds:
+                return True
+            is_equal = value is not None and math.isclose(value, fmean(self._scores), rel_tol=1e-3)
+            if is_equal and has_several and self._was_numbered:
+                return True
+        self._averages_within_folds |= says_mean and not is_numbered
+        self._named_fold, self._was_numbered = names_fold, is_numbered
+        return False
 
     @property
     def has_finished_one(self) -> bool:

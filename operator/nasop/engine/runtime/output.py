@@ -206,6 +206,8 @@ class OutputParser:
         if self._bars.is_sanity_check:
             self._bars.is_sanity_check = False  # in case no other bar follows
             return "stale"
+        if self._folds and not drawn and self._epochs.is_mean_of_folds(text, report.value):
+            return "stale"
         if drawn:
             step = [each.value for each in found if each.name == self._step_metric]
             redraw = self._bars.drawn(drawn, report.value, step, self._is_redrawn)

@@ -163,3 +163,11 @@ def test_informal_steps_count_once_a_trial_has_run_to_its_end(simulate):
 def test_informal_nan_to_the_end_is_divergence(simulate):
     sim = simulate(program(), program=prints(f"{SCORE}: 1", f"{SCORE}: nan"))
     assert sim.run_to_end().failures[0].cause == "Diverged"
+
+
+def test_a_setting_before_informal_epochs_neither_scores_nor_spares_them(simulate):
+    lines = [f"Target {SCORE}: 0.99", *(f"Epoch {n} {SCORE}: 0.{n}" for n in range(1, 6))]
+    spec = program(scheduler={"maxSteps": 3}, budget={"trials": 2, "parallel": 1})
+    sim = simulate(spec, program=prints(*lines))
+    assert sim.run_to_end().warnings == []
+    assert [trial.metrics[SCORE] for trial in sim.trials] == [0.3, 0.3]

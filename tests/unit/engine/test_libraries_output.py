@@ -225,3 +225,20 @@ def test_a_redrawn_line_is_known_however_the_stream_is_cut():
 def test_a_programs_own_mean_is_no_folds_value(form, summary):
     lines = [form.format(*fold) for fold in enumerate([0.3, 0.3, 0.6])]
     assert values("\n".join([*lines, summary]), "loss", folds=True) == pytest.approx([0.4])
+
+
+@pytest.mark.parametrize("first", ["Target loss: 0.01", "loss: 0\nlr: 0.1"])
+@pytest.mark.parametrize("gap", [" ", "/2\n8/8 - 1s - "])
+def test_an_informal_line_before_the_first_epoch_is_no_step(first, gap):
+    assert values(f"{first}\nEpoch 1{gap}loss: 0.5\nEpoch 2{gap}loss: 0.4", "loss") == [0.5, 0.4]
+
+
+def test_an_epoch_that_is_named_after_its_report_keeps_it():
+    assert values("loss: 5\nEpoch 1 done\nloss: 4\nEpoch 2 done", "loss") == [5, 4]
+
+
+@pytest.mark.parametrize(("sign", "setting"), [("=", "skipFirst"), (": ", "patterns")])
+def test_an_explicit_line_before_the_first_epoch_gives_a_warning(sign, setting):
+    parser, _ = parse(f"val_loss=0.1\nEpoch 1 val_loss{sign}0.5\nEpoch 2 val_loss{sign}0.4")
+    [warning] = (parser.warnings | parser.summary().warnings).values()
+    assert setting in warning

@@ -21,6 +21,7 @@ class Observer:
         self.replaces_tentative_steps = False  # the program has been seen to
         self.informal_trials: set[int] = set()  # whose steps are all tentative
         self.has_informal_epochs = False  # whole ones, with no explicit report
+        self.has_informal_preamble = False  # tentative steps that its first epoch replaces
         self._awake_since = clock()
         self._heard: dict[str, float] = {}
         self._progress: dict[str, int] = {}

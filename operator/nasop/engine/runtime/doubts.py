@@ -65,6 +65,15 @@ class Doubts:
             "trial.metrics.skipFirst: 1 leaves it out.",
         )
 
+    def hidden_epochs(self) -> None:
+        name = self._objective
+        self.found.setdefault(
+            "hidden epochs",
+            f'printed a line such as "{name}=0.5" only before its first epoch, and that is its '
+            f'score: the later ones, such as "{name}: 0.5", do not count beside it. '
+            "trial.metrics.patterns says which to read.",
+        )
+
     def folds(self, sign: str) -> None:
         self.found.setdefault(
             "folds",

@@ -7,6 +7,9 @@ from statistics import fmean
 from nasop.api.goals import Objective
 from nasop.protocol import Metrics
 
+# More reports than this before the first epoch are a phase of training.
+MAX_PREAMBLE = 3
+
 # Keras's and Lightning's headings, pairs, and the rounds of XGBoost and LightGBM.
 _EPOCH = re.compile(r"(?<![\w/=-])epoch[ :=\[#]{1,3}+(\d{1,9}+)(?![\w.-])|^\[(\d{1,9})\]\t", re.I)
 _FOLD = re.compile(r"(?<![\w/-])fold[ :=\[#]{1,3}+(\d{1,9})", re.IGNORECASE)
@@ -14,6 +17,7 @@ _BEST_EPOCH = re.compile(r"best.{0,30}epoch", re.IGNORECASE)
 _BATCH = re.compile(r"\b(?:batch|iter|iteration|step)[ :=\[#]{1,3}+\d|\[ *+\d++/\d", re.IGNORECASE)
 _EPOCH_OF = re.compile(r"epoch[ :]{0,2}+\[\d++/", re.IGNORECASE)
 _MEAN = re.compile(r"\b(?:mean|average|avg|overall)\b", re.IGNORECASE)
+_ENDED = re.compile(r"\b(?:done|end|ended|finished|completed?|took|saved|saving)\b", re.IGNORECASE)
 _NAMES = "epoch", "Epoch"
 
 
@@ -30,6 +34,7 @@ class Epochs:
         self._objective = objective
         self._names = [step_metric, *_NAMES] if step_metric else list(_NAMES)
         self._heading: float | None = None
+        self._heading_begins = False  # its epoch, and is not printed after it
         self._fold_heading: object = None
         self.start_again()
 
@@ -50,7 +55,7 @@ class Epochs:
     def see(self, text: str) -> None:
         """Each line."""
         if (epoch := epoch_in(text)) is not None and not _BEST_EPOCH.search(text):
-            self._heading = epoch
+            self._heading, self._heading_begins = epoch, not _ENDED.search(text)
         if fold := _FOLD.search(text):
             self._fold_heading = int(fold[1])
 
@@ -64,7 +69,9 @@ class Epochs:
         epoch = epoch if epoch is not None and math.isfinite(epoch) else None
         fold = metrics.get("fold", self._fold_heading)
         sign = None
-        self.began_unnumbered |= bool(given) and before is None and self._counts == [1]
+        self.began_unnumbered |= (
+            (bool(given) or self._heading_begins) and before is None and self._counts == [1]
+        )
         if epoch is not None and before is not None and epoch < before:
             if self.repeats_score(value):  # a summary that names the best epoch
                 return None
@@ -101,6 +108,12 @@ class Epochs:
         self._averages_within_folds |= says_mean and not is_numbered
         self._named_fold, self._was_numbered = names_fold, is_numbered
         return False
+
+    @property
+    def begins_first(self) -> bool:
+        """Whether the first epoch has begun, and the few reports so far came before it."""
+        is_few = len(self._counts) == 1 and self._counts[0] <= MAX_PREAMBLE
+        return is_few and self.current is None and self._heading in (0, 1) and self._heading_begins
 
     @property
     def has_finished_one(self) -> bool:

@@ -80,6 +80,7 @@ class OutputParser:
         self._last_found: list[Found] = []  # on the last step's line
         self._last_text = ""  # that line
         self._is_redrawn = False  # the line at hand
+        self._hides_epochs = False  # an explicit report, by coming before informal ones
         self._place: _Place = None  # of the last step
         self._rich_epochs: set[int] = set()
         self._reports = self._sent = 0
@@ -120,6 +121,8 @@ class OutputParser:
         self._check_first_report(closing, has_ended=True)
         if self._informal.count == 1 and not self._explicit.count and min(self._rich_epochs or {0}):
             closing.last_frame_only()
+        if self._hides_epochs and self._explicit.count == 1:
+            closing.hidden_epochs()
         hint = ""
         if self._reports and not self._sent:
             hint = "trial.metrics.skipFirst left out all of its reports."
@@ -144,6 +147,8 @@ class OutputParser:
             self._nearest.see(text)
         found, drawn = self._read(text, frame)
         self._doubts.check_units(found)
+        if self._explicit.count == 1 and self._epochs.begins_first:
+            self._hides_epochs |= any(map(self._is_report, found))
         found = self._choose(found, text, drawn)
         report = next((each for each in reversed(found) if self._is_report(each)), None)
         redraw = self._compare(report, found, text, drawn) if report else "stale"
@@ -233,9 +238,12 @@ class OutputParser:
             update = self._informal.take(sequence, found)
             return update and replace(update, is_tentative=True, place=self._place)
         if update and not had_explicit and self._informal.count:
-            self._epochs.start_again()
-            self._doubts, self._reports = Doubts(self._steering), 0
+            self._start_again()
         return update
+
+    def _start_again(self) -> None:
+        self._epochs.start_again()
+        self._doubts, self._reports = Doubts(self._steering), 0
 
     def _goes_with_explicit(self, found: Found) -> bool:
         """Of informal metrics, only those that the spec names and that come in no other way."""
@@ -244,6 +252,8 @@ class OutputParser:
 
     def _review(self, update: Update, text: str, redraw: Redraw, is_copy: bool) -> Update | None:
         """A step, in the light of those before it."""
+        if update.is_tentative and self._epochs.begins_first and not self._skip_first:
+            self._start_again()  # what came before was a setting or a remark
         is_correction = redraw == "corrected" and self._reports > 0
         self._reports += not is_correction
         if self._reports <= self._skip_first:

@@ -52,7 +52,7 @@ class ReportHandler:
                 number = None if trial.outcome else step
                 self._context.observer.note_step(trial.attempt, printed, number)
             if update.replaces == "attempt" and not self._spec.trial.metrics.folds:
-                self._note_replacement()
+                self._note_replacement(update)
             if trial.outcome and not update.amends:
                 continue
             if update.metrics:
@@ -145,7 +145,9 @@ class ReportHandler:
             return False
         observer.informal_trials.add(trial.number)
         observer.has_informal_epochs |= update.place == "whole epoch"
-        if observer.replaces_tentative_steps:
+        if observer.replaces_tentative_steps or (
+            observer.has_informal_preamble and not update.place
+        ):
             return True
         if observer.has_informal_epochs and update.place in ("epoch", "whole epoch"):
             return False
@@ -231,9 +233,12 @@ class ReportHandler:
         earlier = (point[0] for _, point in self._trial.curve)
         return all(old is None or loss(self._objective, value) < old for old in earlier)
 
-    def _note_replacement(self) -> None:
+    def _note_replacement(self, update: Update) -> None:
         """The program's `name: value` lines, or the like, have turned out not to be its reports."""
         observer = self._context.observer
+        if update.is_tentative:  # only those before the first epoch
+            observer.has_informal_preamble = True
+            return
         if not observer.replaces_tentative_steps:
             self._scheduler.forget()
         observer.replaces_tentative_steps = True

@@ -242,3 +242,11 @@ def test_an_explicit_line_before_the_first_epoch_gives_a_warning(sign, setting):
     parser, _ = parse(f"val_loss=0.1\nEpoch 1 val_loss{sign}0.5\nEpoch 2 val_loss{sign}0.4")
     [warning] = (parser.warnings | parser.summary().warnings).values()
     assert setting in warning
+
+
+@pytest.mark.parametrize("sign", [": ", "="])
+@pytest.mark.parametrize("order", [1, -1])
+def test_unlabelled_lines_beside_those_of_validation_give_a_warning(sign, order):
+    pair = "\n".join([f"loss{sign}0.1", f"Validation loss{sign}0.55"][::order])
+    [warning] = parse(f"Epoch 1 {pair}\nEpoch 2 {pair}", "loss")[0].warnings.values()
+    assert '"Validation loss"' in warning

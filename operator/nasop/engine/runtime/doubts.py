@@ -11,6 +11,7 @@ FIRST_REPORT = "first report"
 _SPLITS = {"tra": "training", "val": "validation", "eva": "validation", "tes": "test"}
 _SPLIT = r"train(?:ing)?|val(?:id(?:ation)?)?|eval(?:uation)?|test"
 _SPLIT_WORD = re.compile(rf"(?<![\w/.-])(?:{_SPLIT})(?![\w/.=-])", re.IGNORECASE)
+_BEST = re.compile(r"\bbest\b", re.IGNORECASE)
 _CHECK = re.compile(r"sanity|before training|untrained|\binitial\b|\bbaseline\b|zero.shot", re.I)
 
 
@@ -24,6 +25,7 @@ class Doubts:
         self._names, self._objective = names, names[0]
         self._names_its_split = bool(re.search(_SPLIT, names[0], re.IGNORECASE))
         self._split: str | None = None
+        self._has_unlabelled = False  # a report that names no split
 
     def check_line(self, found: Iterable[Found], text: str) -> None:
         values: dict[str, object] = {}
@@ -48,8 +50,11 @@ class Doubts:
         if self._names_its_split or "same name" in self.found:
             return
         splits = {_SPLITS.get(word[:3].lower()) for word in _SPLIT_WORD.findall(text)}
-        if len(splits) == 1:
+        self._has_unlabelled |= not splits and not _CHECK.search(text)
+        if len(splits) == 1 and not (self._has_unlabelled and _BEST.search(text)):
             split = splits.pop()
+            if self._has_unlabelled and split != "training":
+                self._split = "training"  # which scripts commonly leave unsaid
             if self._split not in (None, split):
                 self.found["same name"] = (
                     f'printed "{self._objective}" for both {self._split} and {split}, and all '

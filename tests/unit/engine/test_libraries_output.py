@@ -250,3 +250,19 @@ def test_unlabelled_lines_beside_those_of_validation_give_a_warning(sign, order)
     pair = "\n".join([f"loss{sign}0.1", f"Validation loss{sign}0.55"][::order])
     [warning] = parse(f"Epoch 1 {pair}\nEpoch 2 {pair}", "loss")[0].warnings.values()
     assert '"Validation loss"' in warning
+
+
+@pytest.mark.parametrize(
+    ("text", "setting"),
+    [
+        ("[CV 1/3] END C=1;, loss=0.8 total time= 0.0s\n[CV 2/3] END C=1;, loss=0.9", "folds"),
+        ("split=0 loss=0.8\nsplit=1 loss=0.9", "folds"),
+        ("step=1 loss=5\nstep=2 loss=9\nstep=1 loss=4\nstep=2 loss=6", "folds"),
+        ("".join(bar("train", n, f", loss=0.{n}") for n in range(5)), "objectives[0].metric"),
+        ("".join(f"\rEpoch 0 batch {n}/8 loss=0.{n}" for n in range(8)), "objectives[0].metric"),
+    ],
+)
+def test_other_spellings_of_folds_and_batches_give_a_warning(text, setting):
+    parser, _ = parse(text, "loss")
+    [warning] = (parser.warnings | parser.summary().warnings).values()
+    assert setting in warning

@@ -12,6 +12,7 @@ _DRAWN = re.compile(r"\d%\||━━|██|\[(?:[=#]++>?|>)[ .-]*+\]")
 _KERAS = re.compile(r"\s*+(\d++)/(\d++|Unknown) (?=.*?(?:s/step|ETA:))(?=.*? - [\w/]++: )")
 _KERAS_HEADING = re.compile(r"Epoch \d++/")
 _KERAS_LINE = re.compile(r"\s*+\d++/\d++ - \d++s - ")  # with verbose=2
+_OF_BATCHES = re.compile(r"\b(?:train(?:ing)?|batch(?:es)?|iter\w*+|steps?)\b", re.IGNORECASE)
 _POSITION = re.compile(r"(?<!\d)(\d++)/\d")
 _EPOCH = re.compile(r"\s*+epoch\W{0,3}(\d{1,9})", re.IGNORECASE)
 
@@ -92,6 +93,19 @@ class Bars:
         self._has_validated = False
         return "stale" if self._pairs(True, value) else "new"
 
+    @property
+    def ends_with_batches(self) -> bool:
+        """Whether the last bar was busy, and its label shows that it did not run over epochs."""
+        last = self._last
+        if not (last and self._is_busy):
+            return False
+        has_label = bool(_OF_BATCHES.search(last.text)) and "epoch" not in last.text.lower()
+        return last.epoch is not None or has_label
+
+    @property
+    def _is_busy(self) -> bool:
+        return self._changes >= MIN_CHANGES and 2 * self._changes > self._positions
+
     def printed(self, value: float | None) -> Redraw:
         """The objective's value on a line of its own, which is more exact than a bar's."""
         self._prints_lines = True
@@ -108,11 +122,10 @@ class Bars:
 
     def _count(self, frame: Frame, has_changed: bool) -> None:
         last = self._last
-        is_busy = self._changes >= MIN_CHANGES and 2 * self._changes > self._positions
         has_restarted = last and _order(frame.position) < _order(last.position)
         if last is None or last.epoch != frame.epoch or has_restarted:
             # A single bar may well run over epochs. One of several does not.
-            self.shows_batches |= is_busy
+            self.shows_batches |= self._is_busy
             self._frames = self._positions = self._changes = 0
         else:
             self._positions += frame.position != last.position

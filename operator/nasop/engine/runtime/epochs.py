@@ -12,7 +12,10 @@ MAX_PREAMBLE = 3
 
 # Keras's and Lightning's headings, pairs, and the rounds of XGBoost and LightGBM.
 _EPOCH = re.compile(r"(?<![\w/=-])epoch[ :=\[#]{1,3}+(\d{1,9}+)(?![\w.-])|^\[(\d{1,9})\]\t", re.I)
-_FOLD = re.compile(r"(?<![\w/-])fold[ :=\[#]{1,3}+(\d{1,9})", re.IGNORECASE)
+_FOLD = re.compile(
+    r"(?:(?<![\w/-])(?:fold[ :=\[#]{1,3}+|split[ :=]{1,3}+(?=\d++(?![.\w])))|\[CV )(\d{1,9})",
+    re.IGNORECASE,
+)
 _BEST_EPOCH = re.compile(r"best.{0,30}epoch", re.IGNORECASE)
 _BATCH = re.compile(r"\b(?:batch|iter|iteration|step)[ :=\[#]{1,3}+\d|\[ *+\d++/\d", re.IGNORECASE)
 _EPOCH_OF = re.compile(r"epoch[ :]{0,2}+\[\d++/", re.IGNORECASE)
@@ -48,7 +51,7 @@ class Epochs:
         self._fold_has_score = False
         self._named_fold = self._was_numbered = False  # the last report's own line
         self._averages_within_folds = False
-        self._batch: object = None
+        self._batch: float | None = None
         self._has_trained_between = False  # the first two reports
         self.began_unnumbered = False  # one report came before those that name their epoch
 
@@ -79,6 +82,9 @@ class Epochs:
         elif self._fold is not None and fold is not None and fold != self._fold:
             sign = f"went from fold {self._fold} to fold {fold}"
         batch = metrics.get("step", metrics.get("global_step"))
+        may_go_back = not sign and epoch is None and not self.repeats_score(value)
+        if may_go_back and batch is not None and self._batch is not None and batch < self._batch:
+            sign = f"went back from step {self._batch:g} to {batch:g}"
         if self._counts == [1] and self._batch and batch != self._batch:
             self._has_trained_between = True
         self._batch = batch

@@ -11,7 +11,7 @@ from typing import Literal, Self
 
 from nasop.api.goals import Objective
 from nasop.api.spec import Spec
-from nasop.engine.runtime.bars import Bars, Frame, Redraw, ends_keras_epoch, frame_in
+from nasop.engine.runtime.bars import MIN_CHANGES, Bars, Frame, Redraw, ends_keras_epoch, frame_in
 from nasop.engine.runtime.doubts import Doubts
 from nasop.engine.runtime.echoes import Echoes
 from nasop.engine.runtime.epochs import Epochs, epoch_in, names_batch
@@ -83,7 +83,7 @@ class OutputParser:
         self._hides_epochs = False  # an explicit report, by coming before informal ones
         self._place: _Place = None  # of the last step
         self._rich_epochs: set[int] = set()
-        self._reports = self._sent = 0
+        self._reports = self._sent = self._redrawn_batches = 0
         self._echoes = Echoes(objective.metric)
 
     @classmethod
@@ -123,6 +123,8 @@ class OutputParser:
             closing.last_frame_only()
         if self._hides_epochs and self._explicit.count == 1:
             closing.hidden_epochs()
+        if self._bars.ends_with_batches:
+            closing.batches()
         hint = ""
         if self._reports and not self._sent:
             hint = "trial.metrics.skipFirst left out all of its reports."
@@ -219,6 +221,10 @@ class OutputParser:
             if self._bars.shows_batches:
                 self._doubts.batches()
             return redraw
+        if self._is_redrawn and names_batch(text) and found != self._last_found:
+            self._redrawn_batches += 1
+            if self._redrawn_batches > MIN_CHANGES:
+                self._doubts.batches()
         if report.is_informal:
             is_summary = self._epochs.repeats_score(report.value) and _BEST.search(text)
             return "stale" if is_summary else "new"

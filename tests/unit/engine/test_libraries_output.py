@@ -266,3 +266,8 @@ def test_other_spellings_of_folds_and_batches_give_a_warning(text, setting):
     parser, _ = parse(text, "loss")
     [warning] = (parser.warnings | parser.summary().warnings).values()
     assert setting in warning
+
+
+@pytest.mark.parametrize("text", ["latency=0.2 s", "latency: 0.2 seconds", "latency=200 s=3"])
+def test_a_latencys_unit_may_stand_apart(text):
+    assert values(text, "latency") == [200]

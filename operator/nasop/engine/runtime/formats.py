@@ -8,10 +8,12 @@ from typing import Any
 import re2
 
 from nasop.api.errors import SpecError
+from nasop.api.goals import LATENCY
 from nasop.engine.runtime.dicts import LongDicts, cut_dicts
 from nasop.engine.runtime.numerals import (
     MAX_PARSED,
     NUMBER,
+    TIME_APART,
     UNIT,
     VALUE,
     WRAPPER,
@@ -97,7 +99,8 @@ class UsualFormats:
         for match in self._pairs.finditer(text) if "=" in text else []:
             value = match["plain"] or match["wrapped"] or match["listed"] or match["quoted"]
             if value and match["name"] not in known:
-                found.append(Found(match["name"], number(value)))
+                unit = TIME_APART.match(text, match.end()) if match["name"] == LATENCY else None
+                found.append(measured(match["name"], value, unit[1] if unit else None))
         return found + [each._replace(is_informal=True) for each in self._informal(text)]
 
     def _informal(self, text: str) -> Iterator[Found]:

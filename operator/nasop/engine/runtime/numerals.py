@@ -22,7 +22,13 @@ UNIT = r"""(?:
 
 _WORDS = {"true": 1, "false": 0, "none": None, "null": None}
 _FACTORS = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
-_MILLISECONDS = {"s": 1e3, "sec": 1e3, "ms": 1, "us": 1e-3, "µs": 1e-3, "μs": 1e-3, "ns": 1e-6}
+_MILLISECONDS: dict[str, float] = {
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1e3),
+    **dict.fromkeys(("us", "µs", "μs"), 1e-3),
+    "ms": 1,
+    "ns": 1e-6,
+}
+TIME_APART = re.compile(rf" ({'|'.join(_MILLISECONDS)})(?![\w/]| ?[=:])")
 WHOLE_VALUE = re.compile(VALUE, re.VERBOSE)
 _DRESSED_VALUE = re.compile(
     rf"""(?:{WRAPPER})?+ [(\["']*+ (?P<value>{VALUE}) (?: (?P<gap>\ )? (?P<unit>{UNIT}) )?
@@ -52,8 +58,9 @@ def number(text: str) -> int | float | None:
 
 def measured(name: str, text: str, unit: str | None, is_apart: bool = False) -> Found:
     """1.2M is a number, and the spec's `latency` is in milliseconds. Other units are left off."""
-    value, factors = number(text), _FACTORS | _MILLISECONDS if name == LATENCY else _FACTORS
-    if unit in factors and value is not None and not is_apart:
+    value = number(text)
+    factors = ({} if is_apart else _FACTORS) | (_MILLISECONDS if name == LATENCY else {})
+    if unit in factors and value is not None:
         return Found(name, float(f"{value * factors[unit]:.15g}"))
     return Found(name, value, unit=unit)
 

@@ -25,6 +25,8 @@ _EXTRAS = {"type", "distribution", "name", "default", "probabilities", "base"}
 _CHOICE = re.compile("choice|categorical|gridsearch")
 _NORMAL = re.compile("q?(log)?(normal|randn)")
 _RANGE = re.compile("q?(inv)?(log|discrete)?(uniform|randint|int|float|interval)(log)?(uniform)?")
+_LOG_TAG = re.compile(r"tag\(\s*log\s*,(.*)\)")
+_SWEEP = re.compile(r"(int\()?(range|interval)\(([^()]*)\)(?(1)\))")
 _CALL = re.compile(r"\s*((?:\w+\.)*)(\w+)\(.*\)\s*", re.DOTALL)
 
 
@@ -55,6 +57,9 @@ def foreign_range(value: Any) -> ForeignRange | None:
         return ForeignRange("Optuna", _decision(_plain(value["name"]), inner))
     if isinstance(inner := value.get("feasibleSpace"), dict):
         return ForeignRange("Katib", None)
+    is_constant = value.get("distribution", "constant") == "constant"
+    if is_constant and value.keys() - {"distribution"} == {"value"}:
+        return ForeignRange("Weights & Biases", {"choice": [value["value"]]})
     return _from_settings(value)
 
 
@@ -88,6 +93,8 @@ def _from_call(text: str) -> ForeignRange | None:
     if len(text) > 2000 or not (match := _CALL.fullmatch(text)):
         return None
     module, name, kind = match[1], match[2], _plain(match[2])
+    if not module and name in ("range", "tag"):
+        return _from_hydra(text.strip())
     if name.startswith("suggest_") or (_is_class(name) and _is_known(kind)):
         tuner = "Optuna"
     elif module.endswith("tune."):
@@ -112,6 +119,23 @@ def _from_call(text: str) -> ForeignRange | None:
                 settings = _from_exponents(settings)
             return ForeignRange(tuner, _decision(kind, settings))
     return ForeignRange(tuner, None)
+
+
+def _from_hydra(text: str) -> ForeignRange | None:
+    """`range(1, 10)`, which leaves out its upper end, and `tag(log, interval(0.001, 1))`."""
+    tagged = _LOG_TAG.fullmatch(text)
+    if not (match := _SWEEP.fullmatch(tagged[1].strip() if tagged else text)):
+        return None
+    given = [as_number(part.strip()) for part in match[3].split(",")]
+    numbers = [each for each in given if each is not None]
+    if len(numbers) != len(given) or len(numbers) not in (2, 3):
+        return None
+    is_whole = match[2] == "range" and all(each % 1 == 0 for each in numbers)
+    kind = "randint" if is_whole else "int" if match[1] else "uniform"
+    ends = numbers if kind == "uniform" else [each // 1 for each in numbers]
+    plain = [int(each) if each % 1 == 0 else each for each in ends]
+    settings = dict(zip(("low", "high", "step"), plain, strict=False)) | {"log": bool(tagged)}
+    return ForeignRange("Hydra", _decision(kind, settings))
 
 
 def _by_position(kind: str, arguments: list[Any]) -> Settings:

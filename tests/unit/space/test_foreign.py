@@ -78,3 +78,17 @@ def test_plain_data_gets_no_warning(value):
 
 def test_a_form_that_is_refused_also_gets_ours():
     assert "Weights & Biases; write {choice: [1, 2]}" in refusal({"x": {"values": [1, 2]}}).cause
+
+
+@pytest.mark.parametrize(
+    ("value", "decision"),
+    [
+        ({"value": 10}, {"choice": [10]}),
+        ({"distribution": "constant", "value": 3}, {"choice": [3]}),
+        ("range(1,10)", {"int": [1, 9]}),
+        ("tag(log, interval(0.001, 1))", {"logUniform": [0.001, 1]}),
+        ("tag(log, int(interval(1, 64)))", {"logInt": [1, 64]}),
+    ],
+)
+def test_hydras_sweeps_and_wrapped_constants_are_recognised(value, decision):
+    assert foreign_range(value).decision == decision

@@ -831,19 +831,16 @@ spec:
                         type: integer
                         maximum: 1000
                         minimum: 0
-                        default: 0
                         description: So many reports at a trial's start are left out, such as a check
                           before training.
                       folds:
                         type: boolean
-                        default: false
                         description: A step that goes back, or another `fold`, begins a new fold. The
                           score is the folds' mean.
                       nanPatience:
                         type: integer
                         maximum: 10000
                         minimum: 0
-                        default: 20
                         description: So many reports of NaN before an attempt's first number mean "nothing
                           yet". One more fails the trial as Diverged.
                     x-kubernetes-validations:

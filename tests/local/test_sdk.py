@@ -79,7 +79,8 @@ def test_under_pbt_a_child_goes_on_from_its_parent_with_new_values(laptop):
     source = """
     first = (history or [params["x"]])[0]
     train(loss=number, first=first, last=params["x"], stop_flag=trial.step == 1)
-    wait_for("never")
+    if trial.step < 2:
+        wait_for("never")
     """
     scheduler = {"algorithm": "pbt", "settings": {"population": 2}}
     laptop.run(script(source, trials=3, parallel=1, scheduler=scheduler))

@@ -67,6 +67,11 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
+# An upgrade replaces the CRD before the operator. The old one would refuse a running experiment
+# that the API server had given a default for a field that it does not know.
+_ADDED = ("skipFirst", "folds", "nanPatience")
+
+
 def _resource_schema() -> Schema:
     experiment = schema_of(Experiment)
     spec = experiment["properties"]["spec"]
@@ -118,7 +123,7 @@ def _structural(node: Schema, *, defaults: bool) -> Schema:
             node[key] = _structural(node[key], defaults=defaults)
     if "properties" in node:
         node["properties"] = {
-            name: _structural(field, defaults=defaults)
+            name: _structural(field, defaults=defaults and name not in _ADDED)
             for name, field in node["properties"].items()
         }
     return node

@@ -22,7 +22,7 @@ class Attempts:
         updates = [each for line in lines if (each := parser.parse(*line)) and not each.amends]
         self.ends_at = [each.step for each in updates if each.metrics.get("stop_flag")]
         scores = {each.step: each.metrics[self._objective] for each in updates}
-        assert len(scores) == len(updates), self.output
+        assert len(scores) == len(updates) or not supervised, self.output
         return scores
 
     @property

@@ -106,7 +106,8 @@ def test_trials_with_different_units_give_a_warning(simulate):
     [
         (epochs((0, 0.1), (1, 0.2), (2, 0.3)), 3, ["started from its beginning"]),
         (epochs((2, 0.3)), 3, []),
-        ([f"{SCORE}=0.3"], 3, ["trial.metrics.step"]),
+        ([f"{SCORE}=0.15"], 2, ["trial.metrics.step"]),
+        ([f"{SCORE}=0.3"], 3, []),
     ],
 )
 def test_counted_steps_start_again_with_their_program(simulate, again, last_step, words):

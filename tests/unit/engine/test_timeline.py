@@ -44,6 +44,7 @@ def test_what_is_in_doubt_has_no_step(made):
         (SLOW, 29, 3),
         (SLOW, 25, None),
         (SLOW, 20.1, None),
+        ([(10, 1), (10, 2)], 13, 2),
         ([(10, 1)], 1, 1),
         ([(10, 1)], -1, None),
         ([(10, 1), (10.02, 2), (10.04, 3)], 10, None),

@@ -27,7 +27,7 @@ class Timeline:
         return self._overrun > SUMMARY_LINES
 
     def add(self, time: float, step: int | None) -> None:
-        if len(self._marks) < 2 or time > self._marks[-1][0]:
+        if len(self._marks) < 2 or time >= self._marks[-1][0]:
             self._overrun += step is None
             self._marks.append((time, step))
 

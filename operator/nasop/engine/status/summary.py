@@ -173,7 +173,8 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
         )
     if (best := best_result(state)) and best.trial.test and best.trial.test.problem:
         warnings.append(f"The best trial has no test score: {best.trial.test.problem}")
-    if best and best.trial.worker is None and (note := best.trial.checkpoint_note):
+    is_final = best and best.trial.outcome and best.trial.worker is None
+    if best and is_final and (note := best.trial.checkpoint_note):
         warnings.append(f"Trial {best.trial.number}: {note}")
     if best and _was_stopped_unsaved(state, best.trial):
         warnings.append(

@@ -549,13 +549,22 @@ spec:
                     maxItems: 1000
                     default: []
                     description: Your program. `${params.NAME}` and `${trial.NAME}` are replaced.
+                  function:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                    x-kubernetes-validations:
+                    - rule: 'self.matches(r''^([^: ]+:[^: ]+)$'')'
+                      message: must be MODULE:NAME, such as train:objective
+                    description: 'In place of a command: a Python function that takes a `nasop_sdk.Trial`,
+                      as `MODULE:NAME`. The module may be among `files` or in `code`.'
                   args:
                     type: array
                     items:
                       type: string
                     maxItems: 1000
                     default: []
-                    description: Its arguments, with the same replacements.
+                    description: The program's arguments, with the same replacements.
                   flags:
                     type: object
                     default: {}
@@ -786,6 +795,26 @@ spec:
                     x-kubernetes-validations:
                     - rule: self.all(key, key.matches(r'^([A-Za-z0-9_][-A-Za-z0-9_.]*)$'))
                       message: a file's name takes letters, digits, '-', '_' and '.'
+                  code:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^([0-9a-f]{64})$')
+                      message: must be a SHA-256, in hexadecimal
+                    description: A folder that `nasop.submit` has put into the store. Trials run in a
+                      copy of it.
+                  requirements:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^([^- ].*)$')
+                        message: must be a pip requirement such as xgboost==3.0, not an option
+                    maxItems: 100
+                    description: Packages that pip installs when a worker starts on a cluster.
                   sdk:
                     type: boolean
                     default: false
@@ -942,14 +971,14 @@ spec:
                     description: What each pod is given.
                   reuse:
                     type: boolean
-                    description: A worker of the built-in trainer takes trial after trial. The default
-                      is true for `nasop run`, and false on a cluster.
+                    description: A worker takes trial after trial. The default is true for a function,
+                      and for the built-in trainer under `nasop run`.
                   pack:
                     type: integer
                     maximum: 100
                     minimum: 1
-                    description: How many built-in trials share one process, with its input pipeline and
-                      its GPUs.
+                    description: How many trials share one worker and its GPUs. The built-in trainer's
+                      share a process too.
                   workers:
                     type: integer
                     maximum: 1024
@@ -1945,6 +1974,12 @@ spec:
           fieldPath: .spec.trial.command
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
+            || (has(self.spec.trial.function) ? has(oldSelf.spec.trial.function) && self.spec.trial.function
+            == oldSelf.spec.trial.function : !has(oldSelf.spec.trial.function))'
+          message: cannot change within a run; a new spec.run starts afresh
+          fieldPath: .spec.trial.function
+          reason: FieldValueForbidden
+        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
             || (has(self.spec.trial.args) ? has(oldSelf.spec.trial.args) && self.spec.trial.args == oldSelf.spec.trial.args
             : !has(oldSelf.spec.trial.args))'
           message: cannot change within a run; a new spec.run starts afresh
@@ -1979,6 +2014,18 @@ spec:
             oldSelf.spec.trial.files : !has(oldSelf.spec.trial.files))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.files
+          reason: FieldValueForbidden
+        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
+            || (has(self.spec.trial.code) ? has(oldSelf.spec.trial.code) && self.spec.trial.code == oldSelf.spec.trial.code
+            : !has(oldSelf.spec.trial.code))'
+          message: cannot change within a run; a new spec.run starts afresh
+          fieldPath: .spec.trial.code
+          reason: FieldValueForbidden
+        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
+            || (has(self.spec.trial.requirements) ? has(oldSelf.spec.trial.requirements) && self.spec.trial.requirements
+            == oldSelf.spec.trial.requirements : !has(oldSelf.spec.trial.requirements))'
+          message: cannot change within a run; a new spec.run starts afresh
+          fieldPath: .spec.trial.requirements
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
             || (has(self.spec.trial.sdk) ? has(oldSelf.spec.trial.sdk) && self.spec.trial.sdk == oldSelf.spec.trial.sdk

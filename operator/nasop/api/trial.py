@@ -38,6 +38,13 @@ FileName = Annotated[
     Field(max_length=63),
     Matches("[A-Za-z0-9_][-A-Za-z0-9_.]*", "a file's name takes letters, digits, '-', '_' and '.'"),
 ]
+FunctionName = Annotated[
+    Location, Matches("[^: ]+:[^: ]+", "must be MODULE:NAME, such as train:objective")
+]
+Digest = Annotated[Location, Matches("[0-9a-f]{64}", "must be a SHA-256, in hexadecimal")]
+Requirement = Annotated[
+    Location, Matches("[^- ].*", "must be a pip requirement such as xgboost==3.0, not an option")
+]
 MAX_FILES_BYTES = 100_000
 
 
@@ -114,8 +121,11 @@ class TrialSpec(CheckedModel):
     """The container image. The default is the chart's trial image."""
     command: list[str] = Field(default=[], max_length=1000)
     """Your program. `${params.NAME}` and `${trial.NAME}` are replaced."""
+    function: FunctionName | None = None
+    """In place of a command: a Python function that takes a `nasop_sdk.Trial`, as `MODULE:NAME`.
+    The module may be among `files` or in `code`."""
     args: list[str] = Field(default=[], max_length=1000)
-    """Its arguments, with the same replacements."""
+    """The program's arguments, with the same replacements."""
     flags: dict[str, Any] = Field(default={})
     """Further arguments, as `--name=value`. True gives a bare flag, false or inactive none."""
     flag_style: FlagStyle | None = None
@@ -127,6 +137,10 @@ class TrialSpec(CheckedModel):
     files: dict[FileName, str] = Field(default={}, max_length=32)
     """Small text files by their names, such as a script. The trial finds them in
     `${trial.filesDir}`."""
+    code: Digest | None = None
+    """A folder that `nasop.submit` has put into the store. Trials run in a copy of it."""
+    requirements: Annotated[list[Requirement], Field(max_length=100)] | None = None
+    """Packages that pip installs when a worker starts on a cluster."""
     sdk: bool = False
     """The program uses `nasop_sdk`, and so gets a checkpoint folder, and a copy beside `files`."""
     restricted: bool = True
@@ -139,10 +153,10 @@ class TrialSpec(CheckedModel):
     resources: Resources = Resources()
     """What each pod is given."""
     reuse: bool | None = None
-    """A worker of the built-in trainer takes trial after trial. The default is true for
-    `nasop run`, and false on a cluster."""
+    """A worker takes trial after trial. The default is true for a function, and for the built-in
+    trainer under `nasop run`."""
     pack: Annotated[int, Field(ge=1, le=100)] | None = None
-    """How many built-in trials share one process, with its input pipeline and its GPUs."""
+    """How many trials share one worker and its GPUs. The built-in trainer's share a process too."""
     workers: Workers = 1
     """How many processes train each trial data-parallel: one to a GPU, or without GPUs to a pod."""
     labels: dict[TrialKey, LabelValue] = Field(default={}, max_length=64)
@@ -173,4 +187,8 @@ class TrialSpec(CheckedModel):
 
     @property
     def step_metric(self) -> str | None:
-        return self.metrics.step or ("step" if self.sdk else None)
+        return self.metrics.step or ("step" if self.uses_sdk else None)
+
+    @property
+    def uses_sdk(self) -> bool:
+        return self.sdk or self.function is not None

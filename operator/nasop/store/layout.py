@@ -20,6 +20,11 @@ def run_folder(namespace: str, name: str, run: str) -> str:
     return f"{namespace}/{name}/{run}"
 
 
+def code_key(digest: str) -> str:
+    """The folder of `trial.code`."""
+    return f"code/{digest}.zip"
+
+
 def trial_folder(trial: int) -> str:
     return f"trials/{trial}"
 

@@ -1471,9 +1471,6 @@ spec:
             - rule: '!has(self.model) || has(self.data)'
               message: is required with spec.model
               fieldPath: .data
-            - rule: '!has(self.load) || has(self.model)'
-              message: is for the built-in trainer, and needs spec.model
-              fieldPath: .load
             - rule: '!has(self.hardware) || has(self.model)'
               message: is for the built-in trainer, and needs spec.model
               fieldPath: .hardware

@@ -48,6 +48,9 @@ class Training:
         # Ranks save together, so they need a folder whose name all know. It is not uploaded.
         self.draft = trial._folder / "draft.tmp" if trial._folder else None
         self._clear_draft()
+        # Another trial's save, as from a warm start, gives weights and no place in the training.
+        self.resumed = trial.restored if trial.step else None
+        self.weights = None if trial.step else trial.restored
 
     def report(self, metrics: Mapping[str, Any], is_last: bool, step: int | None = None) -> bool:
         """Ends a step, with what is in `draft` as its checkpoint. Returns whether to train on."""

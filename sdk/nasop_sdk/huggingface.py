@@ -47,8 +47,10 @@ class NasopCallback(TrainerCallback):  # type: ignore[misc]
             return self._train(resume_from_checkpoint, *args, **named)
         if trainer.eval_dataset is None:
             raise ValueError("nasop's callback reports evaluations: give Trainer an eval_dataset")
-        if training.trial.restored:
-            resume_from_checkpoint = str(training.trial.restored)
+        if training.weights:
+            trainer._load_from_checkpoint(str(training.weights))
+        if training.resumed:
+            resume_from_checkpoint = str(training.resumed)
             trainer.args.restore_callback_states_from_checkpoint = True  # early stopping's count
         self._training = training
         training.hold_stops()
@@ -68,7 +70,7 @@ class NasopCallback(TrainerCallback):  # type: ignore[misc]
         optimizers = [self._trainer.optimizer]
         self._settings = self._settings or OptimizerSettings(optimizers)
         self._reported_at = state.global_step
-        if restored := self._training.trial.restored:
+        if restored := self._training.resumed:
             self._settings.apply(restored, optimizers, [self._trainer.lr_scheduler])
             if state.best_model_checkpoint and not Path(state.best_model_checkpoint).is_dir():
                 state.best_model_checkpoint = None  # it went with the last attempt's output_dir

@@ -44,7 +44,10 @@ class NasopCallback(Callback):  # type: ignore[misc]
         self._training = training = Training.begin(trainer.is_global_zero)
         if not training:
             return
-        if restored := training.trial.restored:
+        if training.weights:
+            saved = trainer.strategy.load_checkpoint(str(training.weights / TRAINER_FILE))
+            pl_module.load_state_dict(saved["state_dict"])
+        if restored := training.resumed:
             # The path that fit() was given is fixed by now, and no hook can change it.
             def resume(start: Callable[..., None], _: Any = None, *args: Any, **named: Any) -> None:
                 start(str(restored / TRAINER_FILE), *args, **named)
@@ -74,13 +77,13 @@ class NasopCallback(Callback):  # type: ignore[misc]
         if not self._training:
             return
         self._settings = OptimizerSettings(trainer.optimizers)
-        if restored := self._training.trial.restored:  # before the first batches are drawn
+        if restored := self._training.resumed:  # before the first batches are drawn
             _load_random_state(restored / f"rng_state_{trainer.global_rank}.pt")
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         if not self._training:
             return
-        if restored := self._training.trial.restored:
+        if restored := self._training.resumed:
             schedulers = [config.scheduler for config in trainer.lr_scheduler_configs]
             self._settings.apply(restored, trainer.optimizers, schedulers)
             _forget_lost_checkpoints(trainer)

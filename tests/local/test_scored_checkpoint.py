@@ -76,3 +76,39 @@ def test_a_stop_does_not_meet_a_save_of_several_files(laptop):
     (laptop.folder / "stopping").touch()
     running.finish()
     assert download(laptop)[1] == {"model": "2", "optimizer": "2"}
+
+
+STARTS_FROM = """
+import nasop_sdk
+trial = nasop_sdk.Trial()
+print("found", trial.restored and (trial.restored / "model").read_text(), "at", trial.step)
+for step, loss in enumerate([0.6, 0.2, 0.5], 1):
+    text = f"trial {number} step {step}"
+    trial.report({"loss": loss + params["x"]}, lambda to: (to / "model").write_text(text))
+"""
+
+
+def test_a_warm_start_gives_a_program_the_save_of_the_scored_step(laptop):
+    settings = {"sdk": True, "env": [{"name": "PYTHONPATH", "value": "${trial.filesDir}"}]}
+    laptop.run(program(STARTS_FROM, trials=1, trial=settings))
+    earlier = {"name": "demo", "run": "1"}
+    laptop.run(program(STARTS_FROM, trials=1, trial=settings, run="loads", load=earlier))
+    search = {"algorithm": "evolution", "warmStart": [earlier]}
+    search["settings"] = {"population": 1, "tournament": 1, "inherit": True}
+    laptop.run(program(STARTS_FROM, trials=1, trial=settings, run="inherits", search=search))
+    for run in "loads", "inherits":
+        assert "found trial 0 step 2 at 0" in laptop.on_store("logs", "demo", "0", "--run", run)
+
+
+def test_load_warns_if_the_save_may_not_be_the_scored_steps(laptop):
+    source = """
+    model = Path(sys.argv[2], "model")
+    print("found", model.exists() and model.read_text())
+    for epoch, loss in enumerate([0.6, 0.2, 0.5], 1):
+        model.write_text(f"number {epoch}")
+        print(f"epoch={epoch} loss={loss}")
+    """
+    laptop.run(program(source, trials=1, trial=SAVING))
+    output = laptop.run(program(source, trials=1, trial=SAVING, run="2", load={"name": "demo"}))
+    assert "spec.load names trial 0 of demo. The newest checkpoint stands in" in output
+    assert "found number 3" in laptop.on_store("logs", "demo", "0")

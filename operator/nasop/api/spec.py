@@ -201,12 +201,6 @@ class Spec(CheckedModel):
             "!has(self.model) || has(self.data)",
         ),
         Rule(
-            "load",
-            "is for the built-in trainer, and needs spec.model",
-            lambda spec: spec.load is None or spec.model is not None,
-            "!has(self.load) || has(self.model)",
-        ),
-        Rule(
             "hardware",
             "is for the built-in trainer, and needs spec.model",
             lambda spec: spec.hardware is None or spec.model is not None,

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from nasop.protocol import StoreAddress
+from nasop.protocol import Start, StoreAddress
 
 VARIABLE = "NASOP_HELPER"
 # In the container's log, this sets lines that were read apart from its own messages.
@@ -21,6 +21,7 @@ class SidecarConfig:
     worker: int
     checkpoint_dir: str | None = None
     inherits: str | None = None  # a parent's checkpoint, for when it has none of its own
+    start: Start | None = None  # or else another trial's, from which it takes no steps
     parent: int | None = None  # only in a Job from before an upgrade, where that is a bare name
     program_dir: str | None = None  # the program's own path to that folder, if it is another
     sdk: bool = False

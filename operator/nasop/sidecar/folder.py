@@ -1,6 +1,7 @@
 """What a checkpoint folder holds."""
 
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,6 +24,15 @@ Survey = dict[str, Mark]  # by path within the folder
 def survey(folder: Path) -> Survey:
     """Less what is named as temporary. Raises OSError, unless an entry merely vanishes."""
     return dict(_entries(str(folder), ""))
+
+
+def clear(folder: Path) -> None:
+    """It stays itself, as it may be a volume."""
+    for path in folder.iterdir():
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def is_log(path: str) -> bool:

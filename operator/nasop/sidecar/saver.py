@@ -13,7 +13,8 @@ from pathlib import Path
 
 from nasop.sidecar.config import SDK_CHECKPOINT, SDK_FOLDER, SidecarConfig
 from nasop.sidecar.cycle import SaveCycle
-from nasop.sidecar.folder import Mark, Survey, last_written, survey, without_logs
+from nasop.sidecar.folder import Mark, Survey, clear, last_written, survey, without_logs
+from nasop.sidecar.start import fetch_start
 from nasop.sidecar.watch import Watch, is_cut_short
 from nasop.store import Store, StoreError, layout
 from nasop.store.checkpoints import (
@@ -63,7 +64,7 @@ class Saver:
         self.warnings: list[str] = []
 
     def restore(self) -> bool:
-        """Whether the program will find anything. A folder that is still there may be ahead."""
+        """Whether the program will find its own work. A folder that is still there may be ahead."""
         config, found = self._config, dict(newest_manifests(self._run, self._config.trial))
         own = [checkpoint for checkpoint, manifest in found.items() if not manifest.doubtful]
         for checkpoint, manifest in list(found.items())[:1]:
@@ -71,10 +72,14 @@ class Saver:
                 self._run.put(manifest_key(checkpoint), Manifest(doubtful=True).to_bytes())
         noted = self._note.read_text() if self._note.exists() else None
         noted = noted and layout.full_name(config.trial, noted)
+        is_new = False
         if not (survey(self._folder) and noted == next(iter(own), None)):
             inherited = config.inherits and layout.full_name(config.parent or 0, config.inherits)
             self._note.write_text(_UNSOUND)
-            self._fetch(own, inherited)
+            is_new = not self._fetch(own, inherited)
+            if is_new and config.start:
+                fetch_start(config.store, config.start, self._folder)
+                self._note_fetched()
             if own:
                 self._note.write_text(own[0])
             else:
@@ -85,7 +90,7 @@ class Saver:
         self._serial, present = _serial_of(newest.entries), survey(self._folder)
         self._watch.cycle = SaveCycle(present, newest.together)
         self._note_cycle()
-        return bool(present)
+        return bool(present) and not is_new
 
     @property
     def interval(self) -> float:
@@ -194,30 +199,28 @@ class Saver:
         is_unknown = watch.cycle.is_first and not (self._config.sdk or self._stop_asked)
         return is_fresh and is_unknown and without_logs(found) != without_logs(self._saved)
 
-    def _fetch(self, own: list[str], inherited: str | None) -> None:
-        """The first that is whole."""
+    def _fetch(self, own: list[str], inherited: str | None) -> bool:
+        """The first that is whole, if any is."""
         for checkpoint in filter(None, [*own, inherited]):
-            self._clear()
+            clear(self._folder)
             try:
                 manifest = fetch_checkpoint(self._run, checkpoint, self._folder)
             except DamagedCheckpoint as error:
                 self.warnings.append(f"A damaged checkpoint was passed over: {error}.")
                 continue
-            if os.geteuid() == 0:  # then the program may be any user
-                for path in (self._folder / p for p, e in manifest.entries.items() if not e.link):
-                    path.chmod(path.stat().st_mode | 0o666)
             if checkpoint in own[:1]:  # only the newest is sure to be kept
                 self._writer.follow(checkpoint, manifest)
-            self._saved = survey(self._folder)
-            return
-        self._clear()
+            self._note_fetched()
+            return True
+        clear(self._folder)
+        return False
 
-    def _clear(self) -> None:
-        for path in self._folder.iterdir():
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+    def _note_fetched(self) -> None:
+        if os.geteuid() == 0:  # then the program may be any user
+            for path, mark in survey(self._folder).items():
+                if not stat.S_ISLNK(mark.mode):
+                    (self._folder / path).chmod((self._folder / path).stat().st_mode | 0o666)
+        self._saved = survey(self._folder)
 
     def _upload_all(
         self, found: Survey, on_copied: Callable[[], None] | None, doubtful: bool = False

@@ -36,6 +36,10 @@ class Attempts:
     def noted(self, name):
         return json.loads((self.working_folder / name).read_text())
 
+    def hand_on(self):
+        """Its checkpoint becomes that of a warm start."""
+        self.checkpoint.rename(self._checkpoints / "step-0-1+")
+
     def forget(self):
         shutil.rmtree(self._checkpoints)
 

@@ -73,3 +73,9 @@ def test_a_child_goes_on_along_the_schedule_with_its_own_values(trial):
     trial.run(lr=0.024, arguments={"weight_decay": 0.1})
     assert trial.noted("rates") == pytest.approx([0.002 * left for left in range(8, 0, -1)])
     assert trial.noted("weight_decay") == 0.1
+
+
+def test_a_warm_start_takes_the_weights_and_trains_every_epoch(trial):
+    first = trial.run()
+    trial.hand_on()
+    assert trial.run(lr=0.0) == pytest.approx(dict.fromkeys([1, 2, 3], first[3]))

@@ -77,3 +77,9 @@ def test_a_child_goes_on_along_the_schedule_with_its_own_rate(trial):
     trial.run(143, stop_in=4, lr=0.02)
     trial.run(lr=0.04)
     assert trial.noted("rates") == pytest.approx([0.02] * 4 + [0.01] * 4)
+
+
+def test_a_warm_start_takes_the_weights_and_trains_every_epoch(trial):
+    first = trial.run()
+    trial.hand_on()
+    assert trial.run(lr=0.0) == pytest.approx(dict.fromkeys([1, 2, 3], first[3]))

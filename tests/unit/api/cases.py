@@ -129,7 +129,6 @@ REFUSED = [
     ({"storage.url": "s3:/bucket"}, "storage.url", "s3://bucket/prefix"),
     ({"storage.endpoint": "http://me:pw@host"}, "storage.endpoint", "without credentials"),
     ({"storage.secretName": "My_Secret"}, "storage.secretName", "lower-case"),
-    ({"load.name": "old"}, "load", "needs spec.model"),
     (BUILT_IN | {"load": {"name": "old", "parts": ["wieghts"]}}, "load.parts[0]", '"weights"?'),
     ({"hardware.target": "torch"}, "hardware", "needs spec.model"),
     ({"retrain.top": 0}, "retrain.top", "at least 1"),

@@ -13,7 +13,7 @@ from nasop.engine.runtime.spec_warnings import spec_warnings
 from nasop.engine.runtime.tags import trial_tag
 from nasop.engine.runtime.timeline import Timeline
 from nasop.network import Graph
-from nasop.protocol import StoreAddress
+from nasop.protocol import Start, StoreAddress
 from nasop.space import Candidate, Space
 from nasop.store.manifests import Manifest
 
@@ -24,6 +24,7 @@ class TrialValues(Protocol):
     decisions: dict[str, Any]
     parameters: dict[str, Any]
     inherits: str | None
+    start: Start | None
     value_format: int
 
 
@@ -35,7 +36,7 @@ class Runtime(ABC):
     speaks_protocol: ClassVar[bool]
     # It saves when it is told to, so that a pause loses nothing.
     saves_on_demand: ClassVar[bool] = False
-    # Its checkpoints hold a network that nasop can load, and hand on to another.
+    # Its checkpoints hold a network that nasop can load.
     saves_weights: ClassVar[bool] = False
     # It trains on `spec.data`, whose shape has to be known before a config can be sized.
     needs_data: ClassVar[bool] = False
@@ -49,6 +50,10 @@ class Runtime(ABC):
     @abstractmethod
     def keeps_checkpoints(self) -> bool:
         """Without them, a trial cannot be paused."""
+
+    def can_start_from(self, other: "Runtime") -> bool:
+        """Whether the other's checkpoints are of any use to it."""
+        return self.keeps_checkpoints and (other.saves_weights or not self.saves_weights)
 
     # Validation.
 

@@ -83,6 +83,7 @@ class ProgramRuntime(Runtime):
             worker=worker,
             checkpoint_dir=backend.checkpoint_dir(trial.number) if self.keeps_checkpoints else None,
             inherits=trial.inherits,
+            start=trial.start,
             sdk=settings.sdk,
             answers=self.awaits_answers,
             patience=seconds(settings.grace_period) if self.keeps_checkpoints else 0.0,

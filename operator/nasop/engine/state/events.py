@@ -122,6 +122,7 @@ class CheckpointFound:
 
     type: Literal["CheckpointFound"] = "CheckpointFound"
     start: Start
+    warning: str = ""  # if it may not be the scored step's
 
 
 @dataclass(frozen=True, kw_only=True)

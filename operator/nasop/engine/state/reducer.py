@@ -54,6 +54,7 @@ def apply_event(state: State | None, event: e.Event) -> State:
             state.warm_start = event
         case e.CheckpointFound():
             state.loaded = event.start
+            state.warnings |= {"load": event.warning} if event.warning else {}
         case e.StageEntered():
             run_reducer.enter_stage(state, event.stage)
         case e.TrialCreated():

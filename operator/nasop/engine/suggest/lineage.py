@@ -5,7 +5,9 @@ from pathlib import Path
 from nasop.api.errors import SpecError
 from nasop.api.one_shot import Controlled, one_shot_settings
 from nasop.api.spec import Spec
+from nasop.engine.runtime import runtime_of
 from nasop.engine.state import NotFound, State, TrialState, best_result, find_state, result_of
+from nasop.engine.state import events as e
 from nasop.engine.validation import SEARCH, SUPERNET
 from nasop.protocol import Start
 from nasop.search.policy import CONTROLLER_FILE, Policy, read_policy
@@ -34,7 +36,7 @@ def ancestry(state: State, parent: Parent | None) -> tuple[list[int], Start | No
         assert state.warm_start
         weights = state.warm_start.trials[-1 - parent.number].weights
     elif parent and (result := result_of(state, state.stages[SEARCH].configs[parent.number])):
-        parents, folder = [result.trial.number], result.trial.checkpoint
+        parents, folder = [result.trial.number], result.trial.kept
         weights = Start(checkpoint=folder, is_optional=True) if folder else None
     inherited = weights if parent and parent.passes_on_weights else None
     return parents, supernet_of(state) or inherited or state.loaded
@@ -52,7 +54,7 @@ def fork_point(state: State, parent: TrialState) -> str | None:
     return newest.folder if all(step < end for end in ends) else None
 
 
-def find_loaded(spec: Spec, root: Store, folder: str) -> Start:
+def find_loaded(spec: Spec, root: Store, folder: str) -> e.CheckpointFound:
     """What `spec.load` names. `folder` is this run's. Raises StoreError or SpecError."""
     load, namespace = spec.load, folder.split("/")[0]
     assert load
@@ -67,16 +69,20 @@ def find_loaded(spec: Spec, root: Store, folder: str) -> Start:
     if load.trial is None and is_one_shot:
         if not (found := supernet_of(state)):
             raise SpecError("spec.load", f"{load.name} has no supernet with a checkpoint")
-        return Start(checkpoint=found.checkpoint, run=found.run or run, parts=parts)
+        start = Start(checkpoint=found.checkpoint, run=found.run or run, parts=parts)
+        return e.CheckpointFound(start=start)
     if load.trial is None:
         trial = best.trial if (best := best_result(state)) else None
     else:
         trial = state.trials[load.trial] if load.trial < len(state.trials) else None
     which = "best trial" if load.trial is None else f"trial {load.trial}"
-    if not (trial and trial.checkpoints and state.runtime.saves_weights):
+    if not (trial and trial.checkpoints and runtime_of(spec).can_start_from(state.runtime)):
         raise SpecError("spec.load", f"{load.name} has no {which} with a checkpoint")
     scored = None if "trainer" in parts else trial.checkpoint
-    return Start(checkpoint=scored or trial.checkpoints[-1].folder, run=run, parts=parts)
+    start = Start(checkpoint=scored or trial.checkpoints[-1].folder, run=run, parts=parts)
+    note = None if "trainer" in parts else trial.checkpoint_note
+    warning = f"spec.load names trial {trial.number} of {load.name}. {note}" if note else ""
+    return e.CheckpointFound(start=start, warning=warning)
 
 
 def find_controller(spec: Spec, supernet: Start | None, root: Store, folder: str) -> Policy | None:

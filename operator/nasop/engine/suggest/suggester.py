@@ -54,9 +54,7 @@ class Suggester:
         elif spec.hardware and spec.hardware.profile_only:
             return
         elif spec.load and not state.loaded:
-            await self._look_up(
-                "LoadFailed", lambda: e.CheckpointFound(start=find_loaded(spec, *where))
-            )
+            await self._look_up("LoadFailed", lambda: find_loaded(spec, *where))
         elif state.stage == SUPERNET:
             if not state.trials:
                 await self._look_up("ProfileFailed", self._supernet_trial)

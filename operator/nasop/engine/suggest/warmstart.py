@@ -8,6 +8,7 @@ from typing import Any
 from nasop.api.errors import SpecError
 from nasop.api.origins import Member
 from nasop.api.spec import Spec
+from nasop.engine.runtime import runtime_of
 from nasop.engine.state import NotFound, State, TrialState, find_state, losses
 from nasop.engine.state import events as e
 from nasop.engine.suggest.observations import config_result
@@ -82,7 +83,7 @@ def _fit(
         return f"its {error.path.removeprefix('spec.')} does not fit this space"
     kept = {name: value for name, value in found.metrics.items() if name in spec.steering_metrics}
     kind = "pruned" if found.state == "unfinished" else found.state
-    folder = trial.checkpoint if state.runtime.saves_weights else None
+    folder = trial.kept if runtime_of(spec).can_start_from(state.runtime) else None
     weights = Start(checkpoint=folder, run=run, is_optional=True) if folder else None
     return replace(found, decisions=decisions, metrics=kept, state=kind, weights=weights)
 

@@ -17,8 +17,9 @@ def check_workflow(spec: Spec, space: Space) -> None:
     elif spec.load and "controller" in (spec.load.parts or []):
         raise SpecError("spec.load.parts", "only a one-shot search has a controller")
     inherits = spec.search.algorithm == "evolution" and spec.search.settings.get("inherit")
-    if inherits and not runtime_of(spec).saves_weights:
-        raise SpecError("spec.search.settings.inherit", "needs the built-in trainer's checkpoints")
+    if (inherits or spec.load) and not runtime_of(spec).keeps_checkpoints:
+        field = "spec.load" if spec.load else "spec.search.settings.inherit"
+        raise SpecError(field, "needs a program that loads what is in ${trial.checkpointDir}")
     _check_members(spec, space)
     if spec.retrain:
         _check_retrain(spec, space)

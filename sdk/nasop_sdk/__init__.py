@@ -29,6 +29,7 @@ _CHECKPOINT = re.compile(r"step-([0-9]+)-([0-9]+)\+?")  # with a plus, it is pas
 # A report waits so long for its answer. Quick steps wait less: a tenth of the time, after a start.
 _PATIENCE, _FIRST_WAITS, _WAITING_SHARE = 5.0, 10.0, 0.1
 _current: Trial | None = None  # the script's own, which the libraries' callbacks share
+_is_function = False  # whether the trial is a function, and not a script
 
 
 class Trial:
@@ -53,6 +54,7 @@ class Trial:
         self._stop = _Stop()
         self._sidecar = _Sidecar(self._folder if self._is_first_rank else None)
         self._answer = "continue"
+        self._last_report: dict[str, Any] = {}
         global _current
         _current = self
         if self._is_supervised and self._is_first_rank and not self._folder:
@@ -65,26 +67,21 @@ class Trial:
         """Ends a step. `save` writes the state after that step into the folder that it is given."""
         if not isinstance(metrics, Mapping):
             raise TypeError(f"metrics must be a dict, not {type(metrics).__name__}")
-        plain = {"step": self.step + 1, **_plain(metrics, "")}
-        step = plain["step"]
-        if type(step) is not int or step <= self.step:
-            raise ValueError(f'"step" must be a whole number above {self.step}, not {step!r}')
-        line = json.dumps(plain)
-        if len(line) > _MAX_LINE_BYTES:
-            raise ValueError(f"a report may have {_MAX_LINE_BYTES:,} bytes, not {len(line):,}")
+        plain = self._numbered(metrics)
+        step, line = plain["step"], _line(plain)
         if self._answer != "continue":
             self._stop.ask()
         loss = self._sidecar.loss_in(plain)
         # A crash between the line and the checkpoint repeats a step. The reverse would skip one.
         with self._stop.deferred(), self._saving(save, step) as draft:
             self._print(line)
-            self.step = step
+            self.step, self._last_report = step, plain
             if loss is not None:
                 self._sidecar.keep_if_best(draft, loss)
         if loss is not None:
-            self._answer = self._sidecar.answer_to(step)
+            self._answer = self._await_answer(step)
         # Otherwise the script may be about to save by itself, or to finish in its own way.
-        if self._answer == "stop" and save:
+        if self._answer == "stop" and (save or _is_function):
             self._stop.ask()
 
     def save(self, save: Callable[[Path], object]) -> None:
@@ -96,6 +93,16 @@ class Trial:
         """It runs once, on a stop, a pause or an eviction. The script then exits with 143."""
         self._stop.callbacks.append(callback)
         return callback
+
+    def _numbered(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
+        plain = {"step": self.step + 1, **_plain(metrics, "")}
+        step = plain["step"]
+        if type(step) is not int or step <= self.step:
+            raise ValueError(f'"step" must be a whole number above {self.step}, not {step!r}')
+        return plain
+
+    def _await_answer(self, step: int) -> str:
+        return self._sidecar.answer_to(step)
 
     def _checkpoints(self) -> Iterator[tuple[int, int, Path]]:
         for path in list(self._folder.glob("step-*")) if self._folder else []:
@@ -288,6 +295,21 @@ class _Stop:
                     traceback.print_exc()
             self._is_over = True
         raise SystemExit(_STOPPED)
+
+
+def _forget_trial() -> None:
+    """Before another trial in the same process."""
+    global _current
+    _current = None
+    if training := sys.modules.get("nasop_sdk._training"):
+        training.Training._has_reported = False
+
+
+def _line(report: Mapping[str, Any]) -> str:
+    line = json.dumps(report)
+    if len(line) > _MAX_LINE_BYTES:
+        raise ValueError(f"a report may have {_MAX_LINE_BYTES:,} bytes, not {len(line):,}")
+    return line
 
 
 def _remove(checkpoints: list[Path]) -> None:

@@ -20,8 +20,9 @@ def announce() -> bool:
     """Whether the script runs under nasop, which is then told that a callback reports."""
     if "NASOP_PARAMS" not in os.environ:
         return False
-    sys.stdout.flush()
-    os.write(1, f"\n{ANNOUNCEMENT}\n".encode())
+    if not nasop_sdk._is_function:  # of which nasop reads nothing but reports
+        sys.stdout.flush()
+        os.write(1, f"\n{ANNOUNCEMENT}\n".encode())
     return True
 
 

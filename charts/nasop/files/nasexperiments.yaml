@@ -1877,7 +1877,9 @@ spec:
           message: name may have at most 63 characters, as it becomes a label
           fieldPath: .metadata
         - rule: has(self.spec.model) || size(self.spec.trial.command) > 0 || has(self.spec.trial.image)
-          message: needs a command or an image, unless spec.model selects the built-in trainer
+            || has(self.spec.trial.function)
+          message: needs a command or an image, or a function, unless spec.model selects the built-in
+            trainer
           fieldPath: .spec.trial
         - rule: self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('') == 'Failed' ||
             self.spec.objectives.map(x, x.metric) == oldSelf.spec.objectives.map(x, x.metric) && self.spec.objectives.map(x,

@@ -63,10 +63,15 @@ class Experiment(CheckedModel):
         # Not a rule of Spec: a search that is driven from Python runs no trials.
         Rule(
             "spec.trial",
-            "needs a command or an image, unless spec.model selects the built-in trainer",
-            lambda e: e.spec.model is not None or e.spec.trial.command or e.spec.trial.image,
+            "needs a command or an image, or a function, unless spec.model selects the built-in trainer",
+            lambda e: (
+                e.spec.model is not None
+                or e.spec.trial.command
+                or e.spec.trial.image
+                or e.spec.trial.function
+            ),
             "has(self.spec.model) || size(self.spec.trial.command) > 0"
-            " || has(self.spec.trial.image)",
+            " || has(self.spec.trial.image) || has(self.spec.trial.function)",
         ),
     )
 

@@ -97,7 +97,7 @@ class Search:
             raise ValueError(f"trial {number} has been told its result already")
         values = {} if metrics is None else self._read(metrics, own.size)
         if any(values.get(objective.metric) is None for objective in self._spec.objectives):
-            ending = fail(own, Cause.DIVERGED if values else Cause.CRASHED, "", now)
+            ending = fail(self._spec, own, Cause.DIVERGED if values else Cause.CRASHED, "", now)
         else:
             self._record(e.StepReported(at=now, trial=number, sequence=1, step=1, metrics=values))
             ending = e.TrialEnded(at=now, trial=number, outcome="Succeeded")

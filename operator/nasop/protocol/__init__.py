@@ -5,6 +5,7 @@ A worker posts JSON to the URL in `NASOP_URL`, with `NASOP_TOKEN` as its bearer 
     POST {url}/claim    Claim      -> Assignment, or 410 when there is nothing for it to do
     POST {url}/report   Report     -> ReportResponse
     POST {url}/finding  TaskResult -> ReportResponse
+    POST {url}/output   Output     -> OutputResponse
 
 All are idempotent, and a 200 means that the news is in the journal. 400 and 413 mean that the
 message will never be accepted. After any other answer, or none, the worker tries again later.
@@ -18,8 +19,10 @@ from nasop.protocol.messages import (
     Claim,
     Ending,
     Metrics,
+    Program,
     Report,
     ReportResponse,
+    SidecarConfig,
     Start,
     StoreAddress,
     Task,
@@ -27,6 +30,7 @@ from nasop.protocol.messages import (
     Timing,
     Update,
 )
+from nasop.protocol.output import Chunk, Exit, Output, OutputResponse
 
 URL_VARIABLE = "NASOP_URL"
 TOKEN_VARIABLE = "NASOP_TOKEN"
@@ -58,12 +62,18 @@ __all__ = [
     "URL_VARIABLE",
     "Assignment",
     "Cause",
+    "Chunk",
     "Claim",
     "Ending",
+    "Exit",
     "Histogram",
     "Metrics",
+    "Output",
+    "OutputResponse",
+    "Program",
     "Report",
     "ReportResponse",
+    "SidecarConfig",
     "Start",
     "StoreAddress",
     "Task",

@@ -56,6 +56,43 @@ class Start:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SidecarConfig:
+    """What is to be done beside one attempt of a program."""
+
+    store: StoreAddress
+    trial: int
+    worker: int
+    writer: int | None = None  # in its checkpoints' names, if that is not the worker
+    checkpoint_dir: str | None = None
+    inherits: str | None = None  # a parent's checkpoint, for when it has none of its own
+    start: Start | None = None  # or else another trial's, from which it takes no steps
+    parent: int | None = None  # only in a Job from before an upgrade, where that is a bare name
+    program_dir: str | None = None  # the program's own path to that folder, if it is another
+    sdk: bool = False
+    answers: bool = False  # the SDK waits for them
+    patience: float = 0.0  # the seconds for which a stop may wait for a save
+    metrics_file: str | None = None
+    events_dir: str | None = None
+    metric_names: list[str] = field(default_factory=list)  # that the spec uses
+
+    @property
+    def reads_metrics(self) -> bool:
+        return bool(self.metrics_file or self.events_dir)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    """What a launcher runs for a task."""
+
+    command: list[str]  # empty for a function
+    env: dict[str, str]
+    output_dir: str
+    grace: float  # the seconds between SIGTERM and SIGKILL
+    gpu: int | None = None  # in a pack: which of the worker's is its own
+    sidecar: SidecarConfig
+
+
+@dataclass(frozen=True, kw_only=True)
 class Task:
     """One attempt at one trial."""
 
@@ -69,6 +106,7 @@ class Task:
     # Which of its config's repeats it is. That, and not the seed, decides the order of the data.
     repeat: int = 0
     start: Start | None = None  # for when it has no checkpoint to resume from
+    program: Program | None = None  # in place of the built-in trainer
 
 
 @dataclass(frozen=True, kw_only=True)

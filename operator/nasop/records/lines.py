@@ -36,3 +36,22 @@ class LineSplitter:
     def _extend(self, piece: bytes) -> None:
         # One byte too many is enough to know that the line is overlong.
         self._line += piece[: MAX_LINE_BYTES + 1 - len(self._line)]
+
+
+class WholeLines:
+    """Cuts a stream into pieces that each give a new LineSplitter the lines that they end."""
+
+    def __init__(self) -> None:
+        self._rest = b""  # from the last line break on
+
+    def feed(self, chunk: bytes) -> bytes:
+        end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
+        if end < 0:
+            self._rest = (self._rest + chunk)[: MAX_LINE_BYTES + 2]
+            return b""
+        whole, self._rest = self._rest + chunk[: end + 1], chunk[end:]
+        return whole
+
+    def finish(self) -> bytes:
+        """The line that the stream ended in, if any."""
+        return self.feed(b"\n") if self._rest.strip(b"\r\n") else b""

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from nasop.protocol import decode
-from nasop.sidecar.config import SDK_FOLDER, SidecarConfig
+from nasop.protocol import SidecarConfig, decode
+from nasop.protocol.output import Action
+from nasop.sidecar.config import SDK_FOLDER
 from nasop.store import Store, StoreError, layout
 
 
@@ -14,7 +14,7 @@ from nasop.store import Store, StoreError, layout
 class Answer:
     worker: int
     step: int  # the latest that the engine has judged
-    action: Literal["continue", "stop", "finish"]
+    action: Action
 
 
 class Messenger:
@@ -32,6 +32,11 @@ class Messenger:
             answer = decode(Answer, self._run.get(layout.answer_key(self._config.trial)) or b"")
             is_final = answer.action != "continue"
             if answer.worker == self._config.worker and (is_final or answer.step >= step):
-                (draft := self._folder / "draft.tmp").write_text(f"{step} {answer.action}")
-                draft.replace(self._folder / "answer.tmp")
+                leave_answer(self._folder, step, answer.action)
                 self._answered = step
+
+
+def leave_answer(sdk_folder: Path, step: int, action: Action) -> None:
+    """It holds for that step and all before it. Raises OSError."""
+    (draft := sdk_folder / "draft.tmp").write_text(f"{step} {action}")
+    draft.replace(sdk_folder / "answer.tmp")

@@ -1,6 +1,5 @@
 """The sidecar as a container. Kubernetes sends it SIGTERM once the program has ended."""
 
-import ctypes
 import os
 import socket
 import sys
@@ -11,19 +10,17 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from nasop.protocol import decode
-from nasop.sidecar.config import LINE_MARK, RESTORED, STOP_PORT, VARIABLE, SidecarConfig
+from nasop.protocol import SidecarConfig, decode
+from nasop.sidecar.config import LINE_MARK, RESTORED, STOP_PORT, VARIABLE
+from nasop.sidecar.kernel import hide_process
 from nasop.sidecar.loop import Sidecar
 from nasop.sidecar.watch import other_processes
 from nasop.store import Store, StoreError, open_store
 
-_PR_SET_DUMPABLE = 4
-
 
 def attend(has_ended: Callable[[], bool], scratch: Path, prepared: Path) -> str:
     """Writes `prepared` once the program may start. Gives what went wrong, if anything did."""
-    # The program shares our user and our processes, and must not read the store's keys from /proc.
-    ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    hide_process()
     config = decode(SidecarConfig, os.environ[VARIABLE].encode())
     sidecar, at = Sidecar(config), config.store
 

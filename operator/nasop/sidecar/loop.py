@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from nasop.protocol import SidecarConfig
 from nasop.sidecar.answers import Messenger
-from nasop.sidecar.config import SidecarConfig
 from nasop.sidecar.saver import LOOK_EVERY, Saver
 from nasop.sidecar.tails import Tail, tail_of
 from nasop.store import Store, StoreError
@@ -49,15 +49,20 @@ class Sidecar:
         log: Callable[[str], None],
     ) -> str:
         """`emit` gets the lines of metrics files. Gives what went wrong, if anything did."""
-        follower = threading.Thread(target=self._follow, args=(wait_for_end, emit), daemon=True)
-        follower.start()
-        threading.Thread(target=self._pass_answers_on, args=(wait_for_end,), daemon=True).start()
+        follower = self._tail and in_thread(self._follow, wait_for_end, emit)
+        if self._messenger:
+            in_thread(self._pass_answers_on, wait_for_end)
         if saver := self._saver:
             _keep_saving(saver, wait_for_end, is_running, log)
             saver.may_stop.set()
             self._problems += self._finish(saver, log) + saver.warnings
-        follower.join()
+        if follower:
+            follower.join()
         return " ".join(self._problems)
+
+    @property
+    def uploads(self) -> int:
+        return self._saver.uploads if self._saver else 0
 
     def wait_for_save(self) -> None:
         """Before the program is sent a signal, which must not meet a save."""
@@ -110,6 +115,12 @@ class Sidecar:
                 tries += LAST_TRIES if self._is_abandoned else not _is_disk_full(error)
                 time.sleep(1)
         return [problem]
+
+
+def in_thread(call: Callable[..., object], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=call, args=args, daemon=True)
+    thread.start()
+    return thread
 
 
 def _keep_saving(

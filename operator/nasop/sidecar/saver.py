@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
-from nasop.sidecar.config import SDK_CHECKPOINT, SDK_FOLDER, SidecarConfig
+from nasop.protocol import SidecarConfig
+from nasop.sidecar.config import SDK_CHECKPOINT, SDK_FOLDER
 from nasop.sidecar.cycle import SaveCycle
 from nasop.sidecar.folder import Mark, Survey, clear, last_written, survey, without_logs
 from nasop.sidecar.start import fetch_start
@@ -61,6 +62,7 @@ class Saver:
         self._serial = 0  # of the SDK's newest checkpoint that is stored
         self._stop_asked: float | None = None
         self.may_stop = threading.Event()
+        self.uploads = 0
         self.warnings: list[str] = []
 
     def restore(self) -> bool:
@@ -267,6 +269,7 @@ class Saver:
             self._writer.save(checkpoint, manifest, files)
             self._note.write_text(checkpoint)
         self._digests, self._serial = known, _serial_of(found)
+        self.uploads += 1
         return True
 
     def _next_checkpoint(self) -> str:
@@ -277,7 +280,7 @@ class Saver:
         whole = {each for each in map(checkpoint_of, keys) if manifest_key(each) in keys}
         self._surplus = max(0, len(whole) - PLENTY)
         last = max((position_of(each)[1] for each in whole), default=0)
-        return layout.checkpoint_folder(trial, self._config.worker, last + 1)
+        return layout.checkpoint_folder(trial, self._config.writer or self._config.worker, last + 1)
 
     def _vital(self, found: Survey) -> Survey:
         """Less the files of which any beginning is whole."""

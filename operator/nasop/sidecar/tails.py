@@ -11,9 +11,9 @@ from itertools import dropwhile, groupby, islice
 from pathlib import Path
 from typing import Any
 
+from nasop.protocol import SidecarConfig
 from nasop.records.event_reader import Scalar, read_scalars
 from nasop.records.lines import MAX_LINE_BYTES, LineSplitter
-from nasop.sidecar.config import SidecarConfig
 
 # One look reads at most so much, which bounds the memory that a flood costs.
 CHUNK_BYTES, CHUNK_SCALARS = 1 << 18, 20_000

@@ -12,11 +12,12 @@ from nasop.protocol import (
     ReportResponse,
     StoreAddress,
     Update,
+    client,
     encode,
 )
 from nasop.store import layout, open_store
 from nasop.store.stopfile import write_stop_file
-from nasop_trial.worker import engine_client, reporter
+from nasop_trial.worker import reporter, retries
 from nasop_trial.worker.process import Process
 from tests.checkpoints import load_checkpoint
 from tests.local.trial.rig import CONTINUE, FOREVER, RUN, SILENCE, STOP, TOKEN, steps, task, until
@@ -48,7 +49,7 @@ def test_a_claim_is_repeated_until_it_is_answered_and_ignores_proxies(rig):
 
 def test_a_worker_gives_up_on_an_engine_that_stays_away(rig, monkeypatch):
     rig.on_claim = lambda claim: 503
-    monkeypatch.setattr(engine_client, "PATIENCE", 0.2)
+    monkeypatch.setattr(retries, "PATIENCE", 0.2)
     assert rig.run() == EXIT_INTERRUPTED
     assert "giving up" in rig.log
 
@@ -93,7 +94,7 @@ def test_a_crash_is_told_in_one_line(rig, tmp_path):
 def test_without_the_engine_it_trains_on_and_leaves_its_outcome_in_the_store(
     rig, answer, monkeypatch
 ):
-    monkeypatch.setattr(engine_client, "TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 0.5)
     rig.on_report = lambda report: answer
     assert rig.run(task(epochs=3)) == 0
     left = rig.undelivered
@@ -117,7 +118,7 @@ def test_steps_that_were_not_acknowledged_arrive_when_the_engine_is_back(rig):
 
 def test_a_long_backlog_is_sent_in_reports_that_the_engine_takes(rig):
     rig.on_report = lambda report: 413 if len(encode(report)) > MAX_REPORT_BYTES else CONTINUE
-    engine = engine_client.EngineClient(rig.url, TOKEN)
+    engine = client.EngineClient(rig.url, TOKEN)
     sender = reporter.Reporter(Process(), engine, rig.root, rig.store, task(), None)
     backlog = [Update(sequence=n, checkpoint="x" * 200) for n in range(1, 5000)]
     sender.start()

@@ -7,8 +7,8 @@ from nasop.backends.kubernetes.job import CHECKPOINT_DIR, Site, build_job
 from nasop.backends.kubernetes.sidecar import GATE, SIDECAR, reads_metrics, was_restored
 from nasop.engine.runtime import Running, WorkerRefused, WorkerRequest
 from nasop.engine.runtime.backend import Launch
-from nasop.protocol import StoreAddress, decode
-from nasop.sidecar.config import RESTORED, STOP_PORT, VARIABLE, SidecarConfig
+from nasop.protocol import SidecarConfig, StoreAddress, decode
+from nasop.sidecar.config import RESTORED, STOP_PORT, VARIABLE
 from tests.unit.backends import test_workload as seen
 
 SITE = Site(

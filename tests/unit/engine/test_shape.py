@@ -35,10 +35,11 @@ def test_shapes(fields, pack, pods, gpus_if_full, gpus_for_one):
 @pytest.mark.parametrize(
     ("make", "fields", "field", "cause"),
     [
-        (program, trial(0.5), "resources.gpu", "built-in trainer"),
-        (program, trial(pack=2), "pack", "built-in trainer"),
-        (program, trial(reuse=True), "reuse", "built-in trainer"),
-        (program, trial(workers=2), "workers", "one pod"),
+        (program, trial(reuse=True, workers=2), "reuse", "cannot share"),
+        (program, trial(reuse=True, command=[], image="mine"), "reuse", "entry point"),
+        (program, trial(pack=2, metrics={"file": "/logs/a"}), "metrics.file", "same for all"),
+        (program, trial(function="a:b"), "command", "together with a function"),
+        (builtin, trial(function="a:b"), "function", "spec.model"),
         (builtin, trial(0.5, workers=2), "resources.gpu", "cannot share"),
         (builtin, trial(reuse=True, workers=2), "reuse", "cannot share"),
         (builtin, trial(pack=2, **CITES), "pack", "trial.env"),

@@ -62,7 +62,7 @@ def test_a_change_to_the_state_or_the_reducer_comes_with_a_new_snapshot_layout()
     reduced = store._SNAPSHOT.dump_python(
         snapshot, mode="json", exclude={"state": {"spec", "manifest"}}
     )
-    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (10, "98530f667ef9", "a5b3ada32b02")
+    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (11, "80836e5518b7", "152249ee6eb2")
 
 
 @pytest.mark.parametrize("make", [builtin, program])

@@ -6,9 +6,8 @@ import sys
 
 import pytest
 
-from nasop.protocol import StoreAddress
+from nasop.protocol import SidecarConfig, StoreAddress
 from nasop.sidecar import loop
-from nasop.sidecar.config import SidecarConfig
 from nasop.store import FolderStore, StoreError
 from nasop.store.checkpoints import list_checkpoints
 

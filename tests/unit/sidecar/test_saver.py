@@ -12,9 +12,8 @@ import pytest
 
 from nasop.engine.runtime import Exited
 from nasop.engine.workers.uploads import find_uploads
-from nasop.protocol import StoreAddress
+from nasop.protocol import SidecarConfig, StoreAddress
 from nasop.sidecar import saver, watch
-from nasop.sidecar.config import SidecarConfig
 from nasop.store import FolderStore, StoreError
 from nasop.store.checkpoints import CheckpointWriter, prune_checkpoints
 

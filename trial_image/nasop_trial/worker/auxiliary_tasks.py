@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from nasop.protocol import EXIT_INTERRUPTED, Assignment, TaskResult
+from nasop.protocol.client import EngineClient, Unreachable
 from nasop.store import Store
 from nasop_trial.log import say
 from nasop_trial.worker.background import Background, SerialExecutor
 from nasop_trial.worker.endings import failure
-from nasop_trial.worker.engine_client import EngineClient, Unreachable, with_retries
 from nasop_trial.worker.process import Process
+from nasop_trial.worker.retries import with_retries
 
 # Each takes the assignment and the run's store, and yields its result, or one for each chunk.
 AUXILIARY_TASKS = {

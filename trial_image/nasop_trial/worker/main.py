@@ -17,19 +17,19 @@ from nasop.protocol import (
     Assignment,
     Claim,
 )
-from nasop.store import open_store
-from nasop_trial.log import say
-from nasop_trial.worker.auxiliary_tasks import AUXILIARY_TASKS, run_auxiliary_task
-from nasop_trial.worker.background import Background, SerialExecutor
-from nasop_trial.worker.engine_client import (
+from nasop.protocol.client import (
     EngineClient,
     NothingToDo,
     Refused,
     Unreachable,
-    with_retries,
 )
+from nasop.store import open_store
+from nasop_trial.log import say
+from nasop_trial.worker.auxiliary_tasks import AUXILIARY_TASKS, run_auxiliary_task
+from nasop_trial.worker.background import Background, SerialExecutor
 from nasop_trial.worker.isolation import IsolationChecks, tune_allocator
 from nasop_trial.worker.process import LOCAL_RANK_VARIABLE, Process
+from nasop_trial.worker.retries import with_retries
 from nasop_trial.worker.supervise import EXIT_FAILED, Supervisor
 
 # Seconds that a worker which has had work holds its GPUs without any.

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from nasop.protocol import Cause, Ending, Report, ReportResponse, Task, Update, encode
+from nasop.protocol.client import TIMEOUT_SECONDS, EngineClient, Refused, Unreachable
 from nasop.store import Store, StoreError, layout
 from nasop.store.stopfile import read_stop_file
 from nasop_trial.log import say
-from nasop_trial.worker.engine_client import TIMEOUT_SECONDS, EngineClient, Refused, Unreachable
 from nasop_trial.worker.process import Process
 
 HEARTBEAT_SECONDS = 3.0

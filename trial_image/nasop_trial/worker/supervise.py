@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from nasop.protocol import EXIT_INTERRUPTED, Assignment, Cause, Ending
+from nasop.protocol.client import EngineClient
 from nasop.store import Store, StoreError, layout
 from nasop_trial.errors import Invalid
 from nasop_trial.log import say
 from nasop_trial.worker.attempt import Attempt, Halted
 from nasop_trial.worker.background import Background, SerialExecutor
 from nasop_trial.worker.endings import ending_of
-from nasop_trial.worker.engine_client import EngineClient
 from nasop_trial.worker.process import Process
 from nasop_trial.worker.reporter import Reporter
 from nasop_trial.worker.transcript import Transcript

@@ -13,13 +13,12 @@ from nasop.backends.kubernetes.job import (
     CHECKPOINT_DIR,
     EXPERIMENT_LABEL,
     RUN_LABEL,
-    WORKER_DIR,
     WORKER_LABEL,
     Site,
     build_job,
 )
 from nasop.backends.kubernetes.pods import UNEXPLAINED, images_of, read_complaint
-from nasop.backends.kubernetes.sidecar import was_restored
+from nasop.backends.kubernetes.sidecar import WORKER_DIR, was_restored
 from nasop.backends.kubernetes.workload import Workload
 from nasop.engine.runtime import Backend, Exited, Running, WorkerRefused, WorkerRequest, WorkerView
 
@@ -179,6 +178,9 @@ class KubernetesBackend(Backend):
 
     def checkpoint_dir(self, trial: int) -> str:
         return CHECKPOINT_DIR
+
+    def own_checkpoint_dir(self, trial: int) -> str:
+        return f"{CHECKPOINT_DIR}/{trial}"
 
     def worker_dir(self, worker: int) -> str:
         return WORKER_DIR

@@ -1,14 +1,24 @@
 """The Job of a worker, built as plain data."""
 
 import hashlib
+import json
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from nasop.api.base import GROUP, KIND, VERSION
-from nasop.api.units import amount, seconds
-from nasop.backends.kubernetes.sidecar import with_sidecar, without_sidecar
+from nasop.api.trial import TrialSpec
+from nasop.api.units import amount
+from nasop.backends.kubernetes.sidecar import (
+    LAUNCHER_DIR,
+    SIDECAR,
+    WORKER_DIR,
+    with_sidecar,
+    without_sidecar,
+)
 from nasop.engine.runtime import FILES_DIR, OUTPUT_DIR, WorkerRequest
+from nasop.launcher import portable
 from nasop.protocol import (
     ADDRESS_VARIABLE,
     INSTANCE_VARIABLE,
@@ -17,11 +27,18 @@ from nasop.protocol import (
     URL_VARIABLE,
     worker_url,
 )
+from nasop.sidecar.config import (
+    CODE_DIR,
+    CODE_VARIABLE,
+    PACKAGES_DIR,
+    PYTHON_DIR,
+    REQUIREMENTS_VARIABLE,
+    SOCKET,
+)
 
 Object = dict[str, Any]
 
 CONTAINER = "trial"
-WORKER_DIR = "/nasop"
 CHECKPOINT_DIR = f"{WORKER_DIR}/checkpoint"
 EXPERIMENT_LABEL = f"{GROUP}/experiment"
 RUN_LABEL = f"{GROUP}/run-id"
@@ -92,7 +109,12 @@ def build_job(site: Site, request: WorkerRequest, token: str) -> Object:
     if request.launch.sidecar:  # beneath the templates, which may then change its containers
         pod, image = template["spec"], {"image": site.sidecar_image}
         image |= {"imagePullPolicy": site.sidecar_pull_policy} if site.sidecar_pull_policy else {}
-        added = with_sidecar(pod, _container(pod), request.launch.sidecar, image, _store_keys(site))
+        env = (
+            _worker_variables(site, request, token)
+            if request.launch.launcher
+            else _store_keys(site)
+        )
+        added = with_sidecar(pod, _container(pod), request.launch, image, env)
         template["spec"] = merge(added, pod)
     else:
         template["spec"] = without_sidecar(template["spec"])
@@ -121,8 +143,10 @@ def build_job(site: Site, request: WorkerRequest, token: str) -> Object:
 
 def token_in(pod_spec: Object) -> str | None:
     """The Job is where a token lives, so any operator knows it and the store never does."""
-    for container in pod_spec["containers"]:
-        for variable in container.get("env", []) if container["name"] == CONTAINER else []:
+    for container in pod_spec["containers"] + pod_spec.get("initContainers", []):
+        for variable in (
+            container.get("env", []) if container["name"] in (CONTAINER, SIDECAR) else []
+        ):
             if variable["name"] == TOKEN_VARIABLE:
                 return str(variable.get("value", ""))
     return None
@@ -153,10 +177,11 @@ def _defaults(site: Site, request: WorkerRequest) -> Object:
     scratch = {"nasop-shm": "/dev/shm", "nasop-output": f"{WORKER_DIR}/{OUTPUT_DIR}"}
     is_ours = bool(request.launch.module)
     scratch |= {"nasop-tmp": "/tmp"} if is_ours else {"nasop-checkpoint": CHECKPOINT_DIR}
+    scratch |= {"nasop-launcher": LAUNCHER_DIR} if request.launch.launcher else {}
     is_restricted = request.settings.restricted
     env = {"PYTHONUNBUFFERED": "1"}
     if (cpu := request.settings.resources.cpu) is not None:
-        threads = max(1, math.ceil(amount(cpu)) * request.pods // request.ranks)
+        threads = max(1, math.ceil(amount(cpu)) * request.pods // request.ranks // request.programs)
         env[THREADS_VARIABLE] = env["OMP_NUM_THREADS"] = str(threads)
     container: Object = {
         "name": CONTAINER,
@@ -206,11 +231,17 @@ def _essentials(site: Site, request: WorkerRequest, token: str) -> Object:
     if launch.module:
         container["command"] = ["python", "-m", launch.module]
         container["env"] = env + _worker_variables(site, request, token)
-    patience = launch.sidecar.patience if launch.sidecar else 0  # which Kubernetes counts in
+    if config := launch.launcher:
+        container["command"] = [
+            *portable.command(Path(LAUNCHER_DIR, PYTHON_DIR)),
+            f"{LAUNCHER_DIR}/{SOCKET}",
+        ]
+        container["args"] = [_literal(word) for word in config.arguments]
+        container["env"] = env + _launcher_variables(settings)
     spec: Object = {
         "containers": [{name: value for name, value in container.items() if value}],
         "restartPolicy": "Never",
-        "terminationGracePeriodSeconds": math.ceil(seconds(settings.grace_period) + patience),
+        "terminationGracePeriodSeconds": math.ceil(request.grace_period),
     }
     if request.time_limit is not None:
         spec["activeDeadlineSeconds"] = min(math.ceil(request.time_limit) + PULL_SECONDS, 2**31 - 1)
@@ -225,6 +256,14 @@ def _worker_variables(site: Site, request: WorkerRequest, token: str) -> list[Ob
         {"name": ADDRESS_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
     ]
     return variables + _store_keys(site)
+
+
+def _launcher_variables(settings: TrialSpec) -> list[Object]:
+    values = {CODE_VARIABLE: f"{LAUNCHER_DIR}/{CODE_DIR}"} if settings.code else {}
+    if settings.requirements:
+        wanted = {"target": f"{LAUNCHER_DIR}/{PACKAGES_DIR}", "requirements": settings.requirements}
+        values[REQUIREMENTS_VARIABLE] = _literal(json.dumps(wanted))
+    return [{"name": name, "value": value} for name, value in values.items()]
 
 
 def _store_keys(site: Site) -> list[Object]:

@@ -9,9 +9,8 @@ from typing import Any
 from nasop.backends.kubernetes.api import Api, ApiError, Object, path_of
 from nasop.backends.kubernetes.job import CONTAINER
 from nasop.backends.kubernetes.sidecar import SIDECAR, reads_metrics
-from nasop.engine.runtime import MAX_LOG_BYTES
 from nasop.records.lines import LineSplitter, Redrawn
-from nasop.sidecar.config import LINE_MARK
+from nasop.sidecar.config import LINE_MARK, MAX_LOG_BYTES
 
 _STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.(\d{9})(Z|[+-]\d\d:\d\d)(?: |$)")
 _OVERLAP = 5  # seconds read again after a break

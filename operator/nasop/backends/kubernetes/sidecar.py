@@ -4,28 +4,33 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from nasop.engine.runtime import WorkerRefused
-from nasop.protocol import decode, encode
-from nasop.sidecar.config import RESTORED, STOP_PORT, VARIABLE, SidecarConfig
+from nasop.engine.runtime import OUTPUT_DIR, Launch, WorkerRefused
+from nasop.protocol import SidecarConfig, decode, encode
+from nasop.sidecar.config import RESTORED, STOP_PORT, VARIABLE, WORKER_VARIABLE, seen_from
 
 Object = dict[str, Any]
 
+WORKER_DIR = "/nasop"
+LAUNCHER_DIR = f"{WORKER_DIR}/launcher"
 SIDECAR, GATE = "nasop-helper", "nasop-restore"
 _VIEW = "/watched"  # the program's folders are mounted below this, so that they hide none of ours
 _RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}}
 
 
 def with_sidecar(
-    pod: Object, trial: Object, config: SidecarConfig, image: Object, env: list[Object]
+    pod: Object, trial: Object, launch: Launch, image: Object, env: list[Object]
 ) -> Object:
     """What the pod's spec gains. `trial` is its container, and `image` a container's fields."""
+    config, worker = launch.sidecar, launch.launcher
+    assert config
     if config.checkpoint_dir:
         _refuse_lasting_volume(pod, trial, PurePosixPath(config.checkpoint_dir))
     metrics_dir = config.events_dir or (
         config.metrics_file and PurePosixPath(config.metrics_file).parent
     )
+    own = [LAUNCHER_DIR, f"{WORKER_DIR}/{OUTPUT_DIR}"] if worker else []
     volumes, added, shared = [{"name": SIDECAR, "emptyDir": {}}], [], {}
-    for folder in map(PurePosixPath, filter(None, [config.checkpoint_dir, metrics_dir])):
+    for folder in map(PurePosixPath, filter(None, [config.checkpoint_dir, metrics_dir, *own])):
         above = [
             mount for mount in trial["volumeMounts"] if folder.is_relative_to(mount["mountPath"])
         ]
@@ -34,14 +39,11 @@ def with_sidecar(
             above = added = [{"name": "nasop-metrics", "mountPath": str(folder)}]
         mount = max(above, key=lambda mount: len(mount["mountPath"]))
         shared[mount["mountPath"]] = mount | {"mountPath": _VIEW + mount["mountPath"]}
-    seen = replace(
-        config,
-        checkpoint_dir=config.checkpoint_dir and _VIEW + config.checkpoint_dir,
-        program_dir=config.checkpoint_dir,
-        metrics_file=config.metrics_file and _VIEW + config.metrics_file,
-        events_dir=config.events_dir and _VIEW + config.events_dir,
-    )
-    told = {"name": VARIABLE, "value": encode(seen).decode().replace("$", "$$")}
+    name, settings = VARIABLE, encode(seen_from(_VIEW, config))
+    if worker:
+        placed = replace(worker, folder=LAUNCHER_DIR, view=_VIEW, scratch="/tmp")
+        name, settings = WORKER_VARIABLE, encode(placed)
+    told = {"name": name, "value": settings.decode().replace("$", "$$")}
     # A mount's subPathExpr cites variables of the container that it is in.
     expressions = " ".join(mount.get("subPathExpr", "") for mount in shared.values())
     cited = [variable for variable in trial["env"] if f"$({variable['name']})" in expressions]
@@ -49,12 +51,13 @@ def with_sidecar(
     common = image | {"securityContext": _security(pod, trial), "resources": _RESOURCES}
     sidecar = {
         "name": SIDECAR,
-        "command": ["python", "-m", "nasop.sidecar", "attend"],
+        "command": ["python", "-m", "nasop.sidecar", "serve" if worker else "attend"],
         "restartPolicy": "Always",
-        "env": [told, *cited, *(env if config.checkpoint_dir else [])],
+        "env": [told, *cited, *(env if worker or config.checkpoint_dir else [])],
         "volumeMounts": [scratch, *shared.values()],
     }
-    waits = config.patience and "preStop" not in trial.get("lifecycle", {})
+    # A launcher holds SIGTERM back by itself.
+    waits = config.patience and not worker and "preStop" not in trial.get("lifecycle", {})
     hook = {"lifecycle": {"preStop": {"httpGet": {"port": STOP_PORT}}}} if waits else {}
     gate = {"name": GATE, "command": ["python", "-m", "nasop.sidecar", "wait"]}
     return {

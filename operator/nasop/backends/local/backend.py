@@ -39,7 +39,9 @@ from nasop.protocol import (
     THREADS_VARIABLE,
     TOKEN_VARIABLE,
     URL_VARIABLE,
+    encode,
 )
+from nasop.sidecar.config import WORKER_VARIABLE
 from nasop.store import Store, StoreError, layout
 
 STILL_ENDING = "The trials of the last `nasop run` are still ending."
@@ -49,9 +51,18 @@ class LocalBackend(Backend):
     is_local = True
 
     def __init__(
-        self, machine: Machine, worker_url: Callable[[int], str], home: Path, run: Store
+        self,
+        machine: Machine,
+        worker_url: Callable[[int], str],
+        home: Path,
+        run: Store,
+        *,
+        launcher: str | None = None,
     ) -> None:
-        """`home` is the run's folder on this machine, which the caller has locked."""
+        """`home` is the run's folder on this machine, which the caller has locked.
+
+        `launcher` is the socket of one that has the spec's function loaded already.
+        """
         super().__init__()
         self.programs = ProgramFolders(home)
         # With a worker's number: all that it prints, whether or not metrics are read from that.
@@ -60,6 +71,7 @@ class LocalBackend(Backend):
         self._worker_url = worker_url
         self._home = home
         self._store = run
+        self._launcher = launcher
         # So that what a killed runner has left there can be found.
         self._prefix = f"nasop-{hashlib.sha256(os.fsencode(home)).hexdigest()[:12]}-"
         self._workers: dict[int, Worker] = {}
@@ -198,6 +210,8 @@ class LocalBackend(Backend):
         try:
             _furnish(Path(self.worker_dir(request.worker)), request.launch.files)
             command, env = command_of(request.launch), self._environment(worker, request, share)
+            if request.launch.launcher:
+                command = [sys.executable, "-P", "-m", "nasop.sidecar", "serve-here"]
             worker.view = await worker.run(command, env, self.on_change)
         except StoreError as error:
             worker.view = never_ran("unstarted", f"Its checkpoint cannot be restored: {error}")
@@ -231,17 +245,23 @@ class LocalBackend(Backend):
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _environment(self, worker: Worker, request: WorkerRequest, share: Share) -> dict[str, str]:
-        env = {"PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": str(share.threads), **os.environ}
+        threads = max(1, share.threads // request.programs)
+        env = {"PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": str(threads), **os.environ}
         if share.gpus:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(share.gpus)
         # A variable that comes from a Secret keeps the value that it has here.
-        env |= {v["name"]: v.get("value", "") for v in request.launch.env if "valueFrom" not in v}
-        if request.launch.module:
+        env |= request.launch.values
+        if request.launch.claims:
             env[URL_VARIABLE] = self._worker_url(request.worker)
             env[TOKEN_VARIABLE] = worker.token
             env[INSTANCE_VARIABLE] = worker.instance
+        if request.launch.module:
             env[SCRATCH_VARIABLE] = self.worker_dir(request.worker)
             env[THREADS_VARIABLE] = str(share.threads)
+        if config := request.launch.launcher:
+            folder, scratch = self.worker_dir(request.worker), str(worker.folder.path)
+            config = replace(config, folder=folder, scratch=scratch, socket=self._launcher)
+            env[WORKER_VARIABLE] = encode(config).decode()
         return env
 
 

@@ -13,8 +13,7 @@ from filelock import lock_descriptor
 from nasop.backends.local import keeper
 from nasop.backends.local.spool import Spool
 from nasop.engine.runtime import Exited
-from nasop.protocol import decode, encode
-from nasop.sidecar.config import SidecarConfig
+from nasop.protocol import SidecarConfig, decode, encode
 from nasop.store import layout
 from nasop.store.files import write_file
 

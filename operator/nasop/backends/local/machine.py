@@ -59,15 +59,6 @@ class Machine:
         self._shares.remove(share)
 
 
-def oom_kills() -> int:
-    """How many processes the kernel has killed for memory, where it says so."""
-    with suppress(OSError):
-        for line in Path("/proc/vmstat").read_text().splitlines():
-            if line.startswith("oom_kill "):
-                return int(line.split()[1])
-    return 0
-
-
 def _core_quota() -> int | None:
     """A container sees all of its host's cores, whatever it may use of them."""
     with suppress(OSError, ValueError):

@@ -15,16 +15,16 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from nasop.api.units import seconds
 from nasop.backends.local import keeper
 from nasop.backends.local.folder import Record, WorkerFolder, try_lock
 from nasop.backends.local.lines import Lines, OutputLines, whole_lines
-from nasop.backends.local.machine import oom_kills
 from nasop.backends.local.programs import ProgramFolders
 from nasop.backends.local.spool import HEADER, Chunk
-from nasop.engine.runtime import MAX_LOG_BYTES, Exited, Running, WorkerRequest, WorkerView
+from nasop.engine.runtime import Exited, Running, WorkerRequest, WorkerView
 from nasop.engine.util import DaemonThreads
-from nasop.sidecar.config import SidecarConfig
+from nasop.protocol import SidecarConfig
+from nasop.sidecar.config import MAX_LOG_BYTES
+from nasop.sidecar.kernel import oom_kills
 from nasop.sidecar.loop import Sidecar
 from nasop.store import Store, StoreError
 
@@ -67,7 +67,7 @@ class Worker:
     ) -> Exited:
         """Raises StoreError, OSError or ValueError if it cannot start."""
         assert self.request
-        kills, config = oom_kills(), self.request.launch.sidecar
+        kills, config = oom_kills(), _sidecar_of(self.request)
         self.sidecar = sidecar = Sidecar(config) if config else None
         if (record := await self._start(command, env, sidecar)) is None:
             return never_ran("stopped")
@@ -154,7 +154,7 @@ class Worker:
     ) -> Record | None:
         """None if it was stopped first."""
         assert self.request
-        config, had_saved_work = self.request.launch.sidecar, False
+        config, had_saved_work = _sidecar_of(self.request), False
         with ExitStack() as stack:
             held = [self.folder.open_lock()]
             stack.callback(os.close, held[0])
@@ -169,7 +169,7 @@ class Worker:
             record = Record(
                 instance=self.instance,
                 started=time.time(),
-                is_program=not self.request.launch.module,
+                is_program=not self.request.launch.claims,
                 had_saved_work=had_saved_work,
                 sidecar=config,
             )
@@ -177,7 +177,8 @@ class Worker:
             if self.view.stopping:
                 self.folder.remove()
                 return None
-            self.record, grace = record, seconds(self.request.settings.grace_period)
+            self.record, grace = record, self.request.grace_period
+            grace -= config.patience if config else 0.0  # which passes before the keeper is told
             folders = str(self.folder.path), (config and config.checkpoint_dir) or ""
             self.process = await asyncio.create_subprocess_exec(
                 *[sys.executable, "-I", "-S", keeper.__file__, str(grace), *folders, *command],
@@ -287,6 +288,11 @@ class Worker:
     def _add_to_log(self, data: bytes) -> None:
         self.log += data
         del self.log[:-MAX_LOG_BYTES]
+
+
+def _sidecar_of(request: WorkerRequest) -> SidecarConfig | None:
+    """With a launcher, the worker's own process is the sidecar."""
+    return None if request.launch.launcher else request.launch.sidecar
 
 
 def never_ran(how: How, message: str = "") -> Exited:

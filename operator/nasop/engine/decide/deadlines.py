@@ -34,7 +34,7 @@ def stall_deadline(state: State, observed: ObservedState, work: Work) -> float:
     if not (limit and attempt and observed.is_live(work)):
         return math.inf
     is_over = state.is_done(work) or work.is_leaving_pack
-    return math.inf if is_over else observed.silent_since(attempt) + limit
+    return math.inf if is_over else observed.silent_since(work, attempt) + limit
 
 
 def watch_attempts(plan: ReconcilePlan, state: State, observed: ObservedState) -> None:
@@ -54,7 +54,7 @@ def watch_attempts(plan: ReconcilePlan, state: State, observed: ObservedState) -
             continue
         if plan.is_due(now + left) if trial.attempt else left <= 0:
             message = f"Ran for longer than trial.timeout, {state.spec.trial.timeout}."
-            plan.events.append(fail(trial, Cause.TIMED_OUT, message, now))
+            plan.events.append(fail(state.spec, trial, Cause.TIMED_OUT, message, now))
 
 
 def watch_run(plan: ReconcilePlan, state: State, observed: ObservedState) -> None:

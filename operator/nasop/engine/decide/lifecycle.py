@@ -2,7 +2,7 @@
 
 from nasop.api.units import seconds
 from nasop.engine.decide.plan import ReconcilePlan, Verb
-from nasop.engine.observe import ObservedState
+from nasop.engine.observe import ObservedState, end_of_saving
 from nasop.engine.runtime import Exited, Waiting
 from nasop.engine.state import State, TrialState, Work, Worker
 from nasop.engine.state import events as e
@@ -25,7 +25,7 @@ def next_steps(
     needed = any(work.number in wanted for work in works)
     if not attempting and all(map(state.is_done, works)):
         return ["collect"]
-    if worker.reuse and attempting and not (needed or observed.stopped_by):
+    if (worker.reuse or worker.has_launcher) and attempting and not (needed or observed.stopped_by):
         needed = all(_may_obey(plan, state, work) for work in works)
     if view is None:
         return ["start"] if needed and not worker.instances else ["collect"]
@@ -35,7 +35,8 @@ def next_steps(
         surplus = not needed or (worker.outdated and (view.is_partial or not attempting))
         return ["stop"] if surplus and not view.stopping else []
 
-    is_relayed = view.instance is not None and not state.runtime.speaks_protocol
+    claims = state.runtime.speaks_protocol or worker.has_launcher
+    is_relayed = view.instance is not None and not claims
     unread = is_relayed and view.instance not in observed.read
     if isinstance(view, Exited):
         return ["read"] if unread else ["collect"]
@@ -43,7 +44,7 @@ def next_steps(
         since = max(worker.assigned, view.started, observed.awake_since)
         needed = not plan.is_due(since + RECLAIM_PATIENCE)
     if is_relayed and not (needed or observed.stopped_by):
-        needed = any(_may_yet_save(plan, state, observed, work) for work in works)
+        needed = any(not plan.is_due(end_of_saving(state, observed, work)) for work in works)
     verbs: list[Verb] = ["read"] if unread else []
     return verbs if needed or view.stopping else [*verbs, "stop"]
 
@@ -53,14 +54,8 @@ def _may_obey(plan: ReconcilePlan, state: State, work: Work) -> bool:
     if work.attempt is None:
         return True
     is_told = state.is_done(work) or work.number in state.paused
-    return is_told and not plan.is_due(work.attempt.seen + RESPONSE_PATIENCE)
-
-
-def _may_yet_save(plan: ReconcilePlan, state: State, observed: ObservedState, work: Work) -> bool:
-    """After its last step, a program has `trial.gracePeriod` to end, unless it trains on."""
-    if not (isinstance(work, TrialState) and work.attempt and work.outcome == "Succeeded"):
-        return False
-    timeline = observed.timelines.get(work.attempt.instance)
-    if not state.runtime.keeps_checkpoints or (timeline and timeline.has_overrun):
-        return False
-    return not plan.is_due(work.ended + seconds(state.spec.trial.grace_period))
+    due = work.attempt.seen + RESPONSE_PATIENCE
+    if isinstance(work, TrialState) and not state.runtime.saves_on_demand:
+        # A program has the grace period to end by itself, then to save, and then to obey a signal.
+        due = max(due, work.ended) + 3 * seconds(state.spec.trial.grace_period)
+    return is_told and not plan.is_due(due)

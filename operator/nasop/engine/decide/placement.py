@@ -162,6 +162,7 @@ def _launch(
                 ranks=state.spec.trial.workers,
                 pods=pods,
                 reuse=state.runtime.reuses_workers(by_default=observed.is_local),
+                has_launcher=state.runtime.needs_launcher,
             )
         )
 

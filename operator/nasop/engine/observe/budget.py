@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from nasop.api.units import seconds
 from nasop.engine.observe.observed import ObservedState
 from nasop.engine.runtime import shape_of
-from nasop.engine.state import State, TrialState
+from nasop.engine.state import State, TrialState, Work
 from nasop.engine.validation import RETRAIN, SUPERNET
 
 
@@ -139,3 +139,13 @@ def _finished_seconds(state: State) -> float:
 
 def _least(*values: float | None) -> float | None:
     return min((value for value in values if value is not None), default=None)
+
+
+def end_of_saving(state: State, observed: ObservedState, work: Work) -> float:
+    """After its last step, a program has `trial.gracePeriod` to end, unless it trains on."""
+    if not (isinstance(work, TrialState) and work.attempt and work.outcome == "Succeeded"):
+        return -math.inf
+    timeline = observed.timelines.get(work.number)
+    if not state.runtime.keeps_checkpoints or (timeline and timeline.has_overrun):
+        return -math.inf
+    return work.ended + seconds(state.spec.trial.grace_period)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from nasop.engine.runtime import Exited, OutputSummary, Running, Timeline, Waiting, WorkerView
 from nasop.engine.state import Attempt, Work
+from nasop.engine.state.events import WorkId
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +18,9 @@ class ObservedState:
     # What follows lives in memory only. A restart resets these clocks, which only delays a timeout.
     awake_since: float = 0.0
     heard: Mapping[str, float] = field(default_factory=dict)  # by instance: its last progress
-    timelines: Mapping[str, Timeline] = field(default_factory=dict)  # of programs, by instance
+    # Of programs, by trial: the latest output of one that a launcher runs, and its steps' times.
+    printed: Mapping[WorkId, float] = field(default_factory=dict)
+    timelines: Mapping[int, Timeline] = field(default_factory=dict)
     read: Mapping[str, OutputSummary] = field(default_factory=dict)  # programs read to the end
     stuck_since: float | None = None  # trials wait and none runs
     broken_since: float | None = None  # the same, for a reason that needs mending
@@ -45,5 +48,6 @@ class ObservedState:
             return max(view.lost, attempt.seen)
         return self.now if self.is_live(work) else attempt.seen
 
-    def silent_since(self, attempt: Attempt) -> float:
-        return max(self.heard.get(attempt.instance, attempt.started), self.awake_since)
+    def silent_since(self, work: Work, attempt: Attempt) -> float:
+        heard = self.heard.get(attempt.instance, attempt.started)
+        return max(heard, self.printed.get(work.number, 0.0), self.awake_since)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from nasop.engine.observe.observed import ObservedState
 from nasop.engine.observe.waiting import standstill
 from nasop.engine.runtime import Backend, OutputSummary, Timeline
-from nasop.engine.state import Attempt, State
+from nasop.engine.state import State, TrialState
+from nasop.engine.state.events import WorkId
 from nasop.engine.util import Clock
 
 
@@ -25,7 +26,8 @@ class Observer:
         self._awake_since = clock()
         self._heard: dict[str, float] = {}
         self._progress: dict[str, int] = {}
-        self.timelines: dict[str, Timeline] = {}
+        self.printed: dict[WorkId, float] = {}
+        self.timelines: dict[int, Timeline] = {}
         self._read: dict[str, OutputSummary] = {}
         self._stuck_since: float | None = None
         self._broken_since: float | None = None
@@ -40,6 +42,7 @@ class Observer:
             awake_since=self._awake_since,
             heard=self._heard,
             read=self._read,
+            printed=self.printed,
             timelines=self.timelines,
             stuck_since=self._stuck_since,
             broken_since=self._broken_since,
@@ -72,12 +75,13 @@ class Observer:
             self._progress[instance] = progress
         self._heard[instance] = self.clock()
 
-    def note_step(self, attempt: Attempt, printed: float, step: int | None) -> None:
+    def note_step(self, trial: TrialState, printed: float, step: int | None) -> None:
         """A program's. It has no number if it came after its trial's end."""
-        if attempt.instance not in self.timelines:
-            started = None if attempt.sequence else attempt.started
-            self.timelines[attempt.instance] = Timeline(started)
-        self.timelines[attempt.instance].add(printed, step)
+        assert trial.attempt
+        if trial.number not in self.timelines:
+            started = None if trial.attempt.sequence else trial.attempt.started
+            self.timelines[trial.number] = Timeline(started)
+        self.timelines[trial.number].add(printed, step)
         if step is None:
             self._backend.on_change()
 
@@ -90,5 +94,10 @@ class Observer:
 
     def forget(self, instances: list[str]) -> None:
         for instance in instances:
-            for notes in self._heard, self._progress, self._read, self.timelines:
+            for notes in self._heard, self._progress, self._read:
                 notes.pop(instance, None)
+
+    def forget_attempt(self, trial: WorkId) -> None:
+        if trial is not None:
+            self.printed.pop(trial, None)
+            self.timelines.pop(trial, None)

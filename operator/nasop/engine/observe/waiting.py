@@ -65,7 +65,7 @@ def standstill(state: State, observed: ObservedState) -> list[Waiting]:
 def last_progress(state: State, observed: ObservedState) -> float:
     """When a trial last showed that it was getting anywhere."""
     heard = (
-        observed.heard.get(attempt.instance, attempt.seen)
+        observed.printed.get(trial.number) or observed.heard.get(attempt.instance, attempt.seen)
         for trial, attempt in state.open_attempts()
         if why_waiting(trial, observed) is None
     )

@@ -84,11 +84,16 @@ class Actions:
             return
         spec, trials = state.spec, [t for t in state.trials_of(worker) if not t.outcome]
         first = next(iter(trials), None)
-        launch = state.runtime.launch(number, first, context.backend, context.address)
+        if first and worker.has_launcher:
+            launch = state.runtime.launch_with_launcher(
+                number, first, context.backend, context.address
+            )
+        else:
+            launch = state.runtime.launch(number, first, context.backend, context.address)
         values = [*launch.command, *launch.args, *(v.get("value", "") for v in launch.env)]
         if any("\0" in value for value in values):
             message = "A drawn parameter holds a NUL character, which no program can take."
-            context.record(*(fail(t, Cause.INVALID, message, observed.now) for t in trials))
+            context.record(*(fail(spec, t, Cause.INVALID, message, observed.now) for t in trials))
             return
         own = first if len(trials) == 1 and not worker.reuse else None
         is_on_target = worker.aux_task and worker.aux_task.is_on_target
@@ -101,6 +106,7 @@ class Actions:
             pods=worker.pods,
             reuse=worker.reuse,
             launch=launch,
+            programs=shape_of(spec.trial).pack if worker.has_launcher else 1,
             parallel=shape_of(spec.trial).workers(spec.budget.parallel),
             time_limit=None if worker.aux_task else time_limit(state, observed, own, worker.gpus),
         )
@@ -130,4 +136,4 @@ class Actions:
             observed, limit = context.observer.observed(), stall_timeout(state) or 0
             if state is context.state and observed.now >= stall_deadline(state, observed, work):
                 message = f"Showed no progress for {format_duration(limit)} (trial.stallTimeout)."
-                context.record(fail(work, Cause.STALLED, message, observed.now))
+                context.record(fail(state.spec, work, Cause.STALLED, message, observed.now))

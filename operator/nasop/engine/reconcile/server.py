@@ -9,7 +9,7 @@ from aiohttp import web
 
 from nasop.engine.reconcile.run import Run
 from nasop.engine.state import Outdated
-from nasop.engine.workers import read_claim, read_report
+from nasop.engine.workers import read_claim, read_output, read_report
 from nasop.protocol import MAX_REPORT_BYTES, TaskResult, decode, encode
 from nasop.store import StoreError
 from nasop.store.journal import JournalError
@@ -19,7 +19,7 @@ MAX_REQUESTS_A_SECOND = 100  # for each trial or rank of a worker
 
 def make_app(find_run: Callable[[str], Run | None]) -> web.Application:
     app = web.Application(client_max_size=MAX_REPORT_BYTES)
-    path = r"/v1/runs/{run}/workers/{worker:\d{1,9}}/{verb:claim|report|finding}"
+    path = r"/v1/runs/{run}/workers/{worker:\d{1,9}}/{verb:claim|report|finding|output}"
     app.router.add_post(path, _Endpoint(find_run).handle)
     return app
 
@@ -28,7 +28,7 @@ class _Endpoint:
     def __init__(self, find_run: Callable[[str], Run | None]) -> None:
         self._find_run = find_run
         self._second = 0
-        self._requests: WeakKeyDictionary[Run, dict[int, int]] = WeakKeyDictionary()
+        self._requests: WeakKeyDictionary[Run, dict[tuple[int, float], int]] = WeakKeyDictionary()
 
     async def handle(self, request: web.Request) -> web.Response:
         run, worker = self._find_run(request.match_info["run"]), int(request.match_info["worker"])
@@ -42,6 +42,8 @@ class _Endpoint:
             verb, body = request.match_info["verb"], await request.read()
             if verb == "report":
                 return _answer(await run.service.report(worker, read_report(body)))
+            if verb == "output":
+                return _answer(await run.service.take_output(worker, read_output(body)))
             if verb == "finding":
                 return _answer(await run.service.take_result(worker, decode(TaskResult, body)))
             if assignment := await run.service.claim(worker, read_claim(body)):
@@ -58,11 +60,14 @@ class _Endpoint:
         if (second := int(time.monotonic())) != self._second:
             self._second = second
             self._requests.clear()
-        counts = self._requests.setdefault(run, {})
-        counts[worker] = counts.get(worker, 0) + 1
-        known = run.state_store.state.workers.get(worker)
+        counts, known = (
+            self._requests.setdefault(run, {}),
+            run.state_store.state.workers.get(worker),
+        )
+        key = worker, known.assigned if known else 0.0  # so that quick trials are not held back
+        counts[key] = counts.get(key, 0) + 1
         limit = MAX_REQUESTS_A_SECOND * (max(len(known.trials), known.ranks) if known else 1)
-        if counts[worker] > limit:
+        if counts[key] > limit:
             text = f"at most {limit} requests a second; send steps together"
             raise web.HTTPTooManyRequests(text=text, headers={"Retry-After": "1"})
 

@@ -1,7 +1,6 @@
 """What trains a trial, the built-in trainer or a user's program, and where its workers run."""
 
 from nasop.engine.runtime.backend import (
-    MAX_LOG_BYTES,
     STARTING,
     Backend,
     BackendError,
@@ -31,7 +30,6 @@ from nasop.engine.runtime.timeline import Timeline
 __all__ = [
     "FILES_DIR",
     "FIRST_REPORT",
-    "MAX_LOG_BYTES",
     "OUTPUT_DIR",
     "PARAMS_VARIABLE",
     "STARTING",

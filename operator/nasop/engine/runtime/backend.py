@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from nasop.api.trial import TrialSpec
-from nasop.sidecar.config import SidecarConfig
+from nasop.api.units import seconds
+from nasop.protocol import SidecarConfig
+from nasop.sidecar.config import WorkerConfig
 
-MAX_LOG_BYTES = 1 << 20
+_REPORTING = 10.0
 
 # The reason given for a worker that is on its way, with nothing known to be wrong.
 STARTING = "Starting"
@@ -34,6 +36,19 @@ class Launch:
     module: str | None = None
     files: dict[str, str] = field(default_factory=dict)
     sidecar: SidecarConfig | None = None
+    # Then the sidecar gets the token and speaks the protocol, and a launcher runs each trial. The
+    # command is the first trial's, and `sidecar` only names the folders that all trials' are in.
+    launcher: WorkerConfig | None = None
+
+    @property
+    def claims(self) -> bool:
+        """Whether the worker asks for its work. Otherwise the engine reads what it prints."""
+        return bool(self.module or self.launcher)
+
+    @property
+    def values(self) -> dict[str, str]:
+        """Its variables, less those that come from a Secret or the like."""
+        return {v["name"]: v.get("value", "") for v in self.env if "valueFrom" not in v}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +63,18 @@ class WorkerRequest:
     pods: int
     reuse: bool
     launch: Launch
+    programs: int = 1  # that share its cores, as those of a pack do
     parallel: int  # how many such workers may run at once
     # Seconds after which it has certainly used up a budget, for when the engine is not there.
     time_limit: float | None
+
+    @property
+    def grace_period(self) -> float:
+        """For all that follows SIGTERM. A sidecar may first wait for a save, and then reports."""
+        patience = self.launch.sidecar.patience if self.launch.sidecar else 0.0
+        return (
+            seconds(self.settings.grace_period) + patience + bool(self.launch.launcher) * _REPORTING
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +162,10 @@ class Backend(ABC):
     @abstractmethod
     def checkpoint_dir(self, trial: int) -> str:
         """What `${trial.checkpointDir}` stands for."""
+
+    def own_checkpoint_dir(self, trial: int) -> str:
+        """The same, in a worker that may have other trials."""
+        return self.checkpoint_dir(trial)
 
     def worker_dir(self, worker: int) -> str:
         """A folder of the worker's own, for `${trial.outputDir}` and `${trial.filesDir}`."""

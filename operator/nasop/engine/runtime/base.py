@@ -1,19 +1,21 @@
 """All that differs between the built-in trainer and a user's program."""
 
 from abc import ABC, abstractmethod
-from functools import partial
 from typing import Any, ClassVar, Protocol
 
 from nasop.api.datasets import DatasetInfo
+from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
 from nasop.api.values import without_points
 from nasop.engine.runtime.backend import Backend, Exited, Launch
 from nasop.engine.runtime.command import build_launch
+from nasop.engine.runtime.output import OutputParser
+from nasop.engine.runtime.shape import sharing_field
 from nasop.engine.runtime.spec_warnings import spec_warnings
 from nasop.engine.runtime.tags import trial_tag
 from nasop.engine.runtime.timeline import Timeline
 from nasop.network import Graph
-from nasop.protocol import Start, StoreAddress
+from nasop.protocol import Cause, Program, Start, StoreAddress
 from nasop.space import Candidate, Space
 from nasop.store.manifests import Manifest
 
@@ -26,6 +28,7 @@ class TrialValues(Protocol):
     inherits: str | None
     start: Start | None
     value_format: int
+    writer: int
 
 
 class Runtime(ABC):
@@ -40,6 +43,8 @@ class Runtime(ABC):
     saves_weights: ClassVar[bool] = False
     # It trains on `spec.data`, whose shape has to be known before a config can be sized.
     needs_data: ClassVar[bool] = False
+    # In a pack, these may be a neighbour's fault.
+    contagious: ClassVar[tuple[Cause, ...]] = (Cause.OUT_OF_MEMORY, Cause.GPU_OUT_OF_MEMORY)
     size_metrics: ClassVar[tuple[str, ...]] = ()  # that a config's size is given in
     default_stall_timeout: ClassVar[float | None] = None
 
@@ -61,9 +66,14 @@ class Runtime(ABC):
     def check(self, space: Space, runnable: bool) -> None:
         """Unless `runnable`, it is enough that configs can be drawn."""
 
-    @abstractmethod
     def check_shape(self) -> None:
         """Whether it can use the workers that `spec.trial` asks for."""
+        trial, gpu = self.spec.trial, self.spec.trial.resources.gpu
+        if (field := sharing_field(trial)) and trial.workers > 1:
+            raise SpecError(field, "a trial with several trial.workers cannot share them")
+        if trial.workers > 1 and gpu > 1 and trial.workers % gpu:
+            cause = f"{trial.workers} workers, one to a GPU, do not fill pods of {gpu}"
+            raise SpecError("spec.trial.resources.gpu", f"{cause}, so some would idle")
 
     def check_metrics(self, data: DatasetInfo | None) -> None:  # noqa: B027
         """Whether it reports those that the spec names, as far as that can be known."""
@@ -89,26 +99,62 @@ class Runtime(ABC):
     # Launching.
 
     def reuses_workers(self, by_default: bool) -> bool:
+        return bool(self.spec.trial.reuse)
+
+    @property
+    def needs_launcher(self) -> bool:
+        """Whether its workers start a process for each trial, or for each rank."""
         return False
 
     def launch(
         self, worker: int, trial: TrialValues | None, backend: Backend, store: StoreAddress
     ) -> Launch:
         """`trial` is the worker's first, if it has any."""
-        build = partial(build_launch, self.spec.trial, worker_dir=backend.worker_dir(worker))
-        if trial is None:
-            return build(parameters={}, number=0, seed=0, tag="", checkpoint_dir="")
-        return build(
+        worker_dir = backend.worker_dir(worker)
+        if trial:
+            return self._launch_of(trial, worker_dir, backend.checkpoint_dir(trial.number))
+        return build_launch(
+            self.spec.trial,
+            parameters={},
+            number=0,
+            seed=0,
+            tag="",
+            checkpoint_dir="",
+            worker_dir=worker_dir,
+        )
+
+    def launch_with_launcher(
+        self, worker: int, first: TrialValues, backend: Backend, store: StoreAddress
+    ) -> Launch:
+        raise NotImplementedError
+
+    def program(
+        self, worker: int, trial: TrialValues, backend: Backend, store: StoreAddress
+    ) -> Program:
+        """What that launcher runs for a trial whose attempt has begun."""
+        raise NotImplementedError
+
+    def _launch_of(
+        self, trial: TrialValues, worker_dir: str, checkpoint_dir: str, output_dir: str = ""
+    ) -> Launch:
+        return build_launch(
+            self.spec.trial,
             parameters=without_points(trial.parameters)
             if trial.value_format == 1
             else trial.parameters,
             number=trial.number,
             seed=trial.seed,
             tag=trial_tag(trial.number, trial.decisions, trial.value_format),
-            checkpoint_dir=backend.checkpoint_dir(trial.number),
+            checkpoint_dir=checkpoint_dir,
+            worker_dir=worker_dir,
+            output_dir=output_dir,
         )
 
     # Reading what a worker leaves.
+
+    def parser(self, resumes: bool) -> OutputParser:
+        """For one attempt, which may have found a checkpoint."""
+        return OutputParser.of(self.spec, resumes)
 
     @property
     def step_metric(self) -> str | None:

@@ -25,6 +25,7 @@ from nasop.space import Space
 from nasop.space.syntax import DECISIONS, show_name, sole_key
 
 PARAMS_VARIABLE = "NASOP_PARAMS"
+_IDENTITY_VARIABLE, _CHECKPOINT_VARIABLE = "NASOP_TRIAL", "NASOP_CHECKPOINT_DIR"  # for the SDK
 OUTPUT_DIR, FILES_DIR = "output", "files"  # below a worker's own folder
 TRIAL_FIELDS = ("number", "seed", "tag", "checkpointDir", "outputDir", "filesDir")
 
@@ -40,15 +41,17 @@ def build_launch(
     tag: str,
     checkpoint_dir: str,
     worker_dir: str = "",
+    output_dir: str = "",
 ) -> Launch:
     """Makes the substitutions in one pass, leaving out whatever cites an inactive value."""
-    folders = str(checkpoint_dir), f"{worker_dir}/{OUTPUT_DIR}", f"{worker_dir}/{FILES_DIR}"
+    output_dir = output_dir or f"{worker_dir}/{OUTPUT_DIR}"
+    folders = str(checkpoint_dir), output_dir, f"{worker_dir}/{FILES_DIR}"
     own = dict(zip(TRIAL_FIELDS, (number, seed, tag, *folders), strict=True))
     values = {"params": dict(parameters), "trial": own}
-    ours = {FILES_VARIABLE: own["filesDir"]} if trial.files else {}
-    if trial.sdk:
+    ours = {FILES_VARIABLE: own["filesDir"]} if trial.files or trial.function else {}
+    if trial.uses_sdk:
         identity = {"number": number, "seed": seed, "tag": tag}
-        ours |= {"NASOP_CHECKPOINT_DIR": own["checkpointDir"], "NASOP_TRIAL": as_text(identity)}
+        ours |= {_CHECKPOINT_VARIABLE: own["checkpointDir"], _IDENTITY_VARIABLE: as_text(identity)}
     texts, style = [*trial.command, *trial.args], trial.flag_style or FlagStyle()
     command: list[str] = []
     args: list[str] = []
@@ -95,6 +98,12 @@ def check_references(trial: TrialSpec, space: Space) -> None:
 def cites_trial(trial: TrialSpec) -> bool:
     """Whether its environment differs from trial to trial."""
     return any(REFERENCE.search(text) for _, text in strings(trial.env, ""))
+
+
+def trial_variables(trial: TrialSpec) -> set[str]:
+    """The names of those that differ from trial to trial."""
+    cited = (v["name"] for v in trial.env if REFERENCE.search(v.get("value", "")))
+    return {PARAMS_VARIABLE, _IDENTITY_VARIABLE, _CHECKPOINT_VARIABLE, *cited}
 
 
 def cites_checkpoint_dir(trial: TrialSpec) -> bool:

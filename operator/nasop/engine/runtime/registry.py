@@ -2,9 +2,12 @@
 
 from nasop.api.spec import Spec
 from nasop.engine.runtime.base import Runtime
+from nasop.engine.runtime.function import FunctionRuntime
 from nasop.engine.runtime.program import ProgramRuntime
 from nasop.engine.runtime.trainer import TrainerRuntime
 
 
 def runtime_of(spec: Spec) -> Runtime:
-    return TrainerRuntime(spec) if spec.model else ProgramRuntime(spec)
+    if spec.model:
+        return TrainerRuntime(spec)
+    return FunctionRuntime(spec) if spec.trial.function else ProgramRuntime(spec)

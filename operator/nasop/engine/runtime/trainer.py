@@ -15,16 +15,21 @@ from nasop.engine.runtime.command import cites_trial
 from nasop.engine.runtime.shape import shape_of, sharing_field
 from nasop.network import Graph, check_model, graph_for
 from nasop.network.graph import ShapeError
-from nasop.protocol import StoreAddress
+from nasop.protocol import Cause, StoreAddress
 from nasop.space import Candidate, Space
 
 
 class TrainerRuntime(Runtime):
     speaks_protocol = saves_on_demand = saves_weights = needs_data = keeps_checkpoints = True
+    contagious = (*Runtime.contagious, Cause.CRASHED, Cause.STALLED)  # they share a process
     size_metrics = ("parameters", "flops", LATENCY)
     default_stall_timeout = 30 * 60.0
 
     def check(self, space: Space, runnable: bool) -> None:
+        for field in "function", "code", "requirements":
+            if getattr(self.spec.trial, field):
+                cause = "is for your own code, and cannot be given together with spec.model"
+                raise SpecError(f"spec.trial.{field}", cause)
         if not (hardware := self.spec.hardware):
             return
         target_settings(hardware)
@@ -37,14 +42,10 @@ class TrainerRuntime(Runtime):
             raise SpecError("spec.hardware.costModel", "table needs hardware.primitives above 0")
 
     def check_shape(self) -> None:
+        super().check_shape()
         trial, gpu = self.spec.trial, self.spec.trial.resources.gpu
-        if (field := sharing_field(trial)) and trial.workers > 1:
-            raise SpecError(field, "a trial with several trial.workers cannot share them")
-        if field and cites_trial(trial):
+        if (field := sharing_field(trial)) and cites_trial(trial):
             raise SpecError(field, "trials cannot share a worker whose trial.env cites one of them")
-        if trial.workers > 1 and gpu > 1 and trial.workers % gpu:
-            cause = f"{trial.workers} workers, one to a GPU, do not fill pods of {gpu}"
-            raise SpecError("spec.trial.resources.gpu", f"{cause}, so some would idle")
         if trial.workers == 1 and gpu > min(shape_of(trial).pack, self.spec.budget.parallel):
             raise SpecError(
                 "spec.trial.resources.gpu",

@@ -2,7 +2,7 @@
 
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
-from nasop.engine.runtime import OutputSummary
+from nasop.engine.runtime import OutputSummary, runtime_of
 from nasop.engine.state import events as e
 from nasop.engine.state.work import AuxiliaryState, TrialState, Work
 from nasop.engine.util import printable
@@ -13,7 +13,6 @@ MAX_MESSAGE = 1000
 MAX_KILLS = 3
 # An auxiliary task has no steps by which to tell that it gets anywhere.
 MAX_TRIES = 5
-_CONTAGIOUS = (Cause.CRASHED, Cause.OUT_OF_MEMORY, Cause.GPU_OUT_OF_MEMORY, Cause.STALLED)
 
 
 def read_ending(spec: Spec, trial: TrialState, ending: Ending, at: float) -> e.Event:
@@ -22,7 +21,7 @@ def read_ending(spec: Spec, trial: TrialState, ending: Ending, at: float) -> e.E
     if ending.doubtful and trial.kills + 1 < MAX_KILLS:
         return retry_later(trial, "killed", ending.message, at)
     if ending.result == "failed":
-        return fail(trial, ending.cause or Cause.CRASHED, ending.message, at)
+        return fail(spec, trial, ending.cause or Cause.CRASHED, ending.message, at)
     if ending.message:
         return retry_later(trial, "blocked", ending.message, at)
     return retry_later(trial, "disrupted", "The worker was told to stop.", at)
@@ -31,7 +30,7 @@ def read_ending(spec: Spec, trial: TrialState, ending: Ending, at: float) -> e.E
 def finish(spec: Spec, trial: TrialState, output: OutputSummary, at: float) -> e.Event:
     """For a trial that has run to its end."""
     if trial.no_number:
-        return fail(trial, Cause.DIVERGED, f"{trial.no_number} No number followed.", at)
+        return fail(spec, trial, Cause.DIVERGED, f"{trial.no_number} No number followed.", at)
     if trial.scored:
         return e.TrialEnded(at=at, trial=trial.number, outcome="Succeeded")
     # Only a program knows where its training ends.
@@ -42,12 +41,12 @@ def finish(spec: Spec, trial: TrialState, output: OutputSummary, at: float) -> e
     # The hint goes first, as a long list of names is cut short.
     parts = f'Ended without reporting "{spec.objectives[0].metric}".', output.hint, seen
     message = " ".join(filter(None, parts))
-    return fail(trial, Cause.NO_OBJECTIVE, message, at)
+    return fail(spec, trial, Cause.NO_OBJECTIVE, message, at)
 
 
-def fail(work: Work, cause: Cause, message: str, at: float) -> e.Event:
+def fail(spec: Spec, work: Work, cause: Cause, message: str, at: float) -> e.Event:
     """In a pack, where a neighbour may be to blame, a trial gets another try by itself."""
-    if work.is_packed and cause in _CONTAGIOUS:
+    if work.is_packed and cause in runtime_of(spec).contagious:
         message = f"It runs again alone, as its pack failed: {message}"
         return retry_later(work, "killed", message, at)
     if isinstance(work, AuxiliaryState):

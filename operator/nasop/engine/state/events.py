@@ -191,6 +191,7 @@ class WorkerLaunched:
     ranks: int = 1
     pods: int = 1
     reuse: bool = False
+    has_launcher: bool = False
     checkpoints: int = 1  # the version that was current, and so the newest that it can read
     aux_task: Annotated[AuxiliaryTask | None, Field(alias="errand")] = None
 
@@ -214,6 +215,14 @@ class AttemptStarted:
     worker: int
     instance: str
     after_step: int = 0  # where counted steps carry on from
+
+
+@dataclass(frozen=True, kw_only=True)
+class NothingRestored:
+    """The attempt was to go on from a checkpoint, and none was whole. Its steps count from 1."""
+
+    type: Literal["NothingRestored"] = "NothingRestored"
+    trial: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -420,6 +429,7 @@ Event = Annotated[
     | WorkerLaunched
     | WorkerAssigned
     | AttemptStarted
+    | NothingRestored
     | TrainingBegan
     | StepReported
     | StepSkipped

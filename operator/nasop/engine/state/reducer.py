@@ -73,6 +73,8 @@ def apply_event(state: State | None, event: e.Event) -> State:
             worker_reducer.assign(state, state.workers[event.worker], event)
         case e.AttemptStarted():
             worker_reducer.start_attempt(state, state.work(event.trial), event)
+        case e.NothingRestored():
+            worker_reducer.start_from_nothing(state, state.trials[event.trial])
         case e.TrainingBegan():
             usage.begin_training(state, state.trials[event.trial], event.at)
         case e.StepReported():

@@ -41,6 +41,7 @@ class Worker:
     ranks: int = 1
     pods: int = 1
     reuse: bool = False
+    has_launcher: bool = False  # see Launch
     aux_task: AuxiliaryTask | None = None
     has_claimed: bool = False  # since then
     outdated: bool = False  # `spec.trial` has been edited since, or nasop upgraded

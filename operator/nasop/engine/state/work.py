@@ -125,6 +125,8 @@ class TrialState(Work):
     inherited: Step | None = None
     checkpoints: list[Checkpoint] = field(default_factory=list)  # oldest first
     checkpoint_revision: int = 0
+    # In the names of a program's checkpoints. It rises, also if an older worker takes the trial.
+    writer: int = -1
     was_swept: bool = False  # it had some, and none is left
 
     outcome: Outcome | None = None

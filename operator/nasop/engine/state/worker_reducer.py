@@ -17,6 +17,7 @@ def launch(state: State, event: e.WorkerLaunched) -> None:
         ranks=event.ranks,
         pods=event.pods,
         reuse=event.reuse,
+        has_launcher=event.has_launcher,
         outdated=event.checkpoints < manifests.VERSION,
     )
     assign(state, worker, event)
@@ -54,11 +55,18 @@ def start_attempt(state: State, work: Work, event: e.AttemptStarted) -> None:
         after_step=event.after_step,
     )
     if isinstance(work, TrialState):
+        work.writer = max(worker.number, work.writer + 1)
         if not event.after_step:  # else a program goes on from its own folder
             usage.lose_unsaved_work(state, work)
         if state.busy_since is None:
             state.busy_since = max(event.at, state.busy_until)
         state.running.add(work.number)
+
+
+def start_from_nothing(state: State, trial: TrialState) -> None:
+    assert trial.attempt
+    trial.attempt.step = trial.attempt.after_step = 0
+    usage.lose_unsaved_work(state, trial)
 
 
 def end_attempt(state: State, work: Work, at: float) -> None:

@@ -194,7 +194,7 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
     silent = sorted(
         trial.number
         for trial, attempt in state.open_attempts()
-        if observed.now - observed.silent_since(attempt) >= SILENCE_WARNING
+        if observed.now - observed.silent_since(trial, attempt) >= SILENCE_WARNING
     )
     if silent:
         warnings.append(

@@ -1,8 +1,9 @@
 """What workers send and leave behind, turned into events."""
 
 from nasop.engine.workers.collect import collect_worker
-from nasop.engine.workers.messages import read_claim, read_report
-from nasop.engine.workers.relay import Relay, parse_off_loop
+from nasop.engine.workers.messages import read_claim, read_output, read_report
+from nasop.engine.workers.reading import parse_off_loop
+from nasop.engine.workers.relay import Relay
 from nasop.engine.workers.service import WorkerService
 from nasop.engine.workers.uploads import record_uploads
 
@@ -12,6 +13,7 @@ __all__ = [
     "collect_worker",
     "parse_off_loop",
     "read_claim",
+    "read_output",
     "read_report",
     "record_uploads",
 ]

@@ -12,7 +12,7 @@ from nasop.engine.state import events as e
 from nasop.engine.suggest import conclude
 from nasop.engine.validation import final_spec
 from nasop.network.genotypes import SUPERNET
-from nasop.protocol import Task
+from nasop.protocol import Program, Task
 from nasop.protocol.messages import Assignment, ReportResponse
 
 
@@ -24,8 +24,11 @@ def assignment_for(context: RunContext, worker: Worker, works: list[Work]) -> As
     if spec.search.algorithm in ONE_SHOT:
         kind = "supernet" if trials[0].stage == SUPERNET else "score"
         search = spec.search.model_dump(include={"algorithm", "settings"})
+    tasks = [_task(spec, trial) for trial in trials]
+    if worker.has_launcher:
+        tasks = [replace(task, program=_program(context, worker, task)) for task in tasks]
     return Assignment(
-        tasks=[_task(spec, trial) for trial in trials],
+        tasks=tasks,
         kind=kind,
         search=search,
         reuse=worker.reuse,
@@ -53,6 +56,14 @@ def response_for(context: RunContext, trial: TrialState) -> ReportResponse:
     busy = {state.trials[number].worker for number in state.running}
     gpus = state.workers[trial.worker].gpus * max(slots, len(busy))
     return ReportResponse(action="continue", allowance=time_limit(state, observed, trial, gpus))
+
+
+def _program(context: RunContext, worker: Worker, task: Task) -> Program:
+    state, trial = context.state, context.state.trials[task.trial]
+    program = state.runtime.program(worker.number, trial, context.backend, context.address)
+    if not (trial.is_packed and worker.gpus):
+        return program
+    return replace(program, gpu=worker.trials.index(trial.number) % int(worker.gpus))
 
 
 def _auxiliary(context: RunContext, task: e.AuxiliaryTask) -> Assignment:

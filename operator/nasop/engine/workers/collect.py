@@ -9,10 +9,10 @@ from nasop.engine.runtime import Exited, OutputSummary, Waiting
 from nasop.engine.state import TrialState, Work, Worker, retry_later
 from nasop.engine.state import events as e
 from nasop.engine.util import last_lines, printable
-from nasop.engine.workers.exits import explain
+from nasop.engine.workers.exits import record_exit
 from nasop.engine.workers.service import WorkerService
 from nasop.engine.workers.uploads import record_uploads
-from nasop.protocol import EXIT_INTERRUPTED, Cause
+from nasop.protocol import EXIT_INTERRUPTED
 from nasop.store import layout
 
 
@@ -72,9 +72,10 @@ def _close_attempt(context: RunContext, work: Work, exited: Exited | None, tail:
     attempt, observed = work.attempt, context.observer.observed()
     assert attempt
     context.record(e.AttemptEnded(at=observed.end_of(work, attempt), trial=work.number))
+    context.observer.forget_attempt(work.number)
     if exited and exited.instance != attempt.instance:
         exited = None  # the news is of another process
-    _explain(context, work, exited, observed.read.get(attempt.instance, OutputSummary()), tail)
+    record_exit(context, work, exited, observed.read.get(attempt.instance, OutputSummary()), tail)
 
 
 def _explain_unclaimed(
@@ -89,27 +90,7 @@ def _explain_unclaimed(
         context.record(e.AttemptStarted(at=at, trial=work.number, worker=number, instance=instance))
         _close_attempt(context, work, exited, tail)
     else:
-        _explain(context, work, exited, OutputSummary(), tail)
-
-
-def _explain(
-    context: RunContext, work: Work, exited: Exited | None, output: OutputSummary, tail: str
-) -> None:
-    state, now = context.state, context.now()
-    if not state.is_done(work) and (event := explain(state.spec, work, exited, output, tail, now)):
-        context.record(event)
-        if isinstance(event, e.TrialEnded):
-            _warn_of_output(context, event, output)
-
-
-def _warn_of_output(context: RunContext, ended: e.TrialEnded, output: OutputSummary) -> None:
-    """Of what shows only once a program has run to its end."""
-    if ended.outcome == "Succeeded":
-        for kind, message in output.warnings.items():
-            context.warn(kind, f"Trial {ended.trial} {message}")
-    elif ended.cause == Cause.NO_OBJECTIVE and output.hint:
-        name = context.state.spec.objectives[0].metric
-        context.warn("unread", f'Trial {ended.trial} never reported "{name}". {output.hint}')
+        record_exit(context, work, exited, OutputSummary(), tail)
 
 
 def _own_part(output: bytes, trial: TrialState, worker: Worker) -> bytes:

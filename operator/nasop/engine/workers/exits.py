@@ -3,6 +3,7 @@
 import signal
 
 from nasop.api.spec import Spec
+from nasop.engine.observe import RunContext
 from nasop.engine.runtime import Exited, OutputSummary, runtime_of
 from nasop.engine.state import (
     MAX_KILLS,
@@ -17,8 +18,34 @@ from nasop.engine.state import events as e
 from nasop.protocol import EXIT_INTERRUPTED, Cause
 
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
-_GPU_MEMORY_ERRORS = ("CUDA out of memory", "CUDA error: out of memory", "RESOURCE_EXHAUSTED")
+_GPU_MEMORY_ERRORS = (
+    "CUDA out of memory",
+    "CUDA error: out of memory",
+    "RESOURCE_EXHAUSTED",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+    "cudaErrorMemoryAllocation",
+)
 _HOST_MEMORY_ERRORS = ("MemoryError", "std::bad_alloc", "allocate memory")
+
+
+def record_exit(
+    context: RunContext, work: Work, exited: Exited | None, output: OutputSummary, tail: str
+) -> None:
+    state, now = context.state, context.now()
+    if not state.is_done(work) and (event := explain(state.spec, work, exited, output, tail, now)):
+        context.record(event)
+        if isinstance(event, e.TrialEnded):
+            _warn_of_output(context, event, output)
+
+
+def _warn_of_output(context: RunContext, ended: e.TrialEnded, output: OutputSummary) -> None:
+    """Of what shows only once a program has run to its end."""
+    if ended.outcome == "Succeeded":
+        for kind, message in output.warnings.items():
+            context.warn(kind, f"Trial {ended.trial} {message}")
+    elif ended.cause == Cause.NO_OBJECTIVE and output.hint:
+        name = context.state.spec.objectives[0].metric
+        context.warn("unread", f'Trial {ended.trial} never reported "{name}". {output.hint}')
 
 
 def explain(
@@ -43,22 +70,24 @@ def explain(
     if exited.how == "out of memory":
         limit = spec.trial.resources.memory
         beyond = f"trial.resources.memory, {limit}" if limit else "there was"
-        return fail(work, Cause.OUT_OF_MEMORY, f"Ran out of memory: used more than {beyond}.", at)
+        return fail(
+            spec, work, Cause.OUT_OF_MEMORY, f"Ran out of memory: used more than {beyond}.", at
+        )
 
     how = f"{_describe(exited.code)} {exited.message}".strip()
     if exited.how == "killed" or _signal(exited.code) in _OUTSIDE_SIGNALS:
         if work.kills + 1 < MAX_KILLS:
             return retry_later(work, "killed", how, at)
-        return fail(work, Cause.CRASHED, f"{how} That is {MAX_KILLS} times in a row.", at)
+        return fail(spec, work, Cause.CRASHED, f"{how} That is {MAX_KILLS} times in a row.", at)
     if isinstance(work, TrialState) and runtime_of(spec).has_completed(exited):
         return finish(spec, work, output, at)
     if any(text in tail for text in _GPU_MEMORY_ERRORS):
-        return fail(work, Cause.GPU_OUT_OF_MEMORY, how, at)
+        return fail(spec, work, Cause.GPU_OUT_OF_MEMORY, how, at)
     if any(text in tail for text in _HOST_MEMORY_ERRORS):
-        return fail(work, Cause.OUT_OF_MEMORY, how, at)
+        return fail(spec, work, Cause.OUT_OF_MEMORY, how, at)
     if spec.trial.image and spec.trial.restricted and "ermission denied" in tail + exited.message:
         how += " On a cluster it runs as user 10001, unless trial.restricted is false."
-    return fail(work, Cause.CRASHED, how, at)
+    return fail(spec, work, Cause.CRASHED, how, at)
 
 
 def _signal(code: int | None) -> signal.Signals | None:

@@ -1,17 +1,23 @@
 """Reads what a worker sends, and checks it. What is malformed raises ValueError."""
 
+import base64
 import logging
+from collections.abc import Callable
+from typing import TypeVar
 
 from nasop.protocol import (
     MAX_HISTOGRAMS,
     MAX_METRIC_NAME,
     MAX_METRICS,
     Claim,
+    Output,
     Report,
     Update,
     decode,
 )
 from nasop.store import Store, layout
+
+M = TypeVar("M", Report, Output)
 
 MAX_VERSIONS = 10
 # A worker that was cut off can have much to tell.
@@ -47,13 +53,25 @@ def read_report(data: bytes) -> Report:
     return report
 
 
-def read_undelivered(run: Store, trial: int, attempt: int) -> Report | None:
+def read_output(data: bytes) -> Output:
+    output = decode(Output, data)
+    if output.trial < 0 or not 0 <= output.age < _MAX_AGE:
+        raise ValueError("its trial or age is out of range")
+    before = 0
+    for chunk in output.chunks:
+        if not before + len(base64.b64decode(chunk.base64)) < chunk.time < 2**63:
+            raise ValueError("a chunk's time is out of order or of range")
+        before = chunk.time
+    return output
+
+
+def read_undelivered(run: Store, trial: int, attempt: int, read: Callable[[bytes], M]) -> M | None:
     """None if there is none, or a malformed one. Raises StoreError."""
     key = layout.undelivered_key(trial, attempt)
     if (data := run.get(key, MAX_UNDELIVERED_BYTES)) is None:
         return None
     try:
-        if ((report := read_report(data)).trial, report.attempt) != (trial, attempt):
+        if ((report := read(data)).trial, report.attempt) != (trial, attempt):
             raise ValueError("it is of another attempt")
     except ValueError as error:
         log.warning("%s/%s is passed over: %s", run.url, key, error)

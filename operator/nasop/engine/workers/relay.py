@@ -1,17 +1,15 @@
 """Claims and reports on behalf of a user's program, from the lines that it prints."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from nasop.engine.observe import RunContext
-from nasop.engine.runtime import Exited, OutputParser, Running, mixed_units
+from nasop.engine.runtime import Exited, OutputParser, Running
 from nasop.engine.state import Outdated
-from nasop.engine.util import DaemonThreads
+from nasop.engine.workers.reading import answer_for, latest_step, parse_off_loop, warn_of_lines
 from nasop.engine.workers.service import WorkerService
 from nasop.engine.workers.uploads import record_uploads
 from nasop.protocol import Claim, Report, Task, Update, encode
@@ -25,7 +23,6 @@ REPORT_SPACING = 0.1
 ANSWERED_SPACING = 0.02  # for one that waits for each answer
 MAX_UNSENT = 10_000
 UPLOADS_EVERY = 10.0  # how often the store is asked for new checkpoints
-TURN = 0.02  # the seconds of parsing after which others get the loop
 
 
 class Relay:
@@ -45,7 +42,7 @@ class Relay:
         if self._worker not in state.workers:
             return
         resumes = self._context.backend.has_saved_work(self._worker)
-        parser = OutputParser.of(state.spec, resumes)
+        parser = state.runtime.parser(resumes)
         assignment = await _until_committed(
             lambda: self._service.claim(
                 self._worker,
@@ -66,7 +63,7 @@ class Relay:
                     self._context.observer.hear(instance)
                     updates = await parse_off_loop(parser, lines)
                     self._unsent += filter(None, updates)
-                    self._warn(parser, task.trial)
+                    warn_of_lines(self._context, task.trial, parser)
                     if sender and (sender.done() or len(self._unsent) > MAX_UNSENT):
                         await sender
                         sender = None
@@ -81,14 +78,6 @@ class Relay:
             if sender:
                 sender.cancel()
 
-    def _warn(self, parser: OutputParser, trial: int) -> None:
-        warnings, units = dict(parser.warnings), self._context.observer.units
-        for name, unit in parser.units.items():
-            if units.setdefault(name, unit) != unit:
-                warnings.setdefault("units", mixed_units(name, units[name], unit))
-        for kind, message in warnings.items():
-            self._context.warn(kind, f"Trial {trial} {message}")
-
     async def _watch_uploads(self, trial: int) -> None:
         """So that old ones are removed while it runs. The last are found when it is collected."""
         context = self._context
@@ -102,11 +91,8 @@ class Relay:
         context, state = self._context, self._context.state
         if not state.runtime.awaits_answers:
             return
-        trial, steps = state.trials[task.trial], (update.metrics.get("step") for update in updates)
-        step = max((step for step in steps if isinstance(step, int)), default=0)
-        answer = Answer(worker=self._worker, step=step, action="continue")
-        if trial.outcome or trial.number in state.paused:
-            answer = replace(answer, action="finish" if trial.outcome == "Succeeded" else "stop")
+        action = answer_for(state, state.trials[task.trial])
+        answer = Answer(worker=self._worker, step=latest_step(updates), action=action)
         with suppress(StoreError):  # the script then goes on, until it is signalled
             key = layout.answer_key(task.trial)
             await asyncio.to_thread(context.store.put, key, encode(answer))
@@ -120,23 +106,6 @@ class Relay:
             await self._answer(task, report.updates)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._ended.wait(), spacing)
-
-
-async def parse_off_loop(
-    parser: OutputParser, lines: list[tuple[int, bytes]]
-) -> list[Update | None]:
-    """Without holding up the loop. RE2 ends, but a single line can take it seconds."""
-    if parser.has_patterns and lines:
-        return await asyncio.get_running_loop().run_in_executor(
-            DaemonThreads("patterns"), lambda: [parser.parse(*line) for line in lines]
-        )
-    updates, began = [], time.monotonic()
-    for line in lines:
-        updates.append(parser.parse(*line))
-        if time.monotonic() > began + TURN:
-            await asyncio.sleep(0)
-            began = time.monotonic()
-    return updates
 
 
 async def _until_committed(call: Callable[[], Awaitable[T]]) -> T:

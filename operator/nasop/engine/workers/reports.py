@@ -46,20 +46,7 @@ class ReportHandler:
         if report.startup is not None and trial.attempt.began is None:
             began = min(trial.attempt.started + report.startup, self._at)
             record(e.TrainingBegan(at=began, trial=trial.number))
-        for step, update in _numbered(trial, self._spec.steering_metrics, report.updates):
-            if not (update.amends or self._context.state.runtime.speaks_protocol):
-                printed = update.sequence / 1e9  # a line's number is its time
-                number = None if trial.outcome else step
-                self._context.observer.note_step(trial.attempt, printed, number)
-            if update.replaces == "attempt" and not self._spec.trial.metrics.folds:
-                self._note_replacement(update)
-            if trial.outcome and not update.amends:
-                continue
-            if update.metrics:
-                self._take_step(step, update)
-            else:
-                self._take_checkpoint(step, update)
-        self._record_held()
+        self.take_updates(report.updates)
         if report.ending:
             record(e.AttemptEnded(at=self._at, trial=trial.number))
             if not trial.outcome:
@@ -70,6 +57,23 @@ class ReportHandler:
                 )
                 key = layout.log_key(trial.number, trial.attempts)
                 record(e.LogSaved(trial=trial.number, key=key, last_lines=shown))
+
+    def take_updates(self, updates: list[Update]) -> None:
+        trial = self._trial
+        for step, update in _numbered(trial, self._spec.steering_metrics, updates):
+            if not (update.amends or self._context.state.runtime.speaks_protocol):
+                printed = update.sequence / 1e9  # a line's number is its time
+                number = None if trial.outcome else step
+                self._context.observer.note_step(trial, printed, number)
+            if update.replaces == "attempt" and not self._spec.trial.metrics.folds:
+                self._note_replacement(update)
+            if trial.outcome and not update.amends:
+                continue
+            if update.metrics:
+                self._take_step(step, update)
+            else:
+                self._take_checkpoint(step, update)
+        self._record_held()
 
     def _take_dataset(self, digest: str) -> None:
         state = self._context.state
@@ -191,7 +195,7 @@ class ReportHandler:
         elif may_wait and not (spec.scheduler.max_steps and step >= spec.scheduler.max_steps):
             self._skip(step, update, message)
             return
-        self._context.record(fail(trial, Cause.DIVERGED, message, self._at))
+        self._context.record(fail(spec, trial, Cause.DIVERGED, message, self._at))
 
     def _skip(self, step: int, update: Update, message: str) -> None:
         self._context.record(

@@ -9,10 +9,11 @@ from nasop.engine.state import Outdated, TrialState, Work, Worker
 from nasop.engine.state import events as e
 from nasop.engine.suggest import SchedulerDriver
 from nasop.engine.workers.assignments import assignment_for, response_for
-from nasop.engine.workers.messages import read_undelivered
+from nasop.engine.workers.messages import read_output, read_report, read_undelivered
+from nasop.engine.workers.programs import ProgramOutputs
 from nasop.engine.workers.reports import ReportHandler
 from nasop.engine.workers.task_results import read_result
-from nasop.protocol import Claim, Report, TaskResult
+from nasop.protocol import Claim, Output, OutputResponse, Report, TaskResult
 from nasop.protocol.messages import Assignment, ReportResponse
 
 # How long a claim is held while there may soon be work. A worker gives up on it after five seconds.
@@ -25,6 +26,7 @@ class WorkerService:
     def __init__(self, context: RunContext, scheduler: SchedulerDriver) -> None:
         self._context = context
         self._scheduler = scheduler
+        self._outputs = ProgramOutputs(context, scheduler)
         self._news = asyncio.Event()
 
     def wake_claims(self) -> None:
@@ -57,18 +59,18 @@ class WorkerService:
 
     async def report(self, number: int, report: Report) -> ReportResponse:
         """Raises PermissionError if it is another's trial."""
-        context, trials = self._context, self._context.state.trials
-        if report.trial >= len(trials) or report.attempt > trials[report.trial].attempts:
-            await context.state_store.refresh()
-        worker = context.state.workers.get(number)
-        # A warm worker's heartbeat, or a repeat, can arrive after it has moved on.
-        if worker and report.trial not in worker.trials and not worker.reuse:
-            raise PermissionError(f"trial {report.trial} is not this worker's")
-        response = ReportResponse(action="stop")
-        for trial in self._trials(number):
-            if trial.attempt and (trial.number, trial.attempts) == (report.trial, report.attempt):
-                ReportHandler(context, self._scheduler, trial, context.now()).take(report)
-                response = response_for(context, trial)
+        context, response = self._context, ReportResponse(action="stop")
+        if trial := await self._reporting_trial(number, report):
+            ReportHandler(context, self._scheduler, trial, context.now()).take(report)
+            response = response_for(context, trial)
+        await context.commit()
+        return response
+
+    async def take_output(self, number: int, output: Output) -> OutputResponse:
+        """Raises PermissionError if it is another's trial."""
+        context, response = self._context, OutputResponse(stop=True, answer="stop")
+        if trial := await self._reporting_trial(number, output):
+            response = await self._outputs.take(trial, output, context.now())
         await context.commit()
         return response
 
@@ -92,13 +94,38 @@ class WorkerService:
     async def take_undelivered(self, work: Work) -> None:
         """Records what a trial's open attempt left in the store for want of an engine."""
         context, attempts = self._context, work.attempts
-        if work.number is None or not (work.attempt and context.state.runtime.speaks_protocol):
+        if work.number is None or work.worker is None or not work.attempt:
             return
-        report = await asyncio.to_thread(read_undelivered, context.store, work.number, attempts)
+        where = context.store, work.number, attempts
+        message: Report | Output | None = None
+        if context.state.workers[work.worker].has_launcher:
+            message = await asyncio.to_thread(lambda: read_undelivered(*where, read_output))
+        elif context.state.runtime.speaks_protocol:
+            message = await asyncio.to_thread(lambda: read_undelivered(*where, read_report))
         trial = context.state.trials[work.number]
-        if report and trial.attempt and trial.attempts == attempts:
-            at = min(max(trial.attempt.seen, trial.attempt.started + report.age), context.now())
-            ReportHandler(context, self._scheduler, trial, at).take(report)
+        if not (message and trial.attempt and trial.attempts == attempts):
+            return
+        at = min(max(trial.attempt.seen, trial.attempt.started + message.age), context.now())
+        if isinstance(message, Output):
+            await self._outputs.take(trial, message, at)
+        else:
+            ReportHandler(context, self._scheduler, trial, at).take(message)
+
+    async def _reporting_trial(self, number: int, message: Report | Output) -> TrialState | None:
+        """If the attempt that it is of is open."""
+        context, trials = self._context, self._context.state.trials
+        if message.trial >= len(trials) or message.attempt > trials[message.trial].attempts:
+            await context.state_store.refresh()
+        worker = context.state.workers.get(number)
+        # A warm worker's heartbeat, or a repeat, can arrive after it has moved on.
+        if worker and message.trial not in worker.trials and not worker.reuse:
+            raise PermissionError(f"trial {message.trial} is not this worker's")
+        if worker and worker.has_launcher != isinstance(message, Output):
+            raise PermissionError("this worker reports in the other way")
+        for trial in self._trials(number):
+            if trial.attempt and (trial.number, trial.attempts) == (message.trial, message.attempt):
+                return trial
+        return None
 
     def _trials(self, number: int) -> list[TrialState]:
         state = self._context.state
@@ -136,7 +163,11 @@ class WorkerService:
             context.record(e.AttemptEnded(at=max(at, work.attempt.seen), trial=work.number))
         if context.state.is_done(work):
             return
-        latest = work.latest if resumes and isinstance(work, TrialState) else None
+        context.observer.forget_attempt(work.number)
+        latest = None
+        if isinstance(work, TrialState):  # a launcher's program is yet to get its checkpoint
+            has_checkpoint = worker.has_launcher and (work.checkpoints or work.inherits)
+            latest = work.latest if resumes or has_checkpoint else None
         context.meter("queue", max(0.0, at - worker.assigned))
         context.record(
             e.AttemptStarted(

@@ -20,8 +20,7 @@ async def record_uploads(context: RunContext, number: int, exited: Exited | None
     writer, sequence = _newest(trial)
     after = writer, sequence - has_completed  # the newest again: its step may now be known
     found = await asyncio.to_thread(find_uploads, context.store, number, after, exited)
-    instance = trial.attempt.instance if trial.attempt else ""
-    timeline = context.observer.timelines.get(instance) or Timeline()
+    timeline = context.observer.timelines.get(number) or Timeline()
     for checkpoint, manifest in found if context.epoch == epoch else []:
         step = runtime.step_of(manifest, timeline, has_completed and checkpoint == found[-1][0])
         # A sidecar from before an upgrade removes its own, so no step may count on one.

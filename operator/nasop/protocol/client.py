@@ -1,21 +1,17 @@
 """HTTP to the engine."""
 
 import http.client
-import math
 import time
-from collections.abc import Callable
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from nasop.protocol import Assignment, Claim, Report, ReportResponse, TaskResult, decode, encode
-from nasop_trial.log import say
-from nasop_trial.worker.background import Background
-from nasop_trial.worker.process import Process
+from nasop.protocol.codec import decode, encode
+from nasop.protocol.messages import Assignment, Claim, Report, ReportResponse, TaskResult
+from nasop.protocol.output import Output, OutputResponse
 
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 5.0
-PATIENCE = 300.0
 # An engine that says "too many requests" is there, and only wants a slower pace.
 PACE_TRIES, PACE_SECONDS = 12, 0.1
 
@@ -51,6 +47,9 @@ class EngineClient:
     def send_result(self, result: TaskResult) -> ReportResponse:
         return self._post("finding", result, ReportResponse)
 
+    def send_output(self, output: Output) -> OutputResponse:
+        return self._post("output", output, OutputResponse)
+
     def _post(self, verb: str, message: Any, answer: type[T]) -> T:
         path = f"{self._url.path.rstrip('/')}/{verb}"
         try:
@@ -80,24 +79,3 @@ class EngineClient:
             return response.status, response.read()
         finally:
             connection.close()
-
-
-def with_retries(process: Process, call: Callable[[], T], patience: float | None = None) -> T:
-    """Raises Unreachable after SIGTERM, or if the engine stays away."""
-    deadline, delay = time.monotonic() + (patience or PATIENCE), 0.1
-    while not process.terminated():
-        running = Background(call)
-        if not process.wait(running.wait, math.inf, once_terminated=0.5):
-            break
-        try:
-            return running.result()
-        except NothingToDo:
-            raise
-        except Unreachable as error:
-            if time.monotonic() >= deadline:
-                say(f"Cannot reach the engine, giving up: {error}")
-                raise
-            say(f"Cannot reach the engine, trying again: {error}")
-        process.sleep(delay)
-        delay = min(2 * delay, 5.0)
-    raise Unreachable("told to terminate")

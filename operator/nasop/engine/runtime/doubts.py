@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from nasop.engine.runtime.hints import excerpt
 from nasop.engine.runtime.numerals import Found
+from nasop.engine.runtime.wording import Wording
 
 FIRST_REPORT = "first report"
 
@@ -12,7 +13,11 @@ _SPLITS = {"tra": "training", "val": "validation", "eva": "validation", "tes": "
 _SPLIT = r"train(?:ing)?|val(?:id(?:ation)?)?|eval(?:uation)?|test"
 _SPLIT_WORD = re.compile(rf"(?<![\w/.-])(?:{_SPLIT})(?![\w/.=-])", re.IGNORECASE)
 _BEST = re.compile(r"\bbest\b", re.IGNORECASE)
-_CHECK = re.compile(r"sanity|before training|untrained|\binitial\b|\bbaseline\b|zero.shot", re.I)
+_CHECK = re.compile(
+    r"(?<![\w/=.-])(?:sanity|before training|untrained|initial\b(?! lr| learning))", re.IGNORECASE
+)
+# These may also name a model or a task, and are then on every line.
+_REFERENCE = re.compile(r"\bbaseline\b|zero.shot", re.IGNORECASE)
 
 
 class Doubts:
@@ -26,6 +31,8 @@ class Doubts:
         self._names_its_split = bool(re.search(_SPLIT, names[0], re.IGNORECASE))
         self._split: str | None = None
         self._has_unlabelled = False  # a report that names no split
+        self._reference: str | None = None  # the first report, until the second
+        self._wording = Wording(names[0])
 
     def check_line(self, found: Iterable[Found], text: str) -> None:
         values: dict[str, object] = {}
@@ -45,12 +52,16 @@ class Doubts:
                     self.found.setdefault("units", mixed_units(each.name, first, each.unit))
 
     def check_step(self, text: str, is_first: bool) -> None:
+        is_reference = _REFERENCE.search(text)
         if is_first and _CHECK.search(text):
             self.first_report(f"began with {excerpt(text)}")
+        elif self._reference and not is_reference:
+            self.first_report(f"began with {self._reference}")
+        self._reference = excerpt(text) if is_first and is_reference else None
         if self._names_its_split or "same name" in self.found:
             return
         splits = {_SPLITS.get(word[:3].lower()) for word in _SPLIT_WORD.findall(text)}
-        self._has_unlabelled |= not splits and not _CHECK.search(text)
+        self._has_unlabelled |= not (splits or is_reference or _CHECK.search(text))
         if len(splits) == 1 and not (self._has_unlabelled and _BEST.search(text)):
             split = splits.pop()
             if self._has_unlabelled and split != "training":
@@ -62,6 +73,31 @@ class Doubts:
                 )
             self._split = split
 
+    def check_wording(self, text: str, value: float | None) -> None:
+        """Each report that is printed, and does not restate an earlier one."""
+        self._wording.see(text, value)
+        if _CHECK.search(text) or _REFERENCE.search(text):
+            return  # which have warnings of their own
+        if labels := self._wording.other_label(text):
+            self.found.setdefault(
+                "same name",
+                f'printed both "{labels[0]}" and "{labels[1]}", and all count: {excerpt(text)}. '
+                "Choose one with trial.metrics.patterns, or give each its own name.",
+            )
+
+    @property
+    def odd_first_line(self) -> str | None:
+        """Unless a warning covers it."""
+        is_covered = self.found.keys() & {"same name", FIRST_REPORT}
+        return None if is_covered else self._wording.odd_first_line
+
+    def setting(self, line: str) -> None:
+        self.found.setdefault(
+            "setting",
+            f"takes its score from {line}, which is unlike its later reports and may be a setting. "
+            "trial.metrics.patterns says which to read.",
+        )
+
     def first_report(self, sign: str) -> None:
         self.found.setdefault(
             FIRST_REPORT,
@@ -70,11 +106,11 @@ class Doubts:
             "trial.metrics.skipFirst: 1 leaves it out.",
         )
 
-    def hidden_epochs(self) -> None:
+    def hidden_reports(self) -> None:
         name = self._objective
         self.found.setdefault(
-            "hidden epochs",
-            f'printed a line such as "{name}=0.5" only before its first epoch, and that is its '
+            "hidden reports",
+            f'printed a line such as "{name}=0.5" only once, at its start, and that is its '
             f'score: the later ones, such as "{name}: 0.5", do not count beside it. '
             "trial.metrics.patterns says which to read.",
         )

@@ -17,10 +17,16 @@ _FOLD = re.compile(
     re.IGNORECASE,
 )
 _BEST_EPOCH = re.compile(r"best.{0,30}epoch", re.IGNORECASE)
-_BATCH = re.compile(r"\b(?:batch|iter|iteration|step)[ :=\[#]{1,3}+\d|\[ *+\d++/\d", re.IGNORECASE)
+_BATCH = re.compile(
+    r"(?:\b(?:batch|iter|iteration|step)[ :=\[#]{1,3}+|\[ *+(?=\d++/\d))(\d{1,18})", re.IGNORECASE
+)
 _EPOCH_OF = re.compile(r"epoch[ :]{0,2}+\[\d++/", re.IGNORECASE)
 _MEAN = re.compile(r"\b(?:mean|average|avg|overall)\b", re.IGNORECASE)
-_ENDED = re.compile(r"\b(?:done|end|ended|finished|completed?|took|saved|saving)\b", re.IGNORECASE)
+_ENDED = re.compile(
+    r"\b(?:done|end|ended|finished|completed?|took|saved|saving|checkpoint)\b", re.I
+)
+_FINAL = re.compile(r"\b(?:final|best)\b", re.IGNORECASE)
+_FIGURE = re.compile(r"\d\.\d|\d ?(?:m?s|sec|seconds|min)\b")
 _NAMES = "epoch", "Epoch"
 
 
@@ -29,7 +35,15 @@ def epoch_in(text: str) -> int | None:
 
 
 def names_batch(text: str) -> bool:
-    return bool(_BATCH.search(_EPOCH_OF.sub("", text)))
+    return _batch_in(text) is not None
+
+
+def _batch_in(text: str) -> int | None:
+    return int(found[1]) if (found := _BATCH.search(_EPOCH_OF.sub("", text))) else None
+
+
+def _rounds_to(exact: float | None, shown: float | None) -> bool:
+    return exact is not None and shown in (exact, *(round(exact, n) for n in range(2, 9)))
 
 
 class Epochs:
@@ -38,6 +52,7 @@ class Epochs:
         self._names = [step_metric, *_NAMES] if step_metric else list(_NAMES)
         self._heading: float | None = None
         self._heading_begins = False  # its epoch, and is not printed after it
+        self._has_open_heading = False  # that no report has followed
         self._fold_heading: object = None
         self.start_again()
 
@@ -52,17 +67,23 @@ class Epochs:
         self._named_fold = self._was_numbered = False  # the last report's own line
         self._averages_within_folds = False
         self._batch: float | None = None
-        self._has_trained_between = False  # the first two reports
+        self._begins_with_check = True  # until the first two reports show otherwise
+        self._first_line_has_epoch = False
+        self._unnumbered_first: float | None = None  # its value
+        self._has_report_for_each_heading = False  # and one before them
         self.began_unnumbered = False  # one report came before those that name their epoch
 
-    def see(self, text: str) -> None:
-        """Each line."""
+    def see(self, text: str, is_amid_epoch: bool) -> None:
+        """Each line. `is_amid_epoch`: it is a bar or a report."""
         if (epoch := epoch_in(text)) is not None and not _BEST_EPOCH.search(text):
-            self._heading, self._heading_begins = epoch, not _ENDED.search(text)
+            # `Epoch 1 time 3.2s` may as well follow its epoch's report.
+            is_heading = is_amid_epoch or names_batch(text) or not _FIGURE.search(text)
+            self._has_open_heading |= epoch != self._heading
+            self._heading, self._heading_begins = epoch, is_heading and not _ENDED.search(text)
         if fold := _FOLD.search(text):
             self._fold_heading = int(fold[1])
 
-    def report(self, metrics: Metrics, step: int | None, is_copy: bool) -> str | None:
+    def report(self, metrics: Metrics, step: int | None, text: str, is_copy: bool) -> str | None:
         """If this report begins another fold, what shows that."""
         value, before = metrics[self._objective.metric], self.current
         given = [metrics[name] for name in self._names if name in metrics]
@@ -72,9 +93,7 @@ class Epochs:
         epoch = epoch if epoch is not None and math.isfinite(epoch) else None
         fold = metrics.get("fold", self._fold_heading)
         sign = None
-        self.began_unnumbered |= (
-            (bool(given) or self._heading_begins) and before is None and self._counts == [1]
-        )
+        self._note_start(metrics, epoch, text, bool(given), is_copy)
         if epoch is not None and before is not None and epoch < before:
             if self.repeats_score(value):  # a summary that names the best epoch
                 return None
@@ -85,11 +104,7 @@ class Epochs:
         may_go_back = not sign and epoch is None and not self.repeats_score(value)
         if may_go_back and batch is not None and self._batch is not None and batch < self._batch:
             sign = f"went back from step {self._batch:g} to {batch:g}"
-        if self._counts == [1] and self._batch and batch != self._batch:
-            self._has_trained_between = True
         self._batch = batch
-        if self._counts == [1] and epoch == before and value == self._value and not is_copy:
-            self._has_trained_between = True  # a check would have had another value
         if epoch != before or not self._counts:
             self._counts += [1] if len(self._counts) < 3 else []
         elif len(self._counts) < 3 and not is_copy:  # another rank's
@@ -99,6 +114,42 @@ class Epochs:
         if value is not None and math.isfinite(value):
             self._score(value)
         return sign
+
+    def _note_start(
+        self, metrics: Metrics, epoch: float | None, text: str, is_given: bool, is_copy: bool
+    ) -> None:
+        """What a report shows of whether the first was a check before training."""
+        has_epoch = epoch_in(text) is not None
+        self._has_open_heading = False
+        if not self._counts:
+            self._first_line_has_epoch = has_epoch
+            batch = metrics.get("step", metrics.get("global_step", _batch_in(text)))
+            self._begins_with_check = not batch
+            if epoch is None and batch is None:
+                self._unnumbered_first = metrics[self._objective.metric]
+        elif self._counts == [1] and self.current is None:
+            is_numbered = (is_given or self._heading_begins) and not _FINAL.search(text)
+            self.began_unnumbered |= is_numbered and epoch is not None
+            self._has_report_for_each_heading = epoch is not None
+        elif self._counts == [1] and epoch == self.current and not is_copy:
+            is_summary = _FINAL.search(text) or (self._first_line_has_epoch and not has_epoch)
+            value = metrics[self._objective.metric]
+            self._begins_with_check &= not (is_summary or _rounds_to(self._value, value))
+        elif epoch == self.current and not is_copy:
+            self._has_report_for_each_heading = False
+        if epoch is not None and epoch % 1:  # rounded, so that two reports can share one
+            self._begins_with_check = False
+
+    @property
+    def had_report_before_epochs(self) -> bool:
+        """At the end. Had each epoch been named after its report, the last would have none."""
+        is_one_more = self._has_report_for_each_heading and not self._has_open_heading
+        return is_one_more and len(self._counts) == 3
+
+    @property
+    def is_scored_by_first(self) -> bool:
+        """Whether the score is that of a first report which came in no epoch."""
+        return self._unnumbered_first is not None and self._scores == [self._unnumbered_first]
 
     def is_mean_of_folds(self, text: str, value: float | None) -> bool:
         """Each line with the objective: whether it is the program's own summary."""
@@ -116,6 +167,10 @@ class Epochs:
         return False
 
     @property
+    def has_begun(self) -> bool:
+        return self._heading is not None
+
+    @property
     def begins_first(self) -> bool:
         """Whether the first epoch has begun, and the few reports so far came before it."""
         is_few = len(self._counts) == 1 and self._counts[0] <= MAX_PREAMBLE
@@ -125,6 +180,10 @@ class Epochs:
     def has_finished_one(self) -> bool:
         """Whether the reports have gone on from one numbered epoch to another."""
         return len(self._counts) > 1 and self.current is not None
+
+    def restates(self, value: float | None) -> bool:
+        """Whether it is the last report's value or the score."""
+        return any(_rounds_to(old, value) for old in (self._value, *self._scores[-1:]))
 
     def repeats_score(self, value: float | None) -> bool:
         """It may be rounded otherwise."""
@@ -136,7 +195,7 @@ class Epochs:
         """Whether the first epoch had two and the second one, as a check before training gives."""
         counts = self._counts
         is_known = len(counts) == 3 or (has_ended and self.current is not None)
-        return is_known and counts[:2] in ([2], [2, 1]) and not self._has_trained_between
+        return is_known and counts[:2] in ([2], [2, 1]) and self._begins_with_check
 
     def mean_with(self, value: float) -> float:
         """Of the earlier folds' scores and this value."""

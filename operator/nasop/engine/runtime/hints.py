@@ -10,6 +10,7 @@ _SHOWN = 100
 _NUMBER = re.compile(rf"(?<![\w.]) {NUMBER}", re.VERBOSE)
 _FRACTION = re.compile(r"(?<![\w.:])-?\d++\.\d++(?!\.\d)")
 _DIGIT = re.compile(r"\d")
+_VERSIONED = re.compile(r"/version_(\d++)/[^/]++$")
 
 
 def excerpt(text: str, around: int = 0) -> str:
@@ -41,8 +42,13 @@ class NearestLine:
                     self._rank, self._line, self._place = rank, text, found.start()
                 return
 
-    def hint(self, names: Sequence[str], source: str | None) -> str:
-        """`names` were read, from the file or folder that the setting `source` names."""
+    def hint(self, names: Sequence[str], source: str | None, path: str = "") -> str:
+        """`names` were read, from the file or folder `path` that the setting `source` names."""
+        if not self._line and (version := _VERSIONED.search(path)):
+            return (
+                f"Nothing like it was written to trial.metrics.{source}. Lightning passes over a "
+                f"version whose folder exists; give its logger version={version[1]}."
+            )
         if not self._line and source:
             return f"Nothing like it was written to trial.metrics.{source}; check that path."
         if not self._line:

@@ -25,6 +25,7 @@ _FACTORS = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
 _MILLISECONDS: dict[str, float] = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1e3),
     **dict.fromkeys(("us", "µs", "μs"), 1e-3),
+    "min": 6e4,
     "ms": 1,
     "ns": 1e-6,
 }

@@ -18,6 +18,7 @@ from nasop.engine.runtime.epochs import Epochs, epoch_in, names_batch
 from nasop.engine.runtime.formats import Patterns, UsualFormats
 from nasop.engine.runtime.hints import NearestLine
 from nasop.engine.runtime.numerals import Found
+from nasop.engine.runtime.remarks import Remarks
 from nasop.engine.runtime.steps import Steps
 from nasop.engine.util import ESCAPE
 from nasop.protocol import MAX_METRIC_NAME, Update
@@ -59,12 +60,14 @@ class OutputParser:
         skip_first: int = 0,
         folds: bool = False,
         source: str | None = None,
+        path: str = "",
     ) -> None:
-        """`others` are further metrics that the spec names, and `source` its setting for a path."""
+        """`others` are further metrics that the spec names, and `source` its setting for `path`."""
         if isinstance(objective, str):
             objective = Objective(metric=objective, direction="minimize")
         self._objective, self._step_metric = objective.metric, step_metric
         self._skip_first, self._folds, self._source = skip_first, folds, source
+        self._path = path
         steering = list(dict.fromkeys([objective.metric, *others]))
         self._vital = [*steering, *filter(None, [step_metric]), STOP_FLAG]
         self.has_patterns = bool(patterns)
@@ -80,11 +83,12 @@ class OutputParser:
         self._last_found: list[Found] = []  # on the last step's line
         self._last_text = ""  # that line
         self._is_redrawn = False  # the line at hand
-        self._hides_epochs = False  # an explicit report, by coming before informal ones
+        self._hides_reports = False  # an explicit one, by coming before informal ones
         self._place: _Place = None  # of the last step
         self._rich_epochs: set[int] = set()
         self._reports = self._sent = self._redrawn_batches = 0
         self._echoes = Echoes(objective.metric)
+        self._remarks = Remarks(objective.metric)
 
     @classmethod
     def of(cls, spec: Spec, resumes: bool = False) -> Self:
@@ -98,6 +102,7 @@ class OutputParser:
             skip_first=0 if resumes else source.skip_first,
             folds=source.folds,
             source="file" if source.file else "tensorBoard" if source.tensor_board else None,
+            path=source.path or "",
         )
 
     @property
@@ -121,15 +126,18 @@ class OutputParser:
         self._check_first_report(closing, has_ended=True)
         if self._informal.count == 1 and not self._explicit.count and min(self._rich_epochs or {0}):
             closing.last_frame_only()
-        if self._hides_epochs and self._explicit.count == 1:
-            closing.hidden_epochs()
+        if self._hides_reports and self._explicit.count == 1:
+            closing.hidden_reports()
+        may_be_setting = self._epochs.is_scored_by_first and not closing.found
+        if may_be_setting and (line := self._doubts.odd_first_line):
+            closing.setting(line)
         if self._bars.ends_with_batches:
             closing.batches()
         hint = ""
         if self._reports and not self._sent:
             hint = "trial.metrics.skipFirst left out all of its reports."
         elif not self._sent:
-            hint = self._nearest.hint(self.names, self._source)
+            hint = self._nearest.hint(self.names, self._source, self._path)
         return OutputSummary(self.names, bool(self._explicit.names), hint, closing.found)
 
     def parse(self, sequence: int, line: bytes) -> Update | None:
@@ -137,20 +145,21 @@ class OutputParser:
             return None
         # A colour may change within a pair; any other escape moves the cursor, and so separates.
         text, moves = ESCAPE.subn(" ", _COLOUR.sub("", line.decode("utf-8-sig", errors="replace")))
+        if not self._sent:
+            self._nearest.see(text)
+        text = self._without_remarks(text)
         frame = frame_in(text)
         self._is_redrawn = isinstance(line, Redrawn) or moves > 0 or "\b" in text
         # A file's lines come without their carriage returns.
         self._is_redrawn |= self._source == "file" and frame is not None
         self._bars.see(frame, text)
-        self._epochs.see(text)
         if frame and frame.epoch is not None and "━" in text and len(self._rich_epochs) < 2:
             self._rich_epochs.add(frame.epoch)
-        if not self._sent:
-            self._nearest.see(text)
         found, drawn = self._read(text, frame)
+        self._epochs.see(text, bool(frame) or any(map(self._is_report, found)))
         self._doubts.check_units(found)
-        if self._explicit.count == 1 and self._epochs.begins_first:
-            self._hides_epochs |= any(map(self._is_report, found))
+        if self._explicit.count == 1:
+            self._hides_reports |= any(map(self._is_hidden, found))
         found = self._choose(found, text, drawn)
         report = next((each for each in reversed(found) if self._is_report(each)), None)
         redraw = self._compare(report, found, text, drawn) if report else "stale"
@@ -166,6 +175,19 @@ class OutputParser:
 
     def _is_report(self, found: Found) -> bool:
         return found.name == self._objective and not isinstance(found.value, list)
+
+    def _without_remarks(self, text: str) -> str:
+        if self.has_patterns:
+            return text
+        has_begun = self._reports or self._epochs.has_begun or epoch_in(text) is not None
+        return self._remarks.cut(text, may_be_labelled=not (has_begun or names_batch(text)))
+
+    def _is_hidden(self, found: Found) -> bool:
+        """Whether it would be a step, but for the one explicit report before it."""
+        if not self._is_report(found) or isinstance(found.value, list):
+            return False
+        is_new = not (self._informal.count or self._epochs.restates(found.value))
+        return self._epochs.begins_first or (is_new and self._epochs.is_scored_by_first)
 
     def _read(self, text: str, frame: Frame | None) -> tuple[list[Found], Frame | None]:
         """A line's metrics, and the bar if that is where its objective is."""
@@ -266,9 +288,10 @@ class OutputParser:
             return None
         is_first = self._reports == self._skip_first + 1 and not is_correction
         self._doubts.check_step(text, is_first and not self._skip_first)
-        new_fold = (
-            None if is_correction else self._epochs.report(update.metrics, update.step, is_copy)
-        )
+        new_fold = None
+        if not is_correction:
+            self._check_wording(text, update.metrics[self._objective])
+            new_fold = self._epochs.report(update.metrics, update.step, text, is_copy)
         self._check_first_report(self._doubts, has_ended=False)
         # Hugging Face's epochs count what is done, so only `eval_on_start` reports at 0.
         if is_first and update.metrics.get("epoch") == 0 and "eval_runtime" in update.metrics:
@@ -290,6 +313,10 @@ class OutputParser:
         self._sent += 1
         return update
 
+    def _check_wording(self, text: str, value: float | None) -> None:
+        if not (self.has_patterns or frame_in(text) or self._epochs.restates(value)):
+            self._doubts.check_wording(text, value)
+
     def _place_of(self, text: str) -> _Place:
         is_row = not re.search("[:=]", text) and re.search(r"\d[,;\t]|[,;\t]\d", text)
         if is_row or ends_keras_epoch(text):
@@ -305,7 +332,7 @@ class OutputParser:
             return
         if self._epochs.has_extra_first_report(has_ended):
             doubts.first_report(f'reported "{self._objective}" once more at its first step')
-        elif self._epochs.began_unnumbered:
+        elif self._epochs.began_unnumbered or (has_ended and self._epochs.had_report_before_epochs):
             doubts.first_report(f'reported "{self._objective}" before its first epoch')
         elif self._reports == 1 and (epoch := self._epochs.current or 0) < 0:
             doubts.first_report(f"began at step {epoch:g}")

@@ -8,7 +8,7 @@ import pytest
 
 from nasop.api.errors import SpecError
 from nasop.engine.runtime import OutputParser
-from nasop.engine.workers import relay
+from nasop.engine.workers import reading
 from tests.simulation.specs import program
 
 
@@ -75,13 +75,13 @@ def test_a_pattern_that_would_backtrack_for_ever_ends():
 
 @pytest.mark.parametrize("patterns", [[], [r"(\w+)=(\d)"]])
 def test_the_loop_goes_on_while_lines_are_parsed(patterns, monkeypatch):
-    monkeypatch.setattr(relay, "TURN", -1)
+    monkeypatch.setattr(reading, "TURN", -1)
     parser, others_ran = OutputParser("loss", None, patterns), threading.Event()
     parser.parse = lambda number, line: number == 1 or others_ran.wait(10)
 
     async def both():
         asyncio.get_running_loop().call_soon(others_ran.set)
-        return await relay.parse_off_loop(parser, [(1, b""), (2, b"")])
+        return await reading.parse_off_loop(parser, [(1, b""), (2, b"")])
 
     assert asyncio.run(both()) == [True, True]
 

@@ -1878,8 +1878,7 @@ spec:
           fieldPath: .metadata
         - rule: has(self.spec.model) || size(self.spec.trial.command) > 0 || has(self.spec.trial.image)
             || has(self.spec.trial.function)
-          message: needs a command or an image, or a function, unless spec.model selects the built-in
-            trainer
+          message: needs a command or an image, unless it has a function or spec.model is given
           fieldPath: .spec.trial
         - rule: self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('') == 'Failed' ||
             self.spec.objectives.map(x, x.metric) == oldSelf.spec.objectives.map(x, x.metric) && self.spec.objectives.map(x,

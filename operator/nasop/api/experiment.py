@@ -63,7 +63,7 @@ class Experiment(CheckedModel):
         # Not a rule of Spec: a search that is driven from Python runs no trials.
         Rule(
             "spec.trial",
-            "needs a command or an image, or a function, unless spec.model selects the built-in trainer",
+            "needs a command or an image, unless it has a function or spec.model is given",
             lambda e: (
                 e.spec.model is not None
                 or e.spec.trial.command

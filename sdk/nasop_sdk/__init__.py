@@ -21,7 +21,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-__all__ = ["Trainable", "Trial"]
+__all__ = ["Trainable", "Trial", "trials"]
 
 _STOPPED = 128 + signal.SIGTERM
 _MAX_LINE_BYTES = 256 << 10  # nasop reads no longer line
@@ -140,6 +140,16 @@ class Trial:
         data = f"\n{line}\n".encode()
         while data:
             data = data[os.write(1, data) :]
+
+
+def trials(**defaults: Any) -> Iterator[Trial]:
+    """Each trial of this worker in turn, so that what the script has loaded stays loaded.
+
+    Outside nasop, and without `trial.reuse`, there is one. `defaults` are as for `Trial`.
+    """
+    from nasop_sdk._loop import loop
+
+    return loop(defaults)
 
 
 class Trainable:

@@ -17,8 +17,8 @@ from importlib import import_module
 
 from . import ending, inherited, libraries, processes
 from .channel import Channel
-from .function import FunctionRunner, Objective
-from .main import FOLDER, serve_loaded
+from .function import Objective
+from .main import FOLDER, serve_function_here
 from .pickling import pickled
 from .supervisor import Supervisor, listen
 
@@ -28,15 +28,15 @@ _MAX_FOLDER_LENGTH = 70  # a socket's path has about 100 bytes
 
 @contextmanager
 def serving(function: Objective) -> Iterator[str]:
-    is_safe = sys.platform != "darwin" and not libraries.has_initialised_cuda()
-    start = _fork if is_safe else _spawn
+    hazard = "this is macOS" if sys.platform == "darwin" else libraries.fork_hazard()
+    start = partial(_spawn, pickled(function, hazard)) if hazard else partial(_fork, function)
     parent = None if len(tempfile.gettempdir()) < _MAX_FOLDER_LENGTH else "/tmp"
     with tempfile.TemporaryDirectory(prefix="nasop-", dir=parent) as folder:
         path = f"{folder}/launcher"
         ours, theirs = socket.socketpair()
         with ours:
             with theirs, listen(path) as listener:
-                wait = start(function, listener, theirs)
+                wait = start(listener, theirs)
             try:
                 yield path
             finally:
@@ -64,13 +64,12 @@ def _fork(function: Objective, listener: socket.socket, control: socket.socket) 
         _old_streams = inherited.replace_streams()
         supervisor = Supervisor(caller)
         supervisor.connect(listener, Channel.of_descriptor(control.detach()))
-        serve_loaded(supervisor, partial(FunctionRunner, lambda: function, True, files))
+        serve_function_here(supervisor, lambda: function, files)
 
     return partial(os.waitpid, processes.fork_from_new_thread(run), 0)
 
 
-def _spawn(function: Objective, listener: socket.socket, control: socket.socket) -> _Wait:
-    payload = pickled(function)
+def _spawn(payload: bytes, listener: socket.socket, control: socket.socket) -> _Wait:
     fds = listener.fileno(), control.fileno()
     launcher = subprocess.Popen(
         [sys.executable, FOLDER, "--pickled", *map(str, (*fds, os.getpid()))],

@@ -61,6 +61,12 @@ class Channel:
             os.close(fd)
         return None
 
+    def is_at_end(self) -> bool:
+        """Waits as `receive` does, but takes nothing."""
+        with suppress(OSError):
+            return not self._socket.recv(1, socket.MSG_PEEK)
+        return True
+
     def shutdown(self, how: int = socket.SHUT_RDWR) -> None:
         """Ends the connection for every process and thread that shares this end."""
         with suppress(OSError):

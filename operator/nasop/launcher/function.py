@@ -10,9 +10,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
-from . import ending, environment, inherited, libraries
-from .channel import Channel
+from . import bytecode, ending, environment, inherited, libraries, origins
+from .channel import Channel, Message
+from .origins import Kind
+from .preloader import Preloader
 from .runner import CannotPreload, Request, Runner
+from .scan import Import
 
 Objective = Callable[[Any], object]
 
@@ -42,6 +45,7 @@ class FunctionRunner(Runner):
         """Unless `is_shared`, each trial calls `load` itself. `files` are those open to write."""
         super().__init__()
         self._load = load
+        self._preloader = Preloader({Path.cwd()})
         self._function = self._preload() if is_shared else None
         self._files = ending.buffered_files() if files is None else files
         ending.flush(self._files)
@@ -50,15 +54,21 @@ class FunctionRunner(Runner):
         self.has_run_user_code = is_shared
 
     def _preload(self) -> Objective:
-        undo = environment.apply(libraries.FORK_SAFE_CUDA_CHECK)
         try:
             import_module("nasop_sdk._function")
-            function = self._load()
+            with libraries.fork_safe_cuda_checks():
+                function = self._load()
         except BaseException as error:
-            raise CannotPreload(f"loading the function raised {type(error).__name__}") from None
-        environment.apply(undo)
-        if libraries.has_initialised_cuda():
-            raise CannotPreload("loading the function initialises CUDA, so each trial loads it")
+            cause = f"that raises {type(error).__name__}"
+            raise CannotPreload(f"each trial loads the function itself, as {cause}") from None
+        for module, names in bytecode.leading_imports(function):
+            if origins.kind_of(module, {Path.cwd()}) is not Kind.INSTALLED:
+                break
+            self._preloader.load(Import(module, names))
+        for module in libraries.late_imports(bytecode.names_used(function)):
+            self._preloader.load(Import(module, is_late=True))
+        if hazard := libraries.fork_hazard():
+            raise CannotPreload(f"each trial loads the function itself, as afterwards {hazard}")
         return function
 
     def enter_slot(self) -> None:
@@ -77,8 +87,13 @@ class FunctionRunner(Runner):
         for fd in self._files_being_read:
             inherited.reopen(fd)
         libraries.reseed()
-        slot.release()
-        ending.end(ending.status_of(self._call), self._files)
+        os.set_inheritable(slot.fileno(), False)
+        with self._preloader.telling(slot):
+            status = ending.status_of(self._call)
+        ending.end(status, self._files)
+
+    def learn(self, request: Request, imported: Message) -> None:
+        self._preloader.learn(imported, request.env)
 
     def _call(self) -> None:
         sdk = import_module("nasop_sdk._function")

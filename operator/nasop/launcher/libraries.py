@@ -5,23 +5,43 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-# With this, `torch.cuda.is_available()` leaves CUDA uninitialised.
-FORK_SAFE_CUDA_CHECK = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+from . import environment
+
+# The threads of Polars, TensorFlow and JAX, for which a fork would wait for ever.
+_NATIVE_POOLS = "polars-", "tf_"
 
 
-def has_initialised_cuda() -> bool:
-    """No fork of such a process can use the GPU."""
+@contextmanager
+def fork_safe_cuda_checks() -> Iterator[None]:
+    """Within it, `torch.cuda.is_available()` leaves CUDA uninitialised."""
+    undo = environment.apply({"PYTORCH_NVML_BASED_CUDA_CHECK": "1"})
+    try:
+        yield
+    finally:
+        environment.apply(undo)
+
+
+def fork_hazard() -> str | None:
+    """What would not work in a fork of this process."""
     cuda = sys.modules.get("torch.cuda")
-    if cuda and cuda.is_initialized():
-        return True
-    for descriptor in Path("/proc/self/fd").glob("*"):
+    files = map(os.path.realpath, Path("/proc/self/fd").glob("*"))
+    if (cuda and cuda.is_initialized()) or "/dev/nvidia-uvm" in files:
+        return "CUDA is initialised"
+    for name in Path("/proc/self/task").glob("*/comm"):
         with suppress(OSError):
-            if str(descriptor.readlink()) == "/dev/nvidia-uvm":
-                return True
-    return False
+            if name.parent.name != str(os.getpid()) and name.read_text().startswith(_NATIVE_POOLS):
+                return "Polars, TensorFlow or JAX has threads running"
+    return None
+
+
+def late_imports(names: Collection[str]) -> list[str]:
+    """The slow imports that a library will make in mid-trial, for code that uses these names."""
+    makes_optimizer = "optim" in names and "torch" in sys.modules
+    return ["torch._dynamo"] if makes_optimizer else []
 
 
 def has_other_threads() -> bool:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from . import commands, environment, server
 from .channel import Channel, Message
@@ -67,19 +67,24 @@ def _supervise_function(supervisor: Supervisor, name: str) -> NoReturn:
 
 
 def _supervise_pickled(listener: int, control: int, caller: int) -> NoReturn:
-    from .function import FunctionRunner, unpickled
+    from .function import unpickled
 
     load = partial(unpickled, sys.stdin.buffer.read())
     sys.path[:] = json.loads(os.environ.pop("NASOP_SYS_PATH"))
     supervisor = Supervisor(caller)
     supervisor.connect(socket.socket(fileno=listener), Channel.of_descriptor(control))
+    serve_function_here(supervisor, load)
+
+
+def serve_function_here(
+    supervisor: Supervisor, load: Callable[[], Any], files: list[Any] | None = None
+) -> NoReturn:
+    """Under this interpreter, and with all that it has loaded."""
+    from .function import FunctionRunner
+
     for is_shared in True, False:
-        _try(supervisor, partial(server.serve, load=partial(FunctionRunner, load, is_shared)))
-    supervisor.exit(1)
-
-
-def serve_loaded(supervisor: Supervisor, load: Callable[[], Runner]) -> NoReturn:
-    _try(supervisor, partial(server.serve, load=load))
+        runner = partial(FunctionRunner, load, is_shared, files)
+        _try(supervisor, partial(server.serve, load=runner))
     supervisor.exit(1)
 
 
@@ -112,7 +117,9 @@ def _load(job: Message) -> Runner:
 
         add_import_folders()
         return FunctionRunner(partial(imported, job["function"]), job["is_shared"])
-    return Runner()
+    from .script import ScriptRunner
+
+    return ScriptRunner(job["command"], job["avoided"])
 
 
 def _enter_code(supervisor: Supervisor) -> None:

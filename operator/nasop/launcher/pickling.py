@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from functools import partial
 
 
-def pickled(function: object) -> bytes:
-    """Raises ValueError, which names what cannot be pickled."""
+def pickled(function: object, hazard: str) -> bytes:
+    """Raises ValueError, which names what cannot be pickled. `hazard` says why it must be."""
     try:
         return _dumps(function)
     except Exception as error:
         culprits = dict.fromkeys(_culprits(function, {id(function)}))
         raise ValueError(
-            "On macOS, and once CUDA is in use, the function is pickled for a new process. "
+            f"The function has to be pickled for a new process, as {hazard}. "
             f"But {', '.join(culprits) or 'it'} cannot be pickled ({error}). "
             "Make that inside the function."
         ) from error

@@ -39,7 +39,7 @@ class Slot:
             status = self._await(trial)
             with suppress(OSError):
                 self._sidecar.send({"status": status})
-            if trial.imported and self._learns and self._is_connected and not self._resident:
+            if trial.imported and self._learns and not self._resident and self._awaits_more():
                 try:
                     self._runner.learn(request, trial.imported)
                 except CannotPreload:
@@ -47,6 +47,11 @@ class Slot:
             request = None
         self._dismiss_resident()
         return 0
+
+    def _awaits_more(self) -> bool:
+        """Waits for a message, but leaves it unread, since another slot may take our place."""
+        ready = processes.readable([self._sidecar.fileno(), self._lifeline])
+        return self._lifeline not in ready and not self._sidecar.is_at_end()
 
     def _next_request(self) -> Request | None:
         while self._is_connected:

@@ -16,8 +16,7 @@ from tests.local.launcher.driver import Slot, eventually, is_gone, trial_env, wr
 @pytest.fixture(params=["forked", "pickled"])
 def either_way(request, monkeypatch):
     if request.param == "pickled":
-        answers = iter([True])
-        monkeypatch.setattr(libraries, "has_initialised_cuda", lambda: next(answers, False))
+        monkeypatch.setattr(libraries, "fork_hazard", lambda: "CUDA is initialised")
 
 
 @pytest.mark.usefixtures("either_way")
@@ -38,7 +37,7 @@ def test_a_closure_runs_in_several_slots(tmp_path):
 
 
 def test_what_cannot_be_pickled_is_named(monkeypatch):
-    monkeypatch.setattr(libraries, "has_initialised_cuda", lambda: True)
+    monkeypatch.setattr(libraries, "fork_hazard", lambda: "CUDA is initialised")
     guard = threading.Lock()
 
     def helper():

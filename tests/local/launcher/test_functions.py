@@ -110,3 +110,34 @@ def test_a_trial_can_be_stopped_while_the_import_hangs(launch, tmp_path):
     launcher.process.terminate()
     assert launcher.control.receive() == ({"terminating": True}, None)
     assert launcher.exit(0) == 0
+
+
+def test_the_libraries_that_a_function_imports_are_loaded_for_later_trials(launch, tmp_path):
+    for name in "first", "later":
+        write(tmp_path / f"site-packages/{name}.py", f"print('{name}', flush=True)")
+    write(tmp_path / "work.py", "def f(trial):\n import first\n str()\n import later\n return 1")
+    launcher = launch("--function", "work:f", env={"PYTHONPATH": str(tmp_path / "site-packages")})
+    slot = launcher.slot()
+    outputs = [slot.run(env=trial_env(tmp_path)).output for _ in range(3)]
+    assert [output.splitlines()[0] for output in outputs] == ["later", "", ""]
+    assert launcher.log.read_text() == "first\nlater\n"
+
+
+@pytest.mark.thorough
+def test_callbacks_share_the_trial_and_numpy_scalars_are_numbers(launch, tmp_path):
+    work = """
+        import numpy, xgboost
+        from nasop_sdk.xgboost import NasopCallback
+
+        data = xgboost.DMatrix(numpy.eye(9), numpy.arange(9))
+
+        def f(trial):
+            options = {"evals": [(data, "all")], "verbose_eval": False}
+            xgboost.train({}, data, 20, callbacks=[NasopCallback()], **options)
+            return numpy.float32(trial.step)
+    """
+    write(tmp_path / "work.py", work)
+    outcome = launch("--function", "work:f").slot().run(env=trial_env(tmp_path))
+    assert [line["step"] for line in outcome.lines] == [10, 20, 21]
+    assert outcome.lines[-1]["loss"] == 20
+    assert all(line.startswith('{"step": ') for line in outcome.output.splitlines() if line)

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from nasop.api.errors import SpecError
     from nasop.client.handle import ExperimentFailed
     from nasop.client.loading import load_model, load_trials
+    from nasop.client.running import run
     from nasop.client.search import Search
     from nasop.client.submission import attach, submit
 
@@ -17,6 +18,7 @@ __all__ = [
     "attach",
     "load_model",
     "load_trials",
+    "run",
     "submit",
 ]
 
@@ -28,6 +30,7 @@ _HOMES = {
     "attach": "nasop.client.submission",
     "load_model": "nasop.client.loading",
     "load_trials": "nasop.client.loading",
+    "run": "nasop.client.running",
     "submit": "nasop.client.submission",
 }
 
@@ -36,3 +39,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'nasop' has no attribute {name!r}")
     return pkgutil.resolve_name(f"{_HOMES[name]}:{name}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -20,6 +20,19 @@ def load_experiments(
     Unless `runnable`, they need not say what a trial runs. A SpecError does not name the file.
     `warn` is told of likely slips that only the file's text shows.
     """
+    ours = read_manifests(path, warn)
+    experiments = []
+    for number, document in enumerate(ours, start=1):
+        try:
+            experiments.append(parse_experiment(document, runnable=runnable))
+        except SpecError as error:
+            where = f" (in experiment {number} of {len(ours)})" if len(ours) > 1 else ""
+            raise SpecError(error.path, error.cause + where) from None
+    return experiments
+
+
+def read_manifests(path: Path, warn: Warn | None = None) -> list[dict[str, Any]]:
+    """The file's experiments as they are written, unchecked."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -30,14 +43,7 @@ def load_experiments(
     if not ours:
         kinds = ", ".join(sorted({show(found["kind"]) for found in objects}))
         raise SpecError("", f"the file holds no {KIND}" + (f", only {kinds}" if kinds else ""))
-    experiments = []
-    for number, document in enumerate(ours, start=1):
-        try:
-            experiments.append(parse_experiment(document, runnable=runnable))
-        except SpecError as error:
-            where = f" (in experiment {number} of {len(ours)})" if len(ours) > 1 else ""
-            raise SpecError(error.path, error.cause + where) from None
-    return experiments
+    return ours
 
 
 def parse_experiment(document: Mapping[str, Any], *, runnable: bool = True) -> Experiment:

@@ -39,7 +39,7 @@ def require_new_folder(folder: Path | None) -> None:
 
 def show(architectures: "Sequence[Architecture]", style: Style, plots: Path | None) -> None:
     """Unless as JSON, a YAML list that `nasop eval` and `nasop train` read."""
-    from nasop.cli.formatting import pairs
+    from nasop.client.display.formatting import pairs
     from nasop.client.yaml_files import to_yaml
 
     if style == Style.JSON:

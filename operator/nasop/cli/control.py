@@ -69,7 +69,7 @@ def _set_flag(where: Where, name: str | None, value: bool) -> None:
 
 
 def _print_outcome(outcome: "Outcome") -> None:
-    from nasop.cli.formatting import as_text
+    from nasop.client.display.formatting import as_text
 
     for line in outcome.messages:
         typer.echo(as_text(line))

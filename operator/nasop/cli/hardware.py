@@ -11,7 +11,7 @@ import typer
 from nasop.cli.architectures import require_new_folder
 from nasop.cli.common import EXIT_FAILED, bad_input, eprint, load_one, refuse
 from nasop.cli.options import LocalStore, Name, TrialNumber, Where
-from nasop.cli.running import local_store, run_to_success
+from nasop.cli.running import run_to_success
 
 if TYPE_CHECKING:
     from nasop.api.experiment import Experiment
@@ -48,6 +48,7 @@ def profile(
         follow_up = follow_ups.profiling(experiment, node, where.run)
         if listing:
             return _list_primitives(follow_up.spec)
+    from nasop.client.foreground import local_store
     from nasop.client.local import NAMESPACE
     from nasop.client.source import StoreSource
 

@@ -84,7 +84,7 @@ def sample(
 
 def _sample_manifest(file: Path, count: int, seed: int | None, output: Style) -> None:
     from nasop.api.spec import Search
-    from nasop.cli.formatting import summarize_configs
+    from nasop.client.display.formatting import summarize_configs
     from nasop.engine.runtime import runtime_of
     from nasop.engine.suggest import Proposer
     from nasop.engine.validation import Sizer

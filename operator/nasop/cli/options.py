@@ -13,12 +13,12 @@ import typer
 
 from nasop.cli.common import bad_input
 from nasop.cli.completion import experiment_names
+from nasop.client import DEFAULT_STORE
 
 if TYPE_CHECKING:
     from nasop.client.source import Source
     from nasop.results import StoredRun
 
-DEFAULT_STORE = "runs"
 NAME = typer.Argument(help="The experiment.", autocompletion=experiment_names)
 OUTPUT = typer.Option("--output", "-o", help="How to print.")
 _NAMESPACE = typer.Option("--namespace", "-n", help="Its namespace.")

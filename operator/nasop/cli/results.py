@@ -41,7 +41,7 @@ def experiments(
         found = source.experiments(everywhere)
     if output == Format.JSON:
         return print_json([each._asdict() | {"status": each.status.to_json()} for each in found])
-    from nasop.cli.tables import print_experiments
+    from nasop.client.display.tables import print_experiments
 
     return print_experiments(found, everywhere) if found else eprint("There are no experiments.")
 
@@ -72,7 +72,7 @@ def best(where: Where, name: Name, output: Output = Format.TABLE) -> None:
         raise typer.Exit(EXIT_FAILED)
     if output == Format.JSON:
         return print_json(trial)
-    from nasop.cli.tables import print_best
+    from nasop.client.display.tables import print_best
 
     return print_best(trial)
 
@@ -93,6 +93,6 @@ def _print_trials(found: "StoredRun", chosen: list[dict[str, Any]], output: RowF
 
         print(to_csv(*as_rows(chosen)), end="")
     else:
-        from nasop.cli.tables import print_trials
+        from nasop.client.display.tables import print_trials
 
         print_trials(found, [found.state.trials[trial["number"]] for trial in chosen])

@@ -8,7 +8,7 @@ import typer
 
 from nasop.api.spec import Spec
 from nasop.api.units import counted
-from nasop.cli.formatting import as_text, network, pairs, summarize_configs
+from nasop.client.display.formatting import as_text, network, pairs, summarize_configs
 from nasop.client.tracing import Command
 from nasop.client.tryout import Outcome
 from nasop.engine.runtime import runtime_of

@@ -8,7 +8,6 @@ import typer
 
 from nasop.cli.common import EXIT_FAILED, bad_input, eprint, load_one, refuse
 from nasop.cli.manifests import Seed
-from nasop.cli.running import BAD_INPUT_REASONS, show_bugs
 
 if TYPE_CHECKING:
     from nasop.api.experiment import Experiment
@@ -59,16 +58,17 @@ def _run(file: Path, experiment: "Experiment", resume: bool, stop_after: int | N
 
     from nasop.backends.local.machine import Machine
     from nasop.cli.transcript import Transcript
-    from nasop.client.local import check_runnable, differences
+    from nasop.client.foreground import showing_bugs
+    from nasop.client.local import check_runnable, differences, is_bad_input
     from nasop.client.tryout import Tryout
 
     check_runnable(experiment.spec)
-    show_bugs()
     machine, transcript = Machine.detect(), Transcript(experiment.spec)
     for note in differences(experiment.spec, machine):
         eprint(note)
-    outcome = asyncio.run(Tryout(experiment, machine, transcript).run(resume, stop_after))
-    if outcome.status.reason in BAD_INPUT_REASONS:
+    with showing_bugs():
+        outcome = asyncio.run(Tryout(experiment, machine, transcript).run(resume, stop_after))
+    if is_bad_input(outcome.status):
         refuse(f"{file}: {outcome.status.message}")
     transcript.finish(outcome)
     if outcome.has_failed:

@@ -28,14 +28,14 @@ def watch(where: Where, name: Name) -> None:
 
 def follow(source: "Source", name: str, run: str | None) -> "tuple[Status, StoredRun | None]":
     """The last status, and the run if that could be read to its end."""
-    from nasop.cli.progress import Progress
+    from nasop.client.display.choice import open_progress
     from nasop.engine.runtime import BackendError
     from nasop.results import FINAL_PHASES
     from nasop.store import StoreError
 
     found, status = _await_start(source, name, run)
     is_stale = False
-    with closing(Progress(name)) as progress:
+    with closing(open_progress(name)) as progress:
         while found and status.phase not in FINAL_PHASES:
             progress.show(found, status)
             time.sleep(POLL_SECONDS)

@@ -80,6 +80,9 @@ class Cluster:
             self._wait(self._api.call("PATCH", path, patch))
             self._wait(self._api.call("PATCH", path, {"metadata": body["metadata"]}))
 
+    def delete(self, name: str) -> None:
+        self._wait(self._api.call("DELETE", path_of(PLURAL, self.namespace, name)))
+
     def store_of(self, name: str) -> tuple[Store, str | None]:
         """The store's root, and the current run. For a deleted experiment, the likeliest root."""
         if body := self.experiment(name):

@@ -1,21 +1,14 @@
-"""An experiment on a cluster, from Python: wait for it, read its results, stop it."""
+"""What `nasop.run` and `nasop.submit` return: an experiment to wait for and to read."""
 
-import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from contextlib import closing
 from typing import Any, TypeVar
 
 from nasop.api.status import Status
-from nasop.backends.kubernetes.api import ApiError
-from nasop.client.cluster import Cluster
-from nasop.client.flags import flag_on_cluster
-from nasop.client.source import ClusterSource
-from nasop.engine.state import NotFound
 from nasop.results import StoredRun
 
 T = TypeVar("T")
@@ -33,27 +26,21 @@ class ExperimentFailed(RuntimeError):
         self.status = status
 
 
-@dataclass(frozen=True)
-class Handle:
+class Handle(ABC):
     """It holds no connection, so there is nothing to close."""
 
     name: str
     namespace: str
-    kubeconfig: Path | None
-    context: str | None
 
-    def status(self) -> Status:
-        """`Pending` with the reason `Unseen`, until the operator has seen the latest change."""
-        with self._connect() as cluster:
-            return self._status(cluster)
+    @abstractmethod
+    def status(self) -> Status: ...
 
     def wait(self, timeout: float | None = None) -> Status:
         """Until it has succeeded or is stopped. Raises ExperimentFailed or TimeoutError."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         stalls = _StallLogger(self.name)
-        with self._connect() as cluster:
-            status = self._status(cluster)
-            while status.phase not in ("Succeeded", "Stopped"):
+        with closing(self._statuses()) as statuses:
+            while (status := next(statuses)).phase not in ("Succeeded", "Stopped"):
                 if status.phase == "Failed":
                     raise ExperimentFailed(self.name, status)
                 if (left := deadline - time.monotonic()) <= 0:
@@ -61,7 +48,6 @@ class Handle:
                     raise TimeoutError(f"after {timeout:g} seconds, {self.name} is {state}")
                 stalls.observe(status)
                 time.sleep(min(POLL_SECONDS, left))
-                status = self._status_despite_outage(cluster, status)
         return status
 
     def trials(self) -> list[dict[str, Any]]:
@@ -72,47 +58,13 @@ class Handle:
         """As `nasop best -o json` gives it. None while no trial has a score."""
         return self._read(StoredRun.best)
 
-    def stop(self) -> None:
-        """As `nasop stop`. `wait` then returns once the trials have checkpointed."""
-        self._set_flag(True)
+    def _statuses(self) -> Generator[Status, None, None]:
+        while True:
+            yield self.status()
 
-    def resume(self) -> None:
-        """As `nasop resume`."""
-        self._set_flag(False)
-
-    def _connect(self) -> Cluster:
-        return Cluster(self.kubeconfig, self.context, self.namespace)
-
-    def _status(self, cluster: Cluster) -> Status:
-        if status := ClusterSource(cluster).live_status(self.name):
-            return status
-        raise NotFound(f'namespace {self.namespace} has no experiment "{self.name}"')
-
-    def _status_despite_outage(self, cluster: Cluster, last: Status) -> Status:
-        try:
-            return self._status(cluster)
-        except ApiError as error:
-            if 400 <= error.status < 500 and error.status != 429:
-                raise
-            return Status(phase=last.phase, reason="BackendError", message=str(error))
-
+    @abstractmethod
     def _read(self, reader: Callable[[StoredRun], T]) -> T | None:
-        with self._connect() as cluster:
-            body = cluster.experiment(self.name)
-            try:
-                # The status may still point to the run before this one.
-                run = body["spec"].get("run", "1") if body else None
-                return reader(ClusterSource(cluster).find(self.name, run))
-            except NotFound:
-                if body is None:
-                    raise
-                return None
-
-    def _set_flag(self, stop: bool) -> None:
-        self.status()  # for its error, if the experiment is gone
-        call = flag_on_cluster(self.kubeconfig, self.context, self.namespace, self.name, stop)
-        with ThreadPoolExecutor(1) as thread:  # a notebook's thread already runs a loop
-            thread.submit(asyncio.run, call).result()
+        """None if the run has not begun."""
 
 
 class _StallLogger:

@@ -5,11 +5,10 @@ import hashlib
 import importlib.util
 import os
 import shutil
-import signal
 import socket
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -28,6 +27,7 @@ from nasop.backends.local import (
     left_behind,
 )
 from nasop.backends.local.machine import Machine
+from nasop.client.signals import Signals
 from nasop.engine.decide import DesiredState
 from nasop.engine.reconcile import Run, make_app
 from nasop.protocol import StoreAddress, worker_url
@@ -38,7 +38,14 @@ from nasop.store.journal import Journal
 
 NAMESPACE = "default"
 _RUN_ID = "local"
-_STOP_SIGNALS = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM", signal.SIGHUP: "SIGHUP"}
+_BAD_INPUT_REASONS = (
+    "InvalidSpec",
+    "DatasetChanged",
+    "JournalDamaged",
+    "WarmStartFailed",
+    "LoadFailed",
+    "InvalidData",
+)
 
 Show = Callable[[StoredRun, Status], None]
 MakeBackend = Callable[[Machine, Callable[[int], str], Path, Store], LocalBackend]
@@ -52,6 +59,11 @@ class Result:
     is_stored: bool
 
 
+def is_bad_input(status: Status) -> bool:
+    """Whether the run has ended for something that is the user's to mend."""
+    return status.reason in _BAD_INPUT_REASONS
+
+
 def check_runnable(spec: Spec) -> None:
     """Raises SpecError for what works on a cluster but cannot here."""
     if spec.model:
@@ -63,6 +75,8 @@ def check_runnable(spec: Spec) -> None:
         uses_onnx = spec.hardware and spec.hardware.target in ("onnxruntime", "command")
         if uses_onnx and not all(map(importlib.util.find_spec, ["onnx", "onnxruntime"])):
             raise SpecError("spec.hardware.target", 'needs nasop\'s "export" extra to be installed')
+    elif spec.trial.function:
+        return
     elif not spec.trial.command:
         raise SpecError("spec.trial.command", "is required here, as no image is run locally")
     elif "${" not in (program := spec.trial.command[0]):
@@ -83,6 +97,8 @@ def differences(spec: Spec, machine: Machine) -> list[str]:
     if unset or spec.trial.env_from:
         names = ", ".join(unset) or "those of trial.envFrom"
         notes.append(f"Variables from Secrets or ConfigMaps are taken from this shell: {names}.")
+    if spec.trial.requirements:
+        notes.append("trial.requirements are not installed here; trials use this environment.")
     return notes
 
 
@@ -93,6 +109,7 @@ async def run_locally(
     show: Show,
     endpoint: str | None = None,
     *,
+    signals: Signals,
     make_backend: MakeBackend = LocalBackend,
     stop: asyncio.Future[str] | None = None,
 ) -> Result:
@@ -121,7 +138,7 @@ async def run_locally(
         backend.adopt()
         driver = asyncio.create_task(run.drive())
         try:
-            return await _supervise(run, backend, desired, driver, show)
+            return await _supervise(run, backend, desired, driver, show, signals)
         finally:
             driver.cancel()
             await asyncio.wait([driver])
@@ -131,20 +148,19 @@ async def run_locally(
 
 
 async def _supervise(
-    run: Run, backend: LocalBackend, desired: DesiredState, driver: asyncio.Task[None], show: Show
+    run: Run,
+    backend: LocalBackend,
+    desired: DesiredState,
+    driver: asyncio.Task[None],
+    show: Show,
+    signals: Signals,
 ) -> Result:
-    signals: list[int] = []
     journal = Journal(run.store)
-
-    def on_signal(number: signal.Signals) -> None:
-        if not signals:
-            run.want(replace(desired, stopped_by=(*desired.stopped_by, _STOP_SIGNALS[number])))
-        signals.append(number)
-
-    for number in _STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    is_idle = asyncio.Event()  # so it may be over, which should not wait for the next look
+    run.on_pass = lambda: None if backend.observe() else is_idle.set()
     while not driver.done():
+        if signals.first:
+            run.want(replace(desired, stopped_by=(*desired.stopped_by, signals.first)))
         if status := run.status():
             state_store = run.state_store
             if status.reason == "StoreUnavailable" and not state_store.has_written:
@@ -154,15 +170,16 @@ async def _supervise(
             outranked = backend.programs.outranked(found.state) if found and is_stored else []
             for trial in outranked:
                 await asyncio.to_thread(backend.programs.remove, trial)
-            # Only Ctrl-C can be impatient: a closing terminal sends SIGHUP twice by itself.
-            if status.phase in FINAL_PHASES or signal.SIGINT in signals[1:]:
-                return Result(status, found, bool(signals), is_stored)
+            if status.phase in FINAL_PHASES or signals.is_impatient:
+                return Result(status, found, bool(signals.first), is_stored)
             if backend.waits_for_adopted and not status.waiting:
                 wait = Waiting(reason="Queued", message=STILL_ENDING, trials=status.trials.running)
                 status = status.model_copy(update={"waiting": [wait]})
             if found:
                 show(found, status)
-        await asyncio.wait([driver], timeout=0.1)
+        is_idle.clear()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(is_idle.wait(), 0.1)
     raise driver.exception() or RuntimeError("the run's loop ended")
 
 

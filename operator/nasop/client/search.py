@@ -11,6 +11,7 @@ from typing import Any, SupportsFloat
 from nasop.api.errors import SpecError, did_you_mean, validate
 from nasop.api.one_shot import ONE_SHOT
 from nasop.api.spec import Spec
+from nasop.client.manifests import as_json
 from nasop.engine.observe import (
     ObservedState,
     duration_left,
@@ -45,7 +46,7 @@ class Search:
             raise SpecError("spec", f"expected a map, not {spec!r:.80}")
         if "apiVersion" in spec and "spec" in spec:
             raise SpecError("spec", 'this is a whole manifest; pass its "spec"')
-        self._spec = validate(Spec, _plain(spec), "spec")
+        self._spec = validate(Spec, as_json(spec), "spec")
         check_spec(self._spec, runnable=False)
         search = self._spec.search
         needs_store = {
@@ -152,12 +153,3 @@ class Search:
 
     def _scored(self, result: Result) -> Trial:
         return replace(self._trial(result.trial.number), metrics=dict(result.metrics))
-
-
-def _plain(value: Any) -> Any:
-    """A copy, with the tuples, ranges and numpy values that Python callers write made JSON."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, (list, tuple, range)) else value

@@ -1,36 +1,60 @@
 """Puts an experiment on a cluster, from Python, or finds one that is there."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from nasop.api.changes import forbidden_changes
 from nasop.api.errors import SpecError, did_you_mean
 from nasop.api.experiment import Experiment
-from nasop.api.load import load_experiments, parse_experiment
-from nasop.api.trial import MAX_FILES_BYTES
+from nasop.client import travel
+from nasop.client.attachments import read_code, read_files, read_requirements
+from nasop.client.manifests import GivenSpec, Manifest
+from nasop.client.objective import Objective, check_objective, name_of, refuse_within_trial
 from nasop.engine.state import NotFound
-from nasop.engine.validation import check_spec
 
 try:
     from nasop.backends.kubernetes.api import ApiError, Object
     from nasop.client.cluster import Cluster, is_current, status_of
-    from nasop.client.handle import Handle
+    from nasop.client.cluster_handle import ClusterHandle
+    from nasop.client.upload import apply_with_code
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError('this needs the "cluster" extra of nasop', name=error.name) from error
 
 
 def submit(
-    manifest: str | Path | Mapping[str, Any],
+    manifest: GivenSpec | None = None,
+    objective: Objective | None = None,
     *,
+    spec: GivenSpec | None = None,
+    name: str | None = None,
+    code: str | Path | None = None,
+    requirements: str | Path | Iterable[str] = (),
     files: Iterable[str | Path] = (),
     namespace: str | None = None,
     kubeconfig: str | Path | None = None,
     context: str | None = None,
-) -> Handle:
-    """Creates or edits the experiment, with `files` added to `trial.files`. Raises SpecError."""
-    experiment = _with_files(_load(manifest), files)
-    check_spec(experiment.spec)
+) -> ClusterHandle:
+    """Creates or edits the experiment. Raises SpecError for bad input, before either.
+
+    `manifest`, by another name `spec`, is a manifest's `spec`, a manifest, or its path. `objective`
+    goes as source, the folder `code` through the store, and `files` in `trial.files`.
+    """
+    refuse_within_trial("submit")
+    given = spec if manifest is None else manifest
+    if given is None or (manifest is not None and spec is not None):
+        raise TypeError("submit takes one spec or manifest")
+    draft, packed = Manifest(given, name), None if code is None else read_code(code)
+    draft.files.update(read_files(files))
+    draft.add_requirements(read_requirements(requirements))
+    if packed:
+        draft.set_code(packed.digest)
+    if objective is not None:
+        check_objective(objective)
+        draft.set_function(travel.FUNCTION, name_of(objective))
+        origins = travel.Origins(packed, list(draft.files))
+        draft.files[travel.FILE] = travel.write_module(objective, origins)
+    experiment = draft.checked()
+
     name, own = experiment.metadata.name, experiment.metadata.namespace
     if namespace and own and namespace != own:
         raise SpecError("metadata.namespace", f'is "{own}", but "{namespace}" was asked for')
@@ -39,12 +63,15 @@ def submit(
         if known := cluster.experiment(name):
             _check_edit(known, experiment)
         try:
-            cluster.apply(experiment.to_json())
+            if packed:
+                apply_with_code(cluster, experiment, packed, known)
+            else:
+                cluster.apply(experiment.to_json())
         except ApiError as error:
             if error.status == 422:
                 raise SpecError("", error.message) from None
             raise
-        return Handle(name, cluster.namespace, path, context)
+        return ClusterHandle(name, cluster.namespace, path, context)
 
 
 def attach(
@@ -53,7 +80,7 @@ def attach(
     namespace: str | None = None,
     kubeconfig: str | Path | None = None,
     context: str | None = None,
-) -> Handle:
+) -> ClusterHandle:
     """The handle of an experiment that is on the cluster. Raises LookupError."""
     path = Path(kubeconfig) if kubeconfig else None
     with Cluster(path, context, namespace) as cluster:
@@ -61,41 +88,7 @@ def attach(
         if name not in names:
             hint = did_you_mean(name, names)
             raise NotFound(f'namespace {cluster.namespace} has no experiment "{name}"{hint}')
-        return Handle(name, cluster.namespace, path, context)
-
-
-def _load(manifest: str | Path | Mapping[str, Any]) -> Experiment:
-    if isinstance(manifest, Mapping):
-        return parse_experiment(manifest)
-    try:
-        experiments = load_experiments(Path(manifest))
-    except SpecError as error:
-        raise SpecError(str(manifest), str(error)) from None
-    if len(experiments) > 1:
-        raise SpecError(str(manifest), f"holds {len(experiments)} experiments; submit takes one")
-    return experiments[0]
-
-
-def _with_files(experiment: Experiment, files: Iterable[str | Path]) -> Experiment:
-    texts: dict[str, str] = {}
-    for path in map(Path, [files] if isinstance(files, str | Path) else files):
-        if path.name in texts:
-            raise SpecError(str(path), f'another of the files is also named "{path.name}"')
-        texts[path.name] = _read_text(path)
-    document = experiment.to_json()
-    document["spec"]["trial"]["files"] |= texts
-    return parse_experiment(document)
-
-
-def _read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILES_BYTES:
-            raise SpecError(str(path), f"has over {MAX_FILES_BYTES:,} bytes; put it into an image")
-        return path.read_bytes().decode()
-    except OSError as error:
-        raise SpecError(str(path), f"cannot read the file: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SpecError(str(path), "is not UTF-8 text; put it into an image") from None
+        return ClusterHandle(name, cluster.namespace, path, context)
 
 
 def _check_edit(known: Object, edited: Experiment) -> None:

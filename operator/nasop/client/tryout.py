@@ -16,6 +16,7 @@ from nasop.backends.local import LocalBackend, ProgramFolders
 from nasop.backends.local.machine import Machine
 from nasop.client.local import Result, run_locally
 from nasop.client.resumption import Resumption, judge_resumption
+from nasop.client.signals import Signals
 from nasop.client.tracing import Command, Listener, TracingBackend
 from nasop.engine.runtime import runtime_of
 from nasop.engine.state import TrialState
@@ -76,6 +77,7 @@ class Tryout:
     def __init__(self, experiment: Experiment, machine: Machine, audience: Audience) -> None:
         """The experiment's spec comes from `one_trial`."""
         self._experiment, self._machine, self._audience = experiment, machine, audience
+        self._signals = Signals()
         self._found: StoredRun | None = None
         self._warnings: dict[str, None] = {}
         self._stop: asyncio.Future[str] | None = None
@@ -84,7 +86,10 @@ class Tryout:
         self._programs: ProgramFolders | None = None
 
     async def run(self, resume: bool = False, stop_after: int | None = None) -> Outcome:
-        with tempfile.TemporaryDirectory(prefix="nasop-try-", ignore_cleanup_errors=True) as folder:
+        with (
+            self._signals,
+            tempfile.TemporaryDirectory(prefix="nasop-try-", ignore_cleanup_errors=True) as folder,
+        ):
             self._stop = asyncio.get_running_loop().create_future() if resume else None
             self._stop_after = stop_after
             result, resumption = await self._drive(FolderStore(folder)), None
@@ -125,6 +130,7 @@ class Tryout:
             root,
             self._machine,
             self._show,
+            signals=self._signals,
             make_backend=self._backend,
             stop=self._stop,
         )

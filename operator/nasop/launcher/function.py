@@ -28,6 +28,7 @@ def imported(name: str) -> Any:
     """`name` is MODULE:NAME."""
     module, _, attributes = name.partition(":")
     sys.argv[:] = [module]
+    os.environ["NASOP_FUNCTION"] = name  # which tells a call of nasop.run there to refuse
     return reduce(getattr, attributes.split("."), import_module(module))
 
 

@@ -1,4 +1,4 @@
-from nasop.cli.formatting import network, pairs, summarize_configs
+from nasop.client.display.formatting import network, pairs, summarize_configs
 
 
 def built_in(units, lr):

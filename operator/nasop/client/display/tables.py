@@ -9,7 +9,13 @@ from rich.table import Table
 from rich.text import Text
 
 from nasop.api.units import format_duration
-from nasop.cli.formatting import as_text, network, pairs, parameter_pairs, summarize_configs
+from nasop.client.display.formatting import (
+    as_text,
+    network,
+    pairs,
+    parameter_pairs,
+    summarize_configs,
+)
 from nasop.client.source import Listed
 from nasop.engine.state import TrialState
 from nasop.results import StoredRun
@@ -21,7 +27,7 @@ _MAX_STYLED_ROWS = 200  # rich takes a millisecond for each
 
 
 def console() -> Console:
-    found = Console(markup=False, emoji=False, highlight=False)
+    found = Console(markup=False, emoji=False, highlight=False, force_jupyter=False)
     if not found.is_terminal:
         found.width = 10_000  # a pipe gets whole lines
     return found

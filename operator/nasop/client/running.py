@@ -1,0 +1,38 @@
+"""`nasop.run`: a search on this machine, from Python."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nasop.client.objective import Objective, check_objective, name_of, refuse_within_trial
+from nasop.launcher import serve_function
+
+if TYPE_CHECKING:
+    from nasop.client.handle import Handle
+    from nasop.client.manifests import GivenSpec
+
+
+def run(
+    spec: "GivenSpec",
+    objective: Objective | None = None,
+    *,
+    name: str | None = None,
+    store: str | Path | None = None,
+) -> "Handle":
+    """Runs a search until it has ended or is stopped. Called again, it goes on.
+
+    `spec` is a manifest's `spec`, a manifest, or its path. Each trial calls `objective` with a
+    `nasop_sdk.Trial`; without one, it runs what the spec says. Raises SpecError for bad input.
+    """
+    refuse_within_trial("run")
+    if objective is not None:
+        check_objective(objective)
+    with nullcontext() if objective is None else serve_function(objective) as launcher:
+        # Only after the fork, so that no trial carries the engine.
+        from nasop.client.local_handle import run_to_handle
+        from nasop.client.manifests import Manifest
+
+        manifest = Manifest(spec, name)
+        if objective is not None:
+            manifest.set_function(name_of(objective), name_of(objective))
+        return run_to_handle(manifest.checked(), store, launcher)

@@ -1,13 +1,12 @@
 """The programs that the test bed runs, installed on first use."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-
-from filelock import FileLock
 
 from tests.testbed.processes import run
 
@@ -55,7 +54,8 @@ class Unavailable(RuntimeError):
 def locked(name: str) -> Iterator[None]:
     """Keep other test runs out of one part of the cache."""
     CACHE.mkdir(parents=True, exist_ok=True)
-    with FileLock(CACHE / f"{name}.lock"):
+    with (CACHE / f"{name}.lock").open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # not filelock: CI comes here before any package is there
         yield
 
 

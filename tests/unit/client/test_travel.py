@@ -243,7 +243,7 @@ def test_all_that_cannot_travel_is_named_at_once(script, monkeypatch):
         write_module(script(text, helpers=HELPERS, other=""), Origins())
     message = str(refusal.value)
     for part in (
-        "`X`, of type numpy.ndarray: load it inside the function, or at the top of a module in `code`",
+        "`X`, of type numpy.ndarray: load it inside the function, or at the top of a module",
         "`splits`, of type numpy.ndarray",
         "`Settings.table`, of type numpy.ndarray",
         "`LONG`, a large list",

@@ -126,3 +126,20 @@ def test_a_dry_run_prints_commands_and_runs_none(laptop):
     assert len(commands) == 3
     assert set(commands) <= {f"$ touch ran /nasop/checkpoint {x}" for x in ("'--x=a b'", "--x=c")}
     assert not (laptop.folder / "ran").exists()
+
+
+def test_a_function_is_shown_with_what_is_read_of_it(laptop):
+    source = "def f(trial):\n    print('loss=9')\n    return 0.25"
+    output = attempt(laptop, program() | {"trial": {"function": "a:f", "files": {"a.py": source}}})
+    assert "Calls a:f" in output
+    assert "with NASOP_PARAMS=" in output
+    assert line_with(output, "loss=9") == "  | loss=9"
+    assert line_with(output, '"loss": 0.25').endswith("=> step 1: step=1 loss=0.25")
+
+
+@pytest.mark.thorough
+def test_a_warm_program_is_stopped_midway_too(laptop):
+    spec = program(RESUMABLE.format(loads=True), trial={"args": [FOLDER], "reuse": True})
+    output = attempt(laptop, spec, "--resume")
+    assert "It went on" in output
+    assert sum(line.startswith("$ ") for line in output.splitlines()) == 2

@@ -26,7 +26,7 @@ class Transcript:
         self._spec = spec
 
     def started(self, command: Command) -> None:
-        _print_command(command)
+        _print_command(self._spec, command)
 
     def printed(self, line: bytes) -> None:
         _say(f"  | {_text(line)}")
@@ -76,7 +76,7 @@ def print_commands(spec: Spec, drawn: list[tuple[dict[str, Any], Command]]) -> N
     for number, (summary, (_, command)) in enumerate(zip(summaries, drawn, strict=True)):
         _say(f"Trial {number}: {summary}")
         if not spec.model:
-            _print_command(command)
+            _print_command(spec, command)
     if spec.model:
         _say("The built-in trainer is handed its config, and takes no arguments.")
     for warning in runtime_of(spec).warnings():
@@ -95,10 +95,13 @@ def quoted(word: str) -> str:
     return f"$'{''.join(names.get(c) or spelt(c) for c in word)}'"
 
 
-def _print_command(command: Command) -> None:
+def _print_command(spec: Spec, command: Command) -> None:
     for name, value in command.env.items():
         _say(f"  with {name}={quoted(value)}")
-    _say(f"$ {' '.join(map(quoted, command.words))}")
+    if spec.trial.function:
+        _say(f"Calls {spec.trial.function}")
+    else:
+        _say(f"$ {' '.join(map(quoted, command.words))}")
 
 
 def _print_steps(steps: list[Row]) -> None:

@@ -12,14 +12,14 @@ from nasop.backends.local import LocalBackend, command_of
 from nasop.backends.local.machine import Machine
 from nasop.engine.runtime import Launch, OutputParser, WorkerRequest, runtime_of
 from nasop.engine.workers import parse_off_loop
-from nasop.protocol import Update
+from nasop.protocol import Program, Update
 from nasop.records.lines import LineSplitter
 from nasop.store import Store
 
 
 @dataclass(frozen=True)
 class Command:
-    words: list[str]
+    words: list[str]  # none for a function
     env: dict[str, str]  # what is added to the shell's
 
     @classmethod
@@ -51,11 +51,12 @@ class TracingBackend(LocalBackend):
         super().__init__(machine, worker_url, home, run)
         self._spec, self._listener = spec, listener
         self._splitters: dict[int, LineSplitter] = defaultdict(LineSplitter)
+        self._parser: OutputParser | None = None  # of the program that a launcher runs
         if runtime_of(spec).speaks_protocol or spec.trial.metrics.path:
             self.on_print = self._tell_printed
 
     async def start(self, request: WorkerRequest) -> None:
-        if request.trials and request.worker not in self.observe():
+        if request.trials and not (request.launch.launcher or request.worker in self.observe()):
             self._listener.started(Command.of(request.launch))
         await super().start(request)
 
@@ -67,7 +68,7 @@ class TracingBackend(LocalBackend):
         self, worker: int, instance: str
     ) -> AsyncGenerator[list[tuple[int, bytes]], None]:
         """The same lines give this parser the same updates as the engine's."""
-        parser = OutputParser.of(self._spec, self.has_saved_work(worker))
+        parser = runtime_of(self._spec).parser(self.has_saved_work(worker))
         async with aclosing(super().output(worker, instance)) as output:
             async for lines in output:
                 for line in lines:
@@ -75,6 +76,16 @@ class TracingBackend(LocalBackend):
                     [update] = await parse_off_loop(parser, [line])
                     self._listener.read(line[1], update, parser.names[known:])
                 yield lines
+
+    def note_program(self, program: Program) -> None:
+        self._parser = None
+        self._listener.started(Command(program.command, program.env))
+
+    def note_output(self, lines: list[tuple[int, bytes]], resumes: bool) -> None:
+        parser = self._parser = self._parser or runtime_of(self._spec).parser(resumes)
+        for line in lines:
+            known = len(parser.names)
+            self._listener.read(line[1], parser.parse(*line), parser.names[known:])
 
     def _tell_printed(self, worker: int, data: bytes) -> None:
         for line in self._splitters[worker].feed(data):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from nasop.api.trial import TrialSpec
 from nasop.api.units import seconds
-from nasop.protocol import SidecarConfig
+from nasop.protocol import Program, SidecarConfig
 from nasop.sidecar.config import WorkerConfig
 
 _REPORTING = 10.0
@@ -174,3 +174,11 @@ class Backend(ABC):
     def has_saved_work(self, worker: int) -> bool:
         """Whether its program found something in its checkpoint folder when it started."""
         return False
+
+    # For a backend that shows its work. It sees neither of these where a launcher runs the trials.
+
+    def note_program(self, program: Program) -> None:  # noqa: B027
+        """A launcher is about to run it."""
+
+    def note_output(self, lines: list[tuple[int, bytes]], resumes: bool) -> None:  # noqa: B027
+        """Those that metrics are read from."""

@@ -61,9 +61,10 @@ def response_for(context: RunContext, trial: TrialState) -> ReportResponse:
 def _program(context: RunContext, worker: Worker, task: Task) -> Program:
     state, trial = context.state, context.state.trials[task.trial]
     program = state.runtime.program(worker.number, trial, context.backend, context.address)
-    if not (trial.is_packed and worker.gpus):
-        return program
-    return replace(program, gpu=worker.trials.index(trial.number) % int(worker.gpus))
+    if trial.is_packed and worker.gpus:
+        program = replace(program, gpu=worker.trials.index(trial.number) % int(worker.gpus))
+    context.backend.note_program(program)
+    return program
 
 
 def _auxiliary(context: RunContext, task: e.AuxiliaryTask) -> Assignment:

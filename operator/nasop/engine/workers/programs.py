@@ -49,6 +49,7 @@ class ProgramOutputs:
                 return OutputResponse(resend=True)
             chunks = [chunk for chunk in output.chunks if chunk.time > reading.time]
             lines = [line for chunk in chunks for line in _lines(chunk)]
+            context.backend.note_output(lines, output.resumes)
             try:
                 updates = list(filter(None, await parse_off_loop(reading.parser, lines)))
             except asyncio.CancelledError:  # the parser is now ahead of the state

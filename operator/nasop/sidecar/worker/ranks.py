@@ -9,6 +9,7 @@ from nasop.sidecar.worker.processes import Command
 _TORCHRUN = re.compile(r"(?<![\w.-])(torchrun|torch\.distributed\.(run|launch))(?![\w.-])")
 _ACCELERATE = "accelerate", "accelerate.commands.accelerate_cli"
 _ACCELERATE_LAUNCH = "accelerate-launch", "accelerate.commands.launch"
+_DEVICE_OPTIONS = {"--cpu", "--multi_gpu", "--tpu", "--use_deepspeed", "--use_fsdp"}  # exclusive
 # The launchers' options that say where the ranks are. `trial.workers` settles that.
 _PLACING = re.compile(
     r"--(standalone|nnodes|nproc.per.node|node.rank|master.(addr|port)|rdzv.\w+"
@@ -34,7 +35,9 @@ class Group:
 
 def commands_of(program: Command, group: Group) -> list[Command]:
     """One for each of this pod's ranks, or a single launcher that starts them."""
-    words, common = program.words, program.env | _meeting(group)
+    # Unless it is told of the CPU, each rank of an Accelerate script would train on its own.
+    device = {} if group.has_gpus else {"ACCELERATE_USE_CPU": "true"}
+    words, common = program.words, device | program.env | _meeting(group)
     accelerate = _end_of_accelerate(words)
     torchrun = next((i + 1 for i, word in enumerate(words) if _TORCHRUN.search(word)), None)
     if start := accelerate or torchrun:
@@ -49,6 +52,7 @@ def commands_of(program: Command, group: Group) -> list[Command]:
             *(f"--num_processes={group.ranks}", f"--num_machines={nodes}"),
             *(f"--machine_rank={node}", f"--main_process_ip={group.host}"),
             f"--main_process_port={group.port}",
+            *([] if group.has_gpus or _DEVICE_OPTIONS.intersection(words) else ["--cpu"]),
         ]
         return Command([*words[:accelerate], *options, *words[accelerate:]], env)
 

@@ -117,7 +117,7 @@ def test_a_notebook_tunes_a_closure_and_shows_its_progress(laptop):
     printed = "".join(m["content"]["text"] for m in messages if m["msg_type"] == "stream")
     assert outcome(printed)["best"]["metrics"]["loss"] == 3
     shown = [m["content"]["data"] for m in messages if m["msg_type"].endswith("display_data")]
-    assert "4" in shown[-1]["text/html"]
+    assert "Succeeded" in shown[-1]["text/plain"]
 
 
 @pytest.mark.parametrize(

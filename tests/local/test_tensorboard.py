@@ -7,7 +7,8 @@ import tensorboard_data_server
 from tensorboard.context import RequestContext
 from tensorboard.data.grpc_provider import GrpcDataProvider, make_stub
 
-from nasop.records import Row, write_rows
+from nasop.records import Row
+from nasop.records.files import write_rows
 from nasop.store import open_store
 from tests.testbed.processes import free_port, until
 

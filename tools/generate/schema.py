@@ -1,5 +1,8 @@
 """A model's JSON Schema, flattened for the other generators to read."""
 
+import ast
+import inspect
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
@@ -19,9 +22,30 @@ class _Generator(GenerateJsonSchema):
         """Kubernetes drops a null, so an optional field has just its own type."""
         return self.generate_inner(schema["schema"])
 
+    def model_schema(self, schema: Any) -> Schema:
+        """pydantic could read the docstrings, but every command would then wait for that."""
+        model, found = schema["cls"], super().model_schema(schema)
+        texts = {k: v for cls in reversed(model.__mro__) for k, v in _docstrings(cls).items()}
+        for name, field in model.model_fields.items():
+            if name in texts:
+                found["properties"][field.alias or name]["description"] = texts[name]
+        return found
+
     def dict_schema(self, schema: Any) -> Schema:
         keys = self.generate_inner(schema["keys_schema"])
         return super().dict_schema(schema) | {"propertyNames": keys}
+
+
+def _docstrings(cls: type) -> dict[str, str]:
+    """Of its own fields."""
+    if not cls.__module__.startswith("nasop."):
+        return {}
+    body = ast.parse(inspect.getsource(cls)).body[0].body
+    return {
+        field.target.id: text.value.value
+        for field, text in pairwise(body)
+        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
+    }
 
 
 def schema_of(model: type[BaseModel]) -> Schema:

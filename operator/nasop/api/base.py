@@ -15,13 +15,12 @@ STOP_TRIAL_ANNOTATION = f"{GROUP}/stop-trial-"
 
 
 class Model(BaseModel):
-    """camelCase outside, snake_case inside; a field's docstring is its description."""
+    """camelCase outside, snake_case inside; tools/generate reads the fields' docstrings."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
         extra="forbid",
         frozen=True,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 

@@ -6,6 +6,7 @@ import importlib.util
 import os
 import shutil
 import socket
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -38,6 +39,7 @@ from nasop.store.journal import Journal
 
 NAMESPACE = "default"
 _RUN_ID = "local"
+_SHOWING_SHARE = 0.005  # of the time, for building the status and showing it
 _BAD_INPUT_REASONS = (
     "InvalidSpec",
     "DatasetChanged",
@@ -159,6 +161,7 @@ async def _supervise(
     is_idle = asyncio.Event()  # so it may be over, which should not wait for the next look
     run.on_pass = lambda: None if backend.observe() else is_idle.set()
     while not driver.done():
+        began = time.monotonic()
         if signals.first:
             run.want(replace(desired, stopped_by=(*desired.stopped_by, signals.first)))
         if status := run.status():
@@ -179,7 +182,8 @@ async def _supervise(
                 show(found, status)
         is_idle.clear()
         with suppress(TimeoutError):
-            await asyncio.wait_for(is_idle.wait(), 0.1)
+            rest = min(max(0.1, (time.monotonic() - began) / _SHOWING_SHARE), 0.5)
+            await asyncio.wait_for(is_idle.wait(), rest)
     raise driver.exception() or RuntimeError("the run's loop ended")
 
 

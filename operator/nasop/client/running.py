@@ -1,6 +1,8 @@
 """`nasop.run`: a search on this machine, from Python."""
 
-from contextlib import nullcontext
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,11 +30,22 @@ def run(
     if objective is not None:
         check_objective(objective)
     with nullcontext() if objective is None else serve_function(objective) as launcher:
-        # Only after the fork, so that no trial carries the engine.
-        from nasop.client.local_handle import run_to_handle
-        from nasop.client.manifests import Manifest
+        with _without_collections():  # and only after the fork, so that no trial carries the engine
+            from nasop.client.local_handle import run_to_handle
+            from nasop.client.manifests import Manifest
 
         manifest = Manifest(spec, name)
         if objective is not None:
             manifest.set_function(name_of(objective), name_of(objective))
         return run_to_handle(manifest.checked(), store, launcher)
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Imports make no garbage, and each search for it goes through all of the caller's objects."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(0)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -21,7 +21,8 @@ from nasop.client.tracing import Command, Listener, TracingBackend
 from nasop.engine.runtime import runtime_of
 from nasop.engine.state import TrialState
 from nasop.protocol import Update
-from nasop.records import Row, read_rows
+from nasop.records import Row
+from nasop.records.files import read_rows
 from nasop.records.rows import joined
 from nasop.results import StoredRun, tag_of
 from nasop.store import FolderStore, Store, layout

@@ -2,6 +2,7 @@
 
 import http.client
 import time
+from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from nasop.protocol.output import Output, OutputResponse
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 5.0
+KEPT_SECONDS = 0.5  # a connection is worth keeping only between quick messages
 # An engine that says "too many requests" is there, and only wants a slower pace.
 PACE_TRIES, PACE_SECONDS = 12, 0.1
 
@@ -37,6 +39,7 @@ class EngineClient:
         if self._url.scheme not in ("http", "https") or not self._url.hostname:
             raise ValueError(f"{url!r} is not an http:// or https:// URL")
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._idle: list[tuple[http.client.HTTPConnection, float]] = []  # with its last use
 
     def claim(self, claim: Claim) -> Assignment:
         return self._post("claim", claim, Assignment)
@@ -70,12 +73,29 @@ class EngineClient:
         raise problem(f"{self._url.netloc}: HTTP {status} {text}".rstrip())
 
     def _exchange(self, path: str, body: bytes) -> tuple[int, bytes]:
+        """Safe from any thread. Every message can be repeated without harm."""
+        # There may be no idle connection, and the engine may have closed one.
+        with suppress(IndexError, ConnectionError):
+            connection, used = self._idle.pop()
+            if time.monotonic() < used + KEPT_SECONDS:
+                return self._exchange_over(connection, path, body)
+            connection.close()
         secure = self._url.scheme == "https"
         connect = http.client.HTTPSConnection if secure else http.client.HTTPConnection
-        connection = connect(self._url.netloc, timeout=TIMEOUT_SECONDS)
+        return self._exchange_over(connect(self._url.netloc, timeout=TIMEOUT_SECONDS), path, body)
+
+    def _exchange_over(
+        self, connection: http.client.HTTPConnection, path: str, body: bytes
+    ) -> tuple[int, bytes]:
         try:
             connection.request("POST", path, body, self._headers)
             response = connection.getresponse()
-            return response.status, response.read()
-        finally:
+            answer = response.status, response.read()
+        except BaseException:
             connection.close()
+            raise
+        if response.status == 200:
+            self._idle.append((connection, time.monotonic()))
+        else:  # a new one may reach an engine that does have the run
+            connection.close()
+        return answer

@@ -14,7 +14,7 @@ _field_types = functools.cache(typing.get_type_hints)
 
 
 def encode(message: Any) -> bytes:
-    return json.dumps(dataclasses.asdict(message), separators=(",", ":")).encode()
+    return json.dumps(message, separators=(",", ":"), default=_fields_of).encode()
 
 
 def decode(kind: type[T], data: bytes) -> T:
@@ -25,10 +25,15 @@ def decode(kind: type[T], data: bytes) -> T:
         raise ValueError(f"{kind.__name__}: nested too deeply") from None
 
 
+def _fields_of(message: Any) -> dict[str, Any]:
+    """Without the deep copy that `asdict` makes."""
+    return {field.name: getattr(message, field.name) for field in dataclasses.fields(message)}
+
+
 def _convert(kind: Any, value: Any, path: str) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if kind is Any or type(value) is kind:
         return value
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if kind is float and type(value) is int and value.bit_length() < 1000:
         return float(value)
     if origin is Literal and value in arguments:

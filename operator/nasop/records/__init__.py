@@ -1,6 +1,5 @@
 """A trial's steps as files that other tools read: JSON lines, CSV and TensorBoard's events."""
 
-from nasop.records.files import read_rows, write_rows
 from nasop.records.rows import Row
 
-__all__ = ["Row", "read_rows", "write_rows"]
+__all__ = ["Row"]

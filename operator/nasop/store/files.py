@@ -1,6 +1,7 @@
 """Writing local files so that a crash or a full disk leaves all of a file or none."""
 
 import errno
+import io
 import os
 import re
 import shutil
@@ -36,7 +37,8 @@ def explained(verb: str, path: Path) -> Iterator[None]:
 
 def write_file(target: Path, source: IO[bytes], *, replace: bool = True) -> bool:
     """Atomic and durable. False if `target` exists and is not to be replaced."""
-    temporary = target.with_name(f"{HIDDEN}{uuid.uuid4().hex}")
+    folder = target.parent
+    temporary, is_moved = folder / f"{HIDDEN}{uuid.uuid4().hex}", False
     try:
         with _open_new(temporary) as file:
             shutil.copyfileobj(source, file, 1 << 20)
@@ -44,11 +46,13 @@ def write_file(target: Path, source: IO[bytes], *, replace: bool = True) -> bool
             os.fsync(file.fileno())
         if replace:
             temporary.replace(target)
+            is_moved = True
         written = replace or _link(temporary, target)
     finally:
-        with suppress(OSError):
-            temporary.unlink()
-    sync_folder(target.parent)
+        if not is_moved:
+            with suppress(OSError):
+                temporary.unlink()
+    sync_folder(folder)
     return written
 
 
@@ -97,8 +101,9 @@ def _open_new(path: Path) -> IO[bytes]:
     # A delete elsewhere may remove the folder, while it is empty, between our two steps.
     for _ in range(100):
         with suppress(FileNotFoundError):
+            return path.open("xb", io.DEFAULT_BUFFER_SIZE)  # a size spares some system calls
+        with suppress(FileNotFoundError):
             make_folder(path.parent)
-            return path.open("xb")
     return path.open("xb")
 
 

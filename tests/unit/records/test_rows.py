@@ -7,7 +7,8 @@ import pytest
 
 from nasop.engine.runtime import OutputParser
 from nasop.protocol import MAX_HISTOGRAMS, Histogram
-from nasop.records import Row, write_rows
+from nasop.records import Row
+from nasop.records.files import write_rows
 from nasop.records.rows import MAX_HISTOGRAM_ROWS, MAX_ROWS, joined
 from nasop.records.spreadsheet import to_csv
 from nasop.store.memory import MemoryStore

@@ -13,7 +13,7 @@ from nasop.engine.runtime import trial_tag
 from nasop.engine.state import events as e
 from nasop.engine.state import read_versions
 from nasop.engine.status import log_line
-from nasop.records import write_rows
+from nasop.records.files import write_rows
 from nasop.store import layout
 
 MAX_WRITERS = 3  # at once; more would crowd out the journal, which workers wait for

@@ -1877,7 +1877,7 @@ spec:
           message: name may have at most 63 characters, as it becomes a label
           fieldPath: .metadata
         - rule: has(self.spec.model) || size(self.spec.trial.command) > 0 || has(self.spec.trial.image)
-            || has(self.spec.trial.function)
+            || has(self.spec.trial.__function__)
           message: needs a command or an image, unless it has a function or spec.model is given
           fieldPath: .spec.trial
         - rule: self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('') == 'Failed' ||
@@ -1972,8 +1972,8 @@ spec:
           fieldPath: .spec.trial.command
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.function) ? has(oldSelf.spec.trial.function) && self.spec.trial.function
-            == oldSelf.spec.trial.function : !has(oldSelf.spec.trial.function))'
+            || (has(self.spec.trial.__function__) ? has(oldSelf.spec.trial.__function__) && self.spec.trial.__function__
+            == oldSelf.spec.trial.__function__ : !has(oldSelf.spec.trial.__function__))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.function
           reason: FieldValueForbidden

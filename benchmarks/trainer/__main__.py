@@ -12,18 +12,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks.common import OFFLINE, installed_release, show
 from nasop.api.load import load_experiments
 from tests.experiments import experiment, nasop, stored_trials
 from tests.testbed import tools
-from tests.testbed.bed import Bed
 from tests.testbed.processes import run
-from tests.testbed.release import Release
 
 HERE = Path(__file__).resolve().parent
-
-
-def show(measure, value):
-    print(f"{measure:<58}{value}", flush=True)
 
 
 def manifest(options):
@@ -51,12 +46,11 @@ def run_here(document):
 
 @cache
 def ray_seconds(python, file, *reuse):
-    offline = "unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh"
     env = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
     with tempfile.TemporaryDirectory() as folder:
         arguments = file.resolve(), tools.fashion_mnist(), folder, *reuse
         began = time.monotonic()
-        output = run(*offline, python, HERE / "ray_peer.py", *arguments, env=env).stdout
+        output = run(*OFFLINE, python, HERE / "ray_peer.py", *arguments, env=env).stdout
         seconds = time.monotonic() - began
     accuracy = float(output.split()[-1])
     show(f"Ray Tune{', reuse_actors' * len(reuse)}", f"{seconds:.1f} s, accuracy {accuracy:.4f}")
@@ -76,23 +70,16 @@ def grid(options):
 
 def cluster(options):
     """From `kubectl apply` to Succeeded, on the test bed, whose servers share the same cores."""
-    document, bed = manifest(options), Bed("benchmark")
+    document = manifest(options)
     document["spec"]["trial"]["reuse"] = True
     name = document["metadata"]["name"]
-    try:
-        bed.up(outlive=False)
-        with bed.new_namespace() as inside:
-            release = Release(bed, inside.namespace)
-            release.add_fashion_mnist(tools.fashion_mnist())
-            release.install()
-            began = time.monotonic()
-            release.apply(document)
-            release.kubectl("wait", "--for=condition=Succeeded", f"nasx/{name}", "--timeout=20m")
-            seconds = time.monotonic() - began
-            with release.store() as bucket:
-                accuracy = mean_accuracy(stored_trials(bucket, release.namespace, name))
-    finally:
-        bed.down()
+    with installed_release() as release:
+        began = time.monotonic()
+        release.apply(document)
+        release.kubectl("wait", "--for=condition=Succeeded", f"nasx/{name}", "--timeout=20m")
+        seconds = time.monotonic() - began
+        with release.store() as bucket:
+            accuracy = mean_accuracy(stored_trials(bucket, release.namespace, name))
     show_against_ray("nasop on the cluster, reuse", options, seconds, accuracy, [["reuse"]])
 
 

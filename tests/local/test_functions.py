@@ -10,6 +10,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 import nasop
+from tests.local.laptop import CHECKOUT
 from tests.testbed.processes import run, until
 
 PRELUDE = """
@@ -101,6 +102,11 @@ def test_a_scheduler_pauses_and_prunes_a_function(laptop):
     printed = run(*script(laptop, source), cwd=laptop.folder, env=laptop.env).stdout
     assert outcome(printed)["best"]["metrics"] == {"step": 4, "loss": 0.25}
     assert [trial["step"] for trial in laptop.trials()] == [4, 2, 1, 1]
+
+
+def test_the_example_finds_a_good_forest(laptop):
+    run(sys.executable, CHECKOUT / "examples/function.py", cwd=laptop.folder, env=laptop.env)
+    assert nasop.load_trials("forest", laptop.folder / "runs")["metrics.accuracy"].max() > 0.9
 
 
 def test_a_notebook_tunes_a_closure_and_shows_its_progress(laptop):

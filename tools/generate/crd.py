@@ -157,7 +157,8 @@ def _rule(path: str, test: str) -> dict[str, str]:
 
 def _unchanged(field: Schema, path: str) -> str:
     """Comparing optionals (`self.?x`) would be shorter, but its estimated cost has no bound."""
-    new, old = f"self.{path}", f"oldSelf.{path}"
+    escaped = path.replace(".function", ".__function__")  # a reserved word of CEL
+    new, old = f"self.{escaped}", f"oldSelf.{escaped}"
     if not any(editable.startswith(f"{path}[].") for editable in EDITABLE):
         return f"(has({new}) ? has({old}) && {new} == {old} : !has({old}))"
     fixed = [key for key in field["items"]["properties"] if f"{path}[].{key}" not in EDITABLE]

@@ -71,7 +71,7 @@ class Experiment(CheckedModel):
                 or e.spec.trial.function
             ),
             "has(self.spec.model) || size(self.spec.trial.command) > 0"
-            " || has(self.spec.trial.image) || has(self.spec.trial.function)",
+            " || has(self.spec.trial.image) || has(self.spec.trial.__function__)",
         ),
     )
 

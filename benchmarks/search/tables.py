@@ -3,10 +3,11 @@
 import csv
 import gzip
 import json
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 
 LARGE = [
     *("nb201_cifar10", "nb201_cifar100", "nb_macro"),
@@ -14,6 +15,13 @@ LARGE = [
 ]
 WITH_CURVES = ["taskset_gru", "nmt_sw_en"]
 STEP_SECONDS = 10.0
+FULL_TRIALS = 100
+_RANGES = {
+    ("float", False): "uniform",
+    ("float", True): "logUniform",
+    ("int", False): "int",
+    ("int", True): "logInt",
+}
 
 
 class Table:
@@ -48,7 +56,7 @@ class Table:
         decisions = {
             name: {"choice": kind["choices"]}
             if "choices" in kind
-            else {"logUniform" if kind["log"] else "uniform": [kind["low"], kind["high"]]}
+            else {_RANGES[kind["type"], kind["log"]]: [kind["low"], kind["high"]]}
             for name, kind in self.parameters.items()
         }
         objective = {"metric": self.objective, "direction": self.about["direction"]}
@@ -76,9 +84,18 @@ class Table:
         """The objective at each step. Without curves, a row is one step."""
         if "curve" not in self.about:
             return [float(self.metrics[self.objective][row])]
+        return self._curves[row][~np.isnan(self._curves[row])].tolist()
+
+    @cached_property
+    def _curves(self) -> np.ndarray:
         prefix, steps = self.about["curve"]["prefix"], self.about["curve"]["steps"]
-        values = (self.metrics[f"{prefix}{step + 1}"][row] for step in range(steps))
-        return [float(value) for value in values if not np.isnan(value)]
+        return np.column_stack([self.metrics[f"{prefix}{step + 1}"] for step in range(steps)])
+
+    def mark(self) -> float:
+        """The median of the best loss among FULL_TRIALS different rows."""
+        rows = len(self.losses)
+        none_among_first = stats.hypergeom.pmf(0, rows, np.arange(1, rows + 1), FULL_TRIALS)
+        return float(np.sort(self.losses)[np.argmax(none_among_first <= 0.5)])
 
     def _place(self, name: str, value: object) -> float:
         kind = self.parameters[name]

@@ -55,18 +55,18 @@ class Search(CheckedModel):
 
 class Scheduler(CheckedModel):
     algorithm: Identifier = "none"
-    """How weak trials are ended early: `none`, `asha`, `hyperband`, `median`, `plateau`, `pbt`,
-    or the name of your own."""
+    """How weak trials are ended early: `none`, `auto`, `asha`, `hyperband`, `median`, `plateau`,
+    `pbt`, or the name of your own."""
     settings: dict[str, Any] = Field(default={})
     """The algorithm's own settings."""
     pause: bool = False
-    """With `asha` or `hyperband`, a trial that falls short frees its GPU and waits in the store,
-    to go on if later trials turn out worse."""
+    """With `auto`, `asha` or `hyperband`, a trial that falls short frees its GPU and waits in the
+    store, to go on if later trials turn out worse."""
     min_steps: Count = 1
     """The first step at which a trial can be pruned. For `pbt`, the steps between comparisons."""
     max_steps: Count | None = None
     """A trial that reaches this step ends as Succeeded, whatever the algorithm.
-    `hyperband` needs it, unless `training.epochs` is a number."""
+    `auto` and `hyperband` need it, unless `training.epochs` is a number."""
     reduction_factor: Factor = 3.0
     """For `asha` and `hyperband`: one trial in this many passes each rung, and each rung is this
     many times further."""

@@ -2,13 +2,36 @@
 
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
-from nasop.schedule.base import Fork, Judgement, Progress, Resume, Roster, Scheduler, misuse
+from nasop.schedule.base import (
+    Fork,
+    Judgement,
+    Progress,
+    Resume,
+    Roster,
+    Scheduler,
+    Timings,
+    Wait,
+    last_step_of,
+    misuse,
+)
 from nasop.search.registry import find_algorithm
 
-__all__ = ["Fork", "Judgement", "Progress", "Resume", "Roster", "Scheduler", "make_scheduler"]
+__all__ = [
+    "Fork",
+    "Judgement",
+    "Progress",
+    "Resume",
+    "Roster",
+    "Scheduler",
+    "Timings",
+    "Wait",
+    "last_step_of",
+    "make_scheduler",
+]
 
 SCHEDULERS = {
     "asha": "nasop.schedule.asha:Asha",
+    "auto": "nasop.schedule.auto:AutoScheduler",
     "hyperband": "nasop.schedule.hyperband:Hyperband",
     "median": "nasop.schedule.median:MedianRule",
     "none": "nasop.schedule.base:NoScheduler",
@@ -29,5 +52,5 @@ def make_scheduler(spec: Spec) -> Scheduler:
         raise SpecError(field, f"{name} failed to start: {error!r}") from error
     scheduler.settings(scheduler.Settings)
     if spec.scheduler.pause and not scheduler.pauses:
-        raise misuse("pause", f"{name} never pauses a trial; asha and hyperband can")
+        raise misuse("pause", f"{name} never pauses a trial; auto, asha and hyperband can")
     return scheduler

@@ -1,10 +1,10 @@
 """What the engine asks of a scheduler."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Set
-from dataclasses import dataclass
+from collections.abc import Callable, Set
+from dataclasses import dataclass, field
 from random import Random
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from nasop.api.checks import CheckedModel
 from nasop.api.errors import SpecError, validate
@@ -14,6 +14,14 @@ from nasop.space import Candidate, Space
 S = TypeVar("S", bound=CheckedModel)
 
 Judgement = Literal["continue", "pause", "prune"]
+
+
+class Timings(NamedTuple):
+    """A trial's seconds, as far as they have been measured."""
+
+    step: float | None = None  # the mean of those that followed another in the same attempt
+    start: float | None = None  # from the start of its first attempt to its first report
+    resume: float | None = None  # likewise, in the latest attempt after that
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +34,8 @@ class Progress:
     # until the trial has reported it.
     losses: tuple[float | None, ...]
     excess: float = 0.0  # how far the constraints are overstepped, summed
+    decisions: dict[str, Any] = field(default_factory=dict, compare=False)
+    timings: Timings = field(default=Timings(), compare=False)
 
     @property
     def loss(self) -> float:
@@ -53,6 +63,11 @@ class Fork:
 
     replaced: int
     parent: int
+
+
+@dataclass(frozen=True)
+class Wait:
+    """The slot stays free until the scheduler has caught up."""
 
 
 class Scheduler(ABC):
@@ -83,11 +98,27 @@ class Scheduler(ABC):
     def observe(self, progress: Progress) -> None:  # noqa: B027 - not every scheduler remembers
         """Called for every step."""
 
+    def conclude(self, progress: Progress, outcome: str) -> None:  # noqa: B027
+        """Called with the last step of a trial that has ended."""
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether it has slow work to do, such as fitting a model."""
+        return False
+
+    def catch_up(self) -> Callable[[], None]:
+        """Gives that work, which then runs on a thread while other calls go on."""
+        return lambda: None
+
+    def explain(self, trial: int) -> str:
+        """Why it has paused or pruned the trial, in sentences."""
+        return ""
+
     @abstractmethod
     def judge(self, progress: Progress, roster: Roster) -> Judgement:
         """Called after `observe`, for a step that its trial would go on from."""
 
-    def fill(self, roster: Roster) -> Resume | Fork | None:
+    def fill(self, roster: Roster) -> Resume | Fork | Wait | None:
         """What to do with a free slot while trials are paused. None starts a new trial.
 
         If there is no room for one and none is active, None prunes all that are paused.
@@ -106,3 +137,12 @@ class NoScheduler(Scheduler):
 
 def misuse(field: str, cause: str) -> SpecError:
     return SpecError(f"spec.scheduler.{field}", cause)
+
+
+def last_step_of(spec: Spec) -> int:
+    """For a scheduler that cannot do without it. Raises SpecError."""
+    last = spec.scheduler.max_steps or (spec.model and (spec.training or {}).get("epochs"))
+    if not isinstance(last, int):
+        name = spec.scheduler.algorithm
+        raise misuse("maxSteps", f"is required by {name}, unless training.epochs is a number")
+    return last

@@ -5,7 +5,7 @@ import itertools
 
 from nasop.api.spec import Spec
 from nasop.schedule.asha import Asha, rung_at
-from nasop.schedule.base import Judgement, Progress, Resume, Roster, Scheduler, misuse
+from nasop.schedule.base import Judgement, Progress, Resume, Roster, Scheduler, last_step_of
 
 MAX_BRACKETS = 20
 _GOLDEN_SECTION = 0.6180339887498949  # its multiples fill the unit interval evenly
@@ -16,10 +16,7 @@ class Hyperband(Scheduler):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
-        last = spec.scheduler.max_steps or (spec.model and (spec.training or {}).get("epochs"))
-        if not isinstance(last, int):
-            raise misuse("maxSteps", "is required by hyperband, unless training.epochs is a number")
-        count = min(max(0, rung_at(spec, last)) + 1, MAX_BRACKETS)
+        count = min(max(0, rung_at(spec, last_step_of(spec))) + 1, MAX_BRACKETS)
         self._brackets = [Asha(spec, skipped_rungs) for skipped_rungs in range(count)]
         factor = spec.scheduler.reduction_factor
         self._borders = list(itertools.accumulate(factor**-k / (count - k) for k in range(count)))

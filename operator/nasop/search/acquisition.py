@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from nasop.search.axis import Floats
+from nasop.search.curves import Curve, CurveModel, selection
 from nasop.search.features import Features
-from nasop.search.gp import GaussianProcess
+from nasop.search.gp import GaussianProcess, gain_below
 from nasop.search.history import History, Indexes, Mask
 
 # A model costs the cube of its size, so a long search shows it the best results and a sample.
@@ -17,6 +19,9 @@ MAX_PLANNED = 250
 DIRECTIONS = 96
 # With several objectives, this share of the suggestions goes by one alone, to extend the front.
 ENDS_SHARE = 0.3
+LEAST_COST_SPREAD = 0.1  # of the log of a step's seconds; less is noise
+COST_WEIGHT = 1.0
+EXPLORATION, SHARPNESS = 1.0, 1.0
 
 Term = Callable[[Floats], Floats]
 
@@ -53,8 +58,10 @@ def _comparable(losses: Floats, some_are_pruned: bool) -> Floats:
 class Acquisition:
     """The expected improvement, times the chances not to fail and to meet each constraint."""
 
-    def __init__(self, features: Features) -> None:
+    def __init__(self, features: Features, last_step: int | None = None) -> None:
+        """With `last_step` it goes by where curves would end, and by what a step costs."""
         self.features = features
+        self._curve_model = CurveModel(features.groups, last_step) if last_step else None
         self._models: dict[Hashable, GaussianProcess] = {}
         self._terms: list[Term] = []
 
@@ -62,7 +69,14 @@ class Acquisition:
         points = self.features.of(rows)
         return sum((term(points) for term in self._terms), np.zeros(len(rows)))
 
-    def refit(self, history: History, standings: Floats, rng: np.random.Generator) -> None:
+    def refit(
+        self,
+        history: History,
+        standings: Floats,
+        curves: dict[int, Curve],
+        rng: np.random.Generator,
+    ) -> None:
+        """`curves` are by their places in the history."""
         self._history, self._rng = history, rng
         self._shown = _selection(history.finished, standings, rng)
         self._pending = np.flatnonzero(history.states == "unfinished")[-MAX_PLANNED:]
@@ -75,6 +89,11 @@ class Acquisition:
                 bounded = np.clip(excesses, -1e150, 1e150)
                 tamed = np.arcsinh(bounded / max(np.nanmedian(np.abs(bounded)) or 1.0, 1e-150))
                 self._terms.append(self._chance_below_zero(("constraint", index), tamed))
+        paces = np.log(history.step_seconds)
+        timed = paces[self._shown][~np.isnan(paces[self._shown])]
+        if self._curve_model and len(timed) >= 3 and timed.std() > LEAST_COST_SPREAD:
+            cost = self._model("cost", paces, plans=False)
+            self._terms.append(lambda points: -COST_WEIGHT * cost.predict(points)[0])
         feasible = scored & ~(history.excesses > 0).any(axis=1)
         losses = np.where(scored[:, None], np.clip(history.losses, -1e150, 1e150), np.nan)
         known = ~np.isnan(losses[self._shown]).all(axis=0)
@@ -84,7 +103,10 @@ class Acquisition:
             count = losses.shape[1]
             if count == 1 or rng.random() < ENDS_SHARE:
                 alone = int(rng.integers(count)) if count > 1 else 0
-                self._terms.append(self._improvement(losses, feasible, alone))
+                if alone == 0 and len(curves) >= 3:
+                    self._terms.append(self._drawn_end(curves))
+                else:
+                    self._terms.append(self._improvement(losses, feasible, alone))
             else:
                 self._terms.append(self._volume_improvement(losses, feasible))
 
@@ -116,14 +138,21 @@ class Acquisition:
         warped = _comparable(losses[:, objective], (self._history.states == "pruned").any())
         model = self._model(("alone", objective), warped)
         best = min([warped[feasible].min(), *self._expected_of_pending(model)])
+        return partial(_log_improvement, model.predict, best)
+
+    def _drawn_end(self, curves: dict[int, Curve]) -> Term:
+        """Thompson sampling. First steps are cheap and noisy, so variety pays more than aim."""
+        assert self._curve_model
+        places, known = np.array(list(curves)), list(curves.values())
+        shown = selection(known, self._rng)
+        rows = self._history.rows[np.concatenate([places[shown], self._pending])]
+        fit = self._curve_model.fit(known, shown, points := self.features.of(rows))
+        usual = fit.predict(points)[1].mean()
 
         def term(points: Floats) -> Floats:
-            mean, deviation = model.predict(points)
-            z = np.clip((best - mean) / deviation, -1e4, 25)
-            # z Φ(z) + φ(z), with φ taken out so that it does not underflow.
-            ratio = special.erfcx(-z / np.sqrt(2)) * np.sqrt(np.pi / 2)
-            tail: Floats = np.log(np.maximum(1 + z * ratio, 1e-12)) - z**2 / 2
-            return np.log(deviation) + tail
+            mean, deviation = fit.predict(points)
+            draws = mean + EXPLORATION * deviation * self._rng.normal(size=len(mean))
+            return np.asarray(-SHARPNESS * draws / usual)
 
         return term
 
@@ -165,6 +194,13 @@ class Acquisition:
             return np.asarray(np.log(near_miss + np.maximum(gains, 0).mean(axis=1)))
 
         return term
+
+
+def _log_improvement(
+    predict: Callable[[Floats], tuple[Floats, Floats]], best: float, points: Floats
+) -> Floats:
+    mean, deviation = predict(points)
+    return np.asarray(np.log(deviation) + gain_below((best - mean) / deviation))
 
 
 def _selection(finished: Indexes, standings: Floats, rng: np.random.Generator) -> Indexes:

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from scipy.spatial.distance import cdist
 
 from nasop.search.acquisition import Acquisition
 from nasop.search.axis import Floats
-from nasop.search.base import Problem
+from nasop.search.base import Observation, Problem
+from nasop.search.curves import Curve
 from nasop.search.features import Features
+from nasop.search.gp import on_one_thread
+from nasop.search.history import Mask
 from nasop.search.learning import LearningSearcher
+from nasop.search.priors import EarlierSearches, Guesses
 
 # The first configs are spread out, each the remotest of some random draws.
 SPREAD_CONFIGS, SPREAD_DRAWS = 6, 20
@@ -19,50 +22,75 @@ SPREAD_CONFIGS, SPREAD_DRAWS = 6, 20
 RANDOM_DRAWS, LEADERS, NEIGHBOURS = 100, 10, 20
 # The most promising few then climb: their neighbours are weighed too, and so on.
 CLIMBERS, CLIMBS = 4, 2
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
+CURVE_DRAWS, CURVE_NEIGHBOURS = 200, 40
+SPREAD_PULL = 0.5  # of remoteness among the first configs, against a prior
+# For so many configs, one within this share of each range of an earlier one is a near-copy.
+NEAR_UNTIL, NEAR = 30, 0.03
 
 
 class AutoSearcher(LearningSearcher):
+    takes_misfits = True
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self._acquisition: Acquisition | None = None
+        self._curves: dict[int, Curve] = {}  # by config
+        self._earlier = EarlierSearches(self.encoding)
+        self._guesses = Guesses(problem, self.encoding)
+
+    def tell(self, observation: Observation) -> None:
+        if observation.source is not None:
+            self._earlier.add(observation)
+            return
+        super().tell(observation)
+        if observation.curve:
+            is_complete = observation.state == "succeeded"
+            curve = Curve.of(observation.curve, self.problem.keeps_best, is_complete)
+            self._curves[observation.number] = curve
 
     def propose(self, rng: np.random.Generator) -> Iterator[Floats]:
-        if not self.history.rows.size:
+        history = self.history
+        if not (history.rows.size or self._earlier):
             return
-        # The matrices are small. More threads would only fight the trials for the cores.
-        with _libraries().limit(limits=1, user_api="blas"):
-            history = self.history
+        with on_one_thread():
             can_model = len(history.rows) >= SPREAD_CONFIGS and history.is_scored.sum() >= 3
-            rows = self._promising(rng) if can_model else self._remote(rng)
-        yield from rows
+            if can_model or self._earlier or self._guesses:
+                rows = self._promising(rng, can_model)
+            else:
+                rows = self.encoding.draw(SPREAD_DRAWS, rng)
+                rows = rows[np.argsort(-self._remoteness(Features(self.encoding.axes), rows))]
+        is_copy = self._is_near_copy(rows)
+        yield from rows[~is_copy]
+        yield from rows[is_copy]
 
-    def _remote(self, rng: np.random.Generator) -> Floats:
-        """Random draws, those first that lie furthest from all that was tried."""
-        rows = self.encoding.draw(SPREAD_DRAWS, rng)
-        features = Features(self.encoding.axes)
+    def _remoteness(self, features: Features, rows: Floats) -> Floats:
+        """The squared distance to the nearest that was tried."""
         drawn, tried = features.of(rows), features.of(self.encoding.widen(self.history.rows[-200:]))
-        nearest = ((drawn[:, None] - tried) ** 2).sum(axis=2).min(axis=1)
-        return rows[np.argsort(-nearest)]
+        return np.asarray(((drawn[:, None] - tried) ** 2).sum(axis=2).min(axis=1, initial=1e9))
 
-    def _promising(self, rng: np.random.Generator) -> Floats:
+    def _promising(self, rng: np.random.Generator, can_model: bool) -> Floats:
         """Random draws and neighbours of the best results, refined by a few steps uphill."""
         history, encoding = self.history, self.encoding
         standings = history.standings(rng)
         leaders = history.rows[np.argsort(standings)[:LEADERS]]
-        parts = [self._neighbours(leaders, rng), encoding.draw(RANDOM_DRAWS, rng)]
+        parts = [self._neighbours(leaders, rng)] if len(leaders) else []
+        if self._curves:
+            parts = [part[rng.permutation(len(part))[:CURVE_NEIGHBOURS]] for part in parts]
+        parts.append(encoding.draw(CURVE_DRAWS if self._curves else RANDOM_DRAWS, rng))
         history.update()  # for any new columns
         if not self._acquisition or self._acquisition.features.columns != len(encoding.axes):
-            self._acquisition = Acquisition(Features(encoding.axes))
-        self._acquisition.refit(history, standings, rng)
+            self._acquisition = Acquisition(Features(encoding.axes), self.problem.last_step)
+        if can_model:
+            curves = {history.index_of(number): curve for number, curve in self._curves.items()}
+            self._acquisition.refit(history, standings, curves, rng)
+        if self._earlier and encoding.axes:
+            self._earlier.refit(self._acquisition.features, history.rows, standings)
+            theirs = encoding.complete(encoding.nearest(self._earlier.leaders), rng)
+            parts += [theirs, self._neighbours(theirs, rng)]
 
         seen = set(_fingerprints(history.rows))
         rows, worths = history.rows[:0], np.empty(0)
-        for step in range(CLIMBS + 1):
+        for step in range(1 if self._curves else CLIMBS + 1):
             if step:
                 parts = [self._neighbours(rows[np.argsort(-worths)[:CLIMBERS]], rng)]
             fresh = np.vstack([encoding.widen(part) for part in parts])
@@ -70,8 +98,35 @@ class AutoSearcher(LearningSearcher):
             seen.update(unseen)
             fresh = fresh[list(unseen.values())]
             rows = np.vstack([encoding.widen(rows), fresh])
-            worths = np.concatenate([worths, self._acquisition.log_worth(fresh)])
+            worths = np.concatenate([worths, self._log_worth(fresh, can_model)])
         return rows[np.argsort(-worths)]
+
+    def _log_worth(self, rows: Floats, can_model: bool) -> Floats:
+        assert self._acquisition
+        features = self._acquisition.features
+        if can_model:
+            worths = self._acquisition.log_worth(rows)
+        else:
+            worths = SPREAD_PULL * np.log(self._remoteness(features, rows) + 1e-9)
+        if self._earlier:
+            worths += self._earlier.log_worth(features.of(rows))
+        if self._guesses:
+            worths += self._guesses.log_worth(rows, len(self.history.finished))
+        return worths
+
+    def _is_near_copy(self, rows: Floats) -> Mask:
+        """Of one that was tried. The longer a search, the finer the differences that count."""
+        encoding, count = self.encoding, len(self.history.rows)
+        continuous = np.array([a.is_ordered and a.levels is None for a in encoding.axes], bool)
+        if not continuous.any():
+            return np.zeros(len(rows), bool)
+        radius = NEAR * min(1, continuous.sum() / 2) * min(1, NEAR_UNTIL / max(count, 1)) ** 4
+        scales = np.where(continuous, 1 / radius, 1e12)
+        tried, asked = (
+            np.nan_to_num(encoding.widen(each), nan=-1) * scales
+            for each in (self.history.rows[-200:], rows)
+        )
+        return np.asarray(cdist(asked, tried, "chebyshev").min(axis=1, initial=1) < 1)
 
     def _neighbours(self, rows: Floats, rng: np.random.Generator) -> Floats:
         """Each with one decision changed, or with all continuous ones moved a little."""

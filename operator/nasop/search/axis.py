@@ -1,11 +1,14 @@
 """One decision's values as numbers."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nasop.api.errors import SpecError
 from nasop.space import Decision
+from nasop.space.values import as_number
 
 Floats = NDArray[np.float64]
 
@@ -16,6 +19,7 @@ _SPREADS = math.log(0.01), math.log(0.4)
 # The share of a normal that is left out at each end. Searchers favour the ends of an axis, which
 # would otherwise lie eight standard deviations out.
 _TAIL = 0.001
+_BEYOND = 0.5
 
 
 class Axis:
@@ -52,6 +56,18 @@ class Axis:
         place = self.decision.share_of(number)
         self._met[place] = number
         return place
+
+    def place(self, value: object) -> float:
+        """As `encode`, for any value. One out of range lies beyond an end, and any other is NaN."""
+        with suppress(SpecError):
+            return self.encode(value)
+        if not self.is_ordered or (number := as_number(value)) is None:
+            return math.nan
+        if self.decision.kind == "choice":
+            assert self.levels is not None
+            return float(np.interp(number, self.values, self.levels, -_BEYOND / 3, 1 + _BEYOND / 3))
+        share = self.decision.share_of(number) if number > 0 or not self.decision.log else -math.inf
+        return min(max(share, -_BEYOND), 1 + _BEYOND)
 
     def decode(self, number: float) -> object:
         if not self.is_ordered:

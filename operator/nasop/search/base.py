@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from nasop.api.checks import CheckedModel
 from nasop.api.errors import validate
@@ -26,6 +26,9 @@ class Problem:
     # Called for each assignment that is passed over because it gives no config.
     on_impossible: Callable[[DrawError], None] = lambda error: None
     controller: Policy | None = None  # that was trained with the supernet
+    # Set if a scheduler ends trials by their forecasts, so that configs are worth their end.
+    last_step: int | None = None
+    keeps_best: bool = True  # a trial scores its best step, and not its last
 
     def settings(self, model: type[S]) -> S:
         """`search.settings` as a `model`. Raises SpecError."""
@@ -48,6 +51,11 @@ class Observation:
     # One value per constraint: how far it is overstepped. At or below 0 it is met.
     excesses: tuple[float | None, ...] = ()
     step: int = 0
+    curve: tuple[tuple[int, float], ...] = ()  # the first loss by step, if there is a `last_step`
+    step_seconds: float | None = None
+    # Of an earlier search: which one, and whether the config is one of this space as it is.
+    source: int | None = None
+    fits: bool = True
 
 
 class Searcher(ABC):
@@ -58,6 +66,8 @@ class Searcher(ABC):
 
     class Settings(CheckedModel):
         """What `search.settings` may hold."""
+
+    takes_misfits: ClassVar[bool] = False  # observations that do not fit the space
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem

@@ -52,6 +52,13 @@ class Encoding:
             row[column] = self.axes[column].encode(value)
         return row
 
+    def place(self, decisions: dict[str, Any]) -> Floats:
+        """As `encode`, for values of another space. It leaves out what has no column or place."""
+        row = np.full(len(self.axes), np.nan)
+        for path in decisions.keys() & self._columns.keys():
+            row[self._columns[path]] = self.axes[self._columns[path]].place(decisions[path])
+        return row
+
     def decode(self, row: Floats, rng: np.random.Generator) -> Candidate:
         """What the row leaves open is drawn. Raises DrawError."""
 
@@ -66,6 +73,15 @@ class Encoding:
     def widen(self, rows: Floats) -> Floats:
         missing = len(self.axes) - rows.shape[1]
         return np.pad(rows, ((0, 0), (0, missing)), constant_values=np.nan) if missing else rows
+
+    def nearest(self, rows: Floats) -> Floats:
+        """Rows from `place`, moved to values of this space."""
+        rows = self.widen(rows).copy()
+        for column, axis in zip(rows.T, self.axes, strict=True):
+            if axis.is_ordered:
+                known = ~np.isnan(column)
+                column[known] = axis.at(np.clip(column[known], 0, 1))
+        return rows
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         return self.complete(np.empty((count, 0)), rng)

@@ -3,8 +3,12 @@
 scikit-learn's would do, but it has no groups, and takes many times as long to fit.
 """
 
+from contextlib import AbstractContextManager
+from functools import cache
+
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg, optimize, special
+from threadpoolctl import ThreadpoolController
 
 from nasop.search.axis import Floats
 from nasop.search.history import Indexes
@@ -66,13 +70,7 @@ class GaussianProcess:
         return covariance
 
     def _distances(self, left: Floats, right: Floats, logs: Floats) -> Floats:
-        """Times the root of 5, as the kernel has them."""
-        scales = np.sqrt(5 * np.exp(logs[self._groups]))
-        left, right = left * scales, right * scales
-        squares: Floats = (-2 * left) @ right.T
-        squares += (left**2).sum(axis=1)[:, None]
-        squares += (right**2).sum(axis=1)
-        return np.sqrt(np.abs(squares, out=squares), out=squares)
+        return distances(left, right, np.exp(logs[self._groups]))
 
     def _tune(self, points: Floats, values: Floats) -> None:
         products = points @ points.T / self._count
@@ -89,10 +87,7 @@ class GaussianProcess:
             inverse = half + half.T - np.diag(half.diagonal())
             alpha = inverse @ values
             slope = (inverse - np.outer(alpha, alpha)) / 2  # of the cost, by each covariance
-            by_square = slope * decay * (1 + root) * (-5 / 6)
-            by_feature = 2 * (
-                by_square.sum(axis=1) @ points**2 - (points * (by_square @ points)).sum(axis=0)
-            )
+            by_feature = slope_by_feature(slope * decay * (1 + root) * (-5 / 6), points)
             gradient = [
                 *np.bincount(self._groups, by_feature) * np.exp(logs[:-3]),
                 np.vdot(slope, matern),
@@ -108,3 +103,38 @@ class GaussianProcess:
         self._logs = optimize.minimize(
             cost, self._logs, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         ).x
+
+
+def distances(left: Floats, right: Floats, weights: Floats) -> Floats:
+    """Times the root of 5, as the kernel has them. `weights` are those of the squares."""
+    scales = np.sqrt(5 * weights)
+    left, right = left * scales, right * scales
+    squares: Floats = (-2 * left) @ right.T
+    squares += (left**2).sum(axis=1)[:, None]
+    squares += (right**2).sum(axis=1)
+    return np.sqrt(np.abs(squares, out=squares), out=squares)
+
+
+def slope_by_feature(by_square: Floats, points: Floats) -> Floats:
+    """By each feature's weight, from the slope by each pair's squared distance."""
+    halves = by_square.sum(axis=1) @ points**2 - (points * (by_square @ points)).sum(axis=0)
+    return np.asarray(2 * halves)
+
+
+def gain_below(gaps: Floats) -> Floats:
+    """The log of how far a standard normal is expected to fall below each."""
+    z = np.clip(gaps, -1e4, 25)
+    # z Φ(z) + φ(z), with φ taken out so that it does not underflow.
+    ratio = special.erfcx(-z / np.sqrt(2)) * np.sqrt(np.pi / 2)
+    return np.asarray(np.log(np.maximum(1 + z * ratio, 1e-12)) - z**2 / 2 - np.log(2 * np.pi) / 2)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def on_one_thread() -> AbstractContextManager[object]:
+    """The matrices are small. More threads would only fight the trials for the cores."""
+    limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
+    return limit

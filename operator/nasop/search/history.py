@@ -22,6 +22,7 @@ class History:
         self.losses: Floats = np.empty((0, objectives))
         self.excesses: Floats = np.empty((0, 0))
         self.states: NDArray[np.str_] = np.empty(0, "U10")
+        self.step_seconds: Floats = np.empty(0)
 
     def add(self, observation: Observation) -> None:
         self._news.append(observation)
@@ -39,14 +40,19 @@ class History:
         self.losses = _grown(self.losses, count, self.losses.shape[1])
         self.excesses = _grown(self.excesses, count, bounds)
         self.states = np.concatenate([self.states, np.empty(len(rows), "U10")])
+        self.step_seconds = np.concatenate([self.step_seconds, np.empty(len(rows))])
         for number, row in zip(fresh, rows, strict=True):
             self.rows[len(self._indexes), : len(row)] = row
             self._indexes[number] = len(self._indexes)
         for observation in news:
             index = self._indexes[observation.number]
             self.states[index] = observation.state
+            self.step_seconds[index] = observation.step_seconds or np.nan
             self.losses[index] = np.array(observation.losses or np.nan, float)
             self.excesses[index] = np.array(observation.excesses or np.nan, float)
+
+    def index_of(self, number: int) -> int:
+        return self._indexes[number]
 
     def number_of(self, index: int) -> int:
         return list(self._indexes)[index]

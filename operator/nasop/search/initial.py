@@ -32,7 +32,8 @@ class InitialFirst(Searcher):
         return self._searcher.ask(number)
 
     def tell(self, observation: Observation) -> None:
-        self._searcher.tell(observation)
+        if observation.fits or self._searcher.takes_misfits:
+            self._searcher.tell(observation)
 
 
 def check_initial(settings: Search, space: Space) -> None:

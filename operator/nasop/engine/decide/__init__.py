@@ -4,6 +4,7 @@ from nasop.engine.decide.auxiliary import due_task
 from nasop.engine.decide.deadlines import stall_deadline, stall_timeout
 from nasop.engine.decide.decision import decide
 from nasop.engine.decide.desired import DesiredState, review_spec
+from nasop.engine.decide.placement import never_resumed
 from nasop.engine.decide.plan import Action, ReconcilePlan
 from nasop.engine.decide.retention import Retention, retention_of
 
@@ -14,6 +15,7 @@ __all__ = [
     "Retention",
     "decide",
     "due_task",
+    "never_resumed",
     "retention_of",
     "review_spec",
     "stall_deadline",

@@ -9,11 +9,11 @@ from nasop.engine.observe import ObservedState, retry_time
 from nasop.engine.runtime import STARTING, Exited, Running, Waiting, shape_of
 from nasop.engine.state import State, TrialState, Worker
 from nasop.engine.state import events as e
-from nasop.schedule import Fork, Resume
+from nasop.schedule import Fork, Resume, Wait
 from nasop.store import layout, manifests
 
 # The scheduler's use for a free slot, which follows from the state.
-Fill = Callable[[], Resume | Fork | e.Halted | None]
+Fill = Callable[[], Resume | Fork | Wait | e.Halted | None]
 
 _launched = partial(e.WorkerLaunched, checkpoints=manifests.VERSION)
 
@@ -98,17 +98,23 @@ def _find_work(plan: ReconcilePlan, state: State, vacant: int, fill: Fill) -> No
             plan.events.append(e.TrialResumed(at=plan.now, trial=trial))
         case Fork(replaced):
             plan.actions.append(Action("fork", replaced))
+        case Wait():
+            plan.actions.append(Action("catch up", 0))
         case e.Halted() as halt:
             plan.events.append(halt)
         case None if state.room > 0:
             configs = min(math.ceil(vacant / state.spec.search.repeats), state.room)
             plan.actions.append(Action("suggest", 1 if state.paused else int(configs)))
         case None if not (state.active or state.running):
-            message = f"Paused by {state.spec.scheduler.algorithm}, and never resumed."
             plan.events += [
-                e.TrialEnded(at=plan.now, trial=number, outcome="Pruned", message=message)
-                for number in sorted(state.paused)
+                never_resumed(state, number, plan.now) for number in sorted(state.paused)
             ]
+
+
+def never_resumed(state: State, paused: int, now: float) -> e.TrialEnded:
+    reasons = state.trials[paused].message.partition(". ")[2]
+    message = f"Paused by {state.spec.scheduler.algorithm}, and never resumed. {reasons}".strip()
+    return e.TrialEnded(at=now, trial=paused, outcome="Pruned", message=message)
 
 
 def _packs(plan: ReconcilePlan, state: State, ready: list[TrialState]) -> list[list[int]]:

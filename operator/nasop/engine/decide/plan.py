@@ -10,6 +10,7 @@ from nasop.engine.state import events as e
 Verb = Literal[
     "suggest",
     "fork",
+    "catch up",
     "start",
     "read",
     "stop",
@@ -42,7 +43,7 @@ class ReconcilePlan:
 
     @property
     def expects_trials(self) -> bool:
-        return any(action.verb in ("suggest", "fork") for action in self.actions)
+        return any(action.verb in ("suggest", "fork", "catch up") for action in self.actions)
 
     def is_due(self, deadline: float) -> bool:
         """If it is not, the loop is woken when it is."""

@@ -13,7 +13,7 @@ from nasop.engine.runtime import WorkerRefused, WorkerRequest, shape_of
 from nasop.engine.state import events as e
 from nasop.engine.state import fail
 from nasop.engine.suggest import SchedulerDriver, Suggester, timing_settings
-from nasop.engine.util import printable
+from nasop.engine.util import DaemonThreads, printable
 from nasop.engine.workers import Relay, WorkerService, collect_worker, record_uploads
 from nasop.protocol import Cause
 from nasop.schedule import Fork
@@ -41,6 +41,8 @@ class Actions:
                 await self._suggest(action.subject)
             case "fork":
                 await self._fork()
+            case "catch up":
+                await self._catch_up()
             case "start":
                 await self._start(action.subject)
             case "read":
@@ -74,6 +76,12 @@ class Actions:
         if self._context.state.paused and isinstance(fork := self._scheduler.fill(), Fork):
             await record_uploads(self._context, fork.parent)
             await self._suggester.fork(fork, self._scheduler.variation())
+
+    async def _catch_up(self) -> None:
+        loop, work = asyncio.get_running_loop(), self._scheduler.catch_up()
+        halt = await loop.run_in_executor(DaemonThreads("scheduler"), work)
+        if halt and not self._context.state.halt:
+            self._context.record(halt)
 
     async def _start(self, number: int) -> None:
         context = self._context

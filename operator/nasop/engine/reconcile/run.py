@@ -168,8 +168,10 @@ class Run:
             self.service.wake_claims()
 
     def _calls_of(self, plan: ReconcilePlan) -> dict[Hashable, Call]:
+        is_behind = not plan.pausing and self._scheduler.is_behind
+        actions = [*plan.actions, *[Action("catch up", 0)] * is_behind]
         calls: dict[Hashable, Call] = {
-            _key(action): partial(self._actions.perform, action) for action in plan.actions
+            _key(action): partial(self._actions.perform, action) for action in actions
         }
         if self._store_has_locks is None:
             calls["probe"] = self._probe_store

@@ -105,6 +105,8 @@ class ConfigResult:
     metrics: Metrics
     step: int
     weights: Start | None = None
+    source: int | None = None  # which of the earlier searches it is from
+    fits: bool = True  # or else it has values that this space lacks, or lacks some
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,6 +160,7 @@ class TrialPaused:
     type: Literal["TrialPaused"] = "TrialPaused"
     at: float
     trial: int
+    message: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -62,11 +62,13 @@ def apply_event(state: State | None, event: e.Event) -> State:
         case e.TrialPaused():
             state.active.remove(event.trial)
             state.paused.add(event.trial)
+            state.trials[event.trial].message = event.message
             state.results.append(event.trial)
         case e.TrialResumed():
             state.paused.remove(event.trial)
             state.active.add(event.trial)
             state.trials[event.trial].clear_retries()
+            state.trials[event.trial].message = ""
         case e.WorkerLaunched():
             worker_reducer.launch(state, event)
         case e.WorkerAssigned():
@@ -196,6 +198,7 @@ def _add_step(state: State, trial: TrialState, event: e.StepReported) -> None:
     trial.steps_recorded += 1
     _keep_row(state, trial, event)
     _measure_pace(trial, event)
+    usage.time_step(trial, event)
     step = Step(event.step, event.metrics, event.checkpoint)
     if trial.latest and step.number <= trial.latest.number and not _amends(step, trial.latest):
         checkpoint_reducer.forget_steps(trial, step.number)

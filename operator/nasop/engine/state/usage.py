@@ -1,6 +1,6 @@
 """What GPU time went on. Time is useful until it turns out to have been something else."""
 
-from nasop.engine.state.events import Outcome
+from nasop.engine.state.events import Outcome, StepReported
 from nasop.engine.state.state import State, Use
 from nasop.engine.state.work import Attempt, Span, TrialState
 
@@ -14,6 +14,19 @@ def begin_training(state: State, trial: TrialState, at: float) -> None:
     attempt.began = at
     attempt.startup = attempt.saved = attempt.gpu_seconds(at)
     _add(state, "startup", attempt.startup)
+
+
+def time_step(trial: TrialState, event: StepReported) -> None:
+    attempt, timings = trial.attempt, trial.timings
+    assert attempt
+    if attempt.reported is None:
+        which = "start" if timings.start is None else "resume"
+        trial.timings = timings._replace(**{which: max(0.0, event.at - attempt.started)})
+    elif (steps := event.step - attempt.reported[0]) > 0:
+        seconds = (timings.step or 0) * trial.timed_steps + max(0.0, event.at - attempt.reported[1])
+        trial.timed_steps += steps
+        trial.timings = timings._replace(step=seconds / trial.timed_steps)
+    attempt.reported = event.step, event.at
 
 
 def settle_attempt(state: State, trial: TrialState, attempt: Attempt, at: float) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from nasop.engine.state.events import AuxiliaryTask, Outcome, TrialSetBack, TrialTested, WorkId
 from nasop.protocol import Cause, Metrics, Start, Timing
 from nasop.records.rows import Row
+from nasop.schedule import Timings
 
 Point = tuple[float | None, ...]  # see ranking.point_of
 
@@ -52,6 +53,7 @@ class Attempt:
     # Its GPU seconds until then, and until its latest checkpoint.
     startup: float = 0.0
     saved: float = 0.0
+    reported: tuple[int, float] | None = None  # its latest step, and when that came
     pace: float | None = None  # steps a second
     paced: tuple[int, float] | None = None  # the step and the time that this was measured up to
 
@@ -127,6 +129,8 @@ class TrialState(Work):
     checkpoint_revision: int = 0
     # In the names of a program's checkpoints. It rises, also if an older worker takes the trial.
     writer: int = -1
+    timings: Timings = field(default=Timings())
+    timed_steps: int = 0  # that `timings.step` is the mean of
     was_swept: bool = False  # it had some, and none is left
 
     outcome: Outcome | None = None

@@ -34,7 +34,7 @@ def _describe(state: State, event: e.Notable) -> str:
         case e.AttemptStarted():
             return f"{_subject(event.trial)} started in worker {event.worker}."
         case e.TrialPaused():
-            return f"Trial {event.trial} was paused by the scheduler."
+            return f"Trial {event.trial} was paused by the scheduler. {event.message}"
         case e.TrialResumed():
             return f"Trial {event.trial} was resumed by the scheduler."
         case e.TrialSetBack():

@@ -7,6 +7,7 @@ from nasop.engine.suggest.proposer import Proposer
 from nasop.engine.suggest.scheduling import SchedulerDriver
 from nasop.engine.suggest.suggester import Suggester
 from nasop.engine.suggest.transitions import conclude, enter
+from nasop.engine.suggest.warmstart import given_result
 
 __all__ = [
     "Cursor",
@@ -15,6 +16,7 @@ __all__ = [
     "Suggester",
     "conclude",
     "enter",
+    "given_result",
     "load_table",
     "read_controller",
     "sizer_of",

@@ -1,7 +1,7 @@
 """What a searcher has yet to be told."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from nasop.api.spec import Spec
@@ -36,10 +36,7 @@ class Cursor:
         ]
         observations = [
             *(_observation(state.spec, -1 - index, one) for index, one in enumerate(earlier)),
-            *(
-                _observation(state.spec, index, config_result(state, configs[index]))
-                for index in own
-            ),
+            *(_own_observation(state, index) for index in own),
         ]
         return NewResults(
             observations, [state.repeats_of(configs[index])[0].config for index in created]
@@ -66,6 +63,17 @@ def config_result(state: State, config: int) -> e.ConfigResult:
     )
 
 
+def _own_observation(state: State, index: int) -> Observation:
+    config = state.searched[index]
+    found = _observation(state.spec, index, config_result(state, config))
+    if state.spec.scheduler.algorithm != "auto" or not found.losses:
+        return found
+    scored = (trial for trial in state.repeats_of(config) if trial.outcome != "Failed")
+    longest = max(scored, key=lambda trial: trial.furthest_step)
+    curve = tuple((step, point[0]) for step, point in longest.curve if point[0] is not None)
+    return replace(found, curve=curve, step_seconds=longest.timings.step)
+
+
 def _observation(spec: Spec, number: int, config: e.ConfigResult) -> Observation:
     has_score = config.state in ("succeeded", "pruned")
     return Observation(
@@ -75,4 +83,6 @@ def _observation(spec: Spec, number: int, config: e.ConfigResult) -> Observation
         losses=losses(spec, config.metrics) if has_score else (),
         excesses=excesses(spec, config.metrics) if has_score else (),
         step=config.step,
+        source=config.source,
+        fits=config.fits,
     )

@@ -3,14 +3,22 @@
 import logging
 from collections.abc import Callable
 from random import Random
-from typing import Any, TypeVar, get_args
+from typing import Any, Protocol, TypeVar, get_args
 
 from nasop.api.spec import Spec
-from nasop.engine.observe import RunContext
-from nasop.engine.state import Point, State, halt_for
+from nasop.engine.state import Point, State, TrialState, halt_for, point_of
 from nasop.engine.state import events as e
 from nasop.engine.suggest.proposer import Vary, VaryFailed
-from nasop.schedule import Fork, Judgement, Progress, Resume, Roster, Scheduler, make_scheduler
+from nasop.schedule import (
+    Fork,
+    Judgement,
+    Progress,
+    Resume,
+    Roster,
+    Scheduler,
+    Wait,
+    make_scheduler,
+)
 from nasop.space import Candidate, DrawError, Space
 
 T = TypeVar("T")
@@ -18,9 +26,21 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
+class Host(Protocol):
+    """A run's context, or the like for `nasop.Search`."""
+
+    @property
+    def state(self) -> State: ...
+    @property
+    def epoch(self) -> int: ...
+    def now(self) -> float: ...
+    def record(self, *events: e.Event) -> None: ...
+
+
 class SchedulerDriver:
-    def __init__(self, context: RunContext) -> None:
+    def __init__(self, context: Host) -> None:
         self._context = context
+        self._concluded = 0  # of the state's finished trials
         self._scheduler: tuple[object, Scheduler] | None = None  # with its epoch and stage
 
     def judge(self, trial: int, step: int, point: Point, goes_on: bool) -> Judgement:
@@ -28,7 +48,7 @@ class SchedulerDriver:
         state = self._context.state
 
         def ask(scheduler: Scheduler) -> Judgement:
-            scheduler.observe(progress := _progress(state.spec, trial, step, point))
+            scheduler.observe(progress := _progress(state.spec, state.trials[trial], step, point))
             answer = scheduler.judge(progress, _roster(state)) if goes_on else "continue"
             if answer not in get_args(Judgement) or (answer == "pause" and not scheduler.pauses):
                 raise ValueError(f"judge returned {answer!r}, and pauses is {scheduler.pauses}")
@@ -44,11 +64,11 @@ class SchedulerDriver:
         """Steps were withdrawn, so the next scheduler observes the curves as they are then."""
         self._scheduler = None
 
-    def fill(self) -> Resume | Fork | e.Halted | None:
+    def fill(self) -> Resume | Fork | Wait | e.Halted | None:
         """Changes nothing, so `decide` may call it."""
         state = self._context.state
 
-        def ask(scheduler: Scheduler) -> Resume | Fork | None:
+        def ask(scheduler: Scheduler) -> Resume | Fork | Wait | None:
             match answer := scheduler.fill(_roster(state)):
                 case Resume(trial) | Fork(trial) if trial not in state.paused:
                     raise ValueError(f"fill returned {answer}, but that trial is not paused")
@@ -56,11 +76,30 @@ class SchedulerDriver:
                     raise ValueError(f"fill returned {answer}, but there is no such parent")
                 case Fork(replaced) if state.room <= 0:
                     return Resume(replaced)  # as when no child can be found
-                case Resume() | Fork() | None:
+                case Resume() | Fork() | Wait() | None:
                     return answer
             raise TypeError(f"fill returned {answer!r}")
 
         return self._consult(ask)
+
+    def verdict(self, trial: int, what: str, step: int) -> str:
+        """The message of a trial that has just been paused or pruned."""
+        name = self._context.state.spec.scheduler.algorithm
+        reasons = self._consult(lambda scheduler: scheduler.explain(trial))
+        verdict = f"{what} by {name} at step {step}."
+        return f"{verdict} {reasons}" if isinstance(reasons, str) and reasons else verdict
+
+    @property
+    def is_behind(self) -> bool:
+        state = self._context.state
+        if state.halt or not (state.active or state.paused):
+            return False
+        return self._consult(lambda scheduler: scheduler.is_behind) is True
+
+    def catch_up(self) -> Callable[[], e.Halted | None]:
+        """The scheduler's slow work, for a thread. It gives the event to record if that fails."""
+        work = self._consult(lambda scheduler: scheduler.catch_up())
+        return lambda: work if isinstance(work, e.Halted) else self._guarded(work)
 
     def variation(self) -> Vary:
         """It runs beside the searcher, and raises VaryFailed so as not to be taken for it."""
@@ -77,8 +116,11 @@ class SchedulerDriver:
         return vary
 
     def _consult(self, ask: Callable[[Scheduler], T]) -> T | e.Halted:
+        return self._guarded(lambda: ask(self._current()))
+
+    def _guarded(self, call: Callable[[], T]) -> T | e.Halted:
         try:
-            return ask(self._current())
+            return call()
         except Exception as error:
             self._scheduler = None
             log.warning("The scheduler failed.", exc_info=error)
@@ -92,14 +134,28 @@ class SchedulerDriver:
             judges = state.spec.scheduler.algorithm != "none"
             for trial in state.trials_in(state.stage) if judges else []:
                 for step, point in trial.curve:
-                    scheduler.observe(_progress(state.spec, trial.number, step, point))
-            self._scheduler = era, scheduler
-        return self._scheduler[1]
+                    scheduler.observe(_progress(state.spec, trial, step, point))
+            self._scheduler, self._concluded = (era, scheduler), 0
+        scheduler = self._scheduler[1]
+        for trial in (state.trials[number] for number in state.finished[self._concluded :]):
+            if trial.latest and trial.outcome and trial.stage == state.stage:
+                point = point_of(state.spec, trial.standing | trial.latest.metrics)
+                progress = _progress(state.spec, trial, trial.latest.number, point)
+                scheduler.conclude(progress, trial.outcome)
+        self._concluded = len(state.finished)
+        return scheduler
 
 
-def _progress(spec: Spec, trial: int, step: int, point: Point) -> Progress:
+def _progress(spec: Spec, trial: TrialState, step: int, point: Point) -> Progress:
     excess = (point[-1] or 0.0) if spec.constraints else 0.0
-    return Progress(trial=trial, step=step, losses=point[: len(spec.objectives)], excess=excess)
+    return Progress(
+        trial=trial.number,
+        step=step,
+        losses=point[: len(spec.objectives)],
+        excess=excess,
+        decisions=trial.decisions,
+        timings=trial.timings,
+    )
 
 
 def _roster(state: State) -> Roster:

@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from random import Random
 from typing import Any
 
 from nasop.api.errors import SpecError
@@ -13,7 +14,9 @@ from nasop.engine.state import NotFound, State, TrialState, find_state, losses
 from nasop.engine.state import events as e
 from nasop.engine.suggest.observations import config_result
 from nasop.engine.util import printable
-from nasop.protocol import Start
+from nasop.engine.validation import problem_of
+from nasop.protocol import Metrics, Start
+from nasop.search import check_search
 from nasop.space import Decision, Space
 from nasop.space.values import as_number, canonical
 from nasop.store import Store
@@ -35,19 +38,54 @@ def warm_start(spec: Spec, root: Store, folder: str) -> e.WarmStarted:
             raise SpecError(f"spec.search.warmStart[{index}]", str(error)) from None
         run = "/".join(journal.store.url.split("/")[-3:])
         earlier = Space(state.manifest)
+        results = []
         for config in state.searched:
             found = _fit(spec, space, earlier, state, config, run)
             if isinstance(found, str):
                 skipped[printable(f"{source.name}: {found}")] += 1
             else:
-                fitting.append(found)
-    if len(fitting) > MAX_TRIALS:
-        skipped[f"not among the best {MAX_TRIALS}"] = len(fitting) - MAX_TRIALS
-        fitting.sort(key=lambda one: (not one.metrics, losses(spec, one.metrics)[0] or 0))
+                results.append(replace(found, source=index))
+        share = MAX_TRIALS // len(spec.search.warm_start)
+        if len(results) > share:
+            skipped[f"not among the best {share}"] += len(results) - share
+            results.sort(key=lambda one: (not one.metrics, losses(spec, one.metrics)[0] or 0))
+        fitting += results[:share]
     reasons = dict(skipped.most_common(MAX_REASONS))
     if rest := skipped.total() - sum(reasons.values()):
         reasons["other reasons"] = rest
-    return e.WarmStarted(trials=fitting[:MAX_TRIALS], skipped=reasons)
+    return e.WarmStarted(trials=fitting, skipped=reasons)
+
+
+def given_result(
+    spec: Spec, space: Space, source: int, parameters: dict[str, Any], metrics: Metrics
+) -> e.ConfigResult | None:
+    """One that a caller brings from an earlier search. None if it says nothing of this space."""
+    searched = {k: v for k, v in parameters.items() if k in space.searched_parameters}
+    try:
+        decisions, fits = space.replay(searched).decisions, True
+    except SpecError:
+        decisions, fits = _overlap(space, parameters), False
+    has_failed = metrics.get(spec.objectives[0].metric) is None
+    result = e.ConfigResult(
+        decisions=decisions,
+        state="failed" if has_failed else "succeeded",
+        metrics=metrics,
+        step=0,
+        source=source,
+        fits=fits,
+    )
+    return result if decisions else None
+
+
+def _overlap(space: Space, values: dict[str, Any]) -> dict[str, Any]:
+    """The values, by name or by path, that this space has a decision for, in range or not."""
+    declared = {decision.path for decision in space.declared}
+    found = {path: value for path, value in values.items() if path in declared}
+    for name in values.keys() & space.searched_parameters:
+        with suppress(SpecError):
+            implied = space.replay({name: values[name]}, Random(0)).decisions.items()
+            found |= {k: v for k, v in implied if f"{k}.".startswith((f"{name}.", f"{name}["))}
+    return found
 
 
 def _member(spec: Spec, space: Space, member: Member, namespace: str) -> e.ConfigResult:
@@ -78,14 +116,16 @@ def _fit(
     if found.state != "failed" and found.metrics.get(metric.metric) is None:
         return f"it has no {metric.metric}"
     try:
-        decisions = _decisions(space, earlier, trial)
+        decisions, fits = _decisions(space, earlier, trial), True
     except SpecError as error:
-        return f"its {error.path.removeprefix('spec.')} does not fit this space"
+        decisions, fits = _overlap(space, trial.decisions | trial.parameters), False
+        if not (decisions and check_search(problem_of(spec, space)).takes_misfits):
+            return f"its {error.path.removeprefix('spec.')} does not fit this space"
     kept = {name: value for name, value in found.metrics.items() if name in spec.steering_metrics}
     kind = "pruned" if found.state == "unfinished" else found.state
     folder = trial.kept if runtime_of(spec).can_start_from(state.runtime) else None
     weights = Start(checkpoint=folder, run=run, is_optional=True) if folder else None
-    return replace(found, decisions=decisions, metrics=kept, state=kind, weights=weights)
+    return replace(found, decisions=decisions, metrics=kept, state=kind, weights=weights, fits=fits)
 
 
 def _decisions(space: Space, earlier: Space, trial: TrialState) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from nasop.engine.validation.sizing import Sizer
 from nasop.engine.validation.stages import SEARCH, final_spec, spec_of
 from nasop.engine.validation.workflow import check_workflow
 from nasop.network import ShapeError
-from nasop.schedule import make_scheduler
+from nasop.schedule import last_step_of, make_scheduler
 from nasop.search import Problem, check_search
 from nasop.space import Space
 
@@ -37,8 +37,14 @@ def check_spec(spec: Spec, *, runnable: bool = True) -> Space:
 
 
 def problem_of(spec: Spec, space: Space) -> Problem:
-    objectives = len(spec.objectives)
-    return Problem(space=space, search=spec.search, budget=spec.budget, objectives=objectives)
+    return Problem(
+        space=space,
+        search=spec.search,
+        budget=spec.budget,
+        objectives=len(spec.objectives),
+        last_step=last_step_of(spec) if spec.scheduler.algorithm == "auto" else None,
+        keeps_best=spec.objectives[0].use == "best",
+    )
 
 
 def check_model_fits(spec: Spec, data: DatasetInfo | None, space: Space | None = None) -> None:

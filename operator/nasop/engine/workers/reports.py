@@ -266,10 +266,11 @@ class ReportHandler:
         elif goes_on and (size := misfit_in_size(spec, reported.metrics)):  # a factory's network
             self._end("Pruned", f"Its network has {size}, which breaks spec.constraints.")
         elif judgement == "prune":
-            self._end("Pruned", f"Pruned by {spec.scheduler.algorithm} at step {step}.")
+            self._end("Pruned", self._scheduler.verdict(trial.number, "Pruned", step))
         elif judgement == "pause" and trial.number in self._context.state.active:
             self._record_held()
-            self._context.record(e.TrialPaused(at=self._at, trial=trial.number))
+            why = self._scheduler.verdict(trial.number, "Paused", step)
+            self._context.record(e.TrialPaused(at=self._at, trial=trial.number, message=why))
 
     def _reason_to_succeed(self, reported: e.StepReported) -> str | None:
         spec, metrics = self._spec, reported.metrics

@@ -1,0 +1,208 @@
+"""Gives each free second to the new, running or paused trial that promises the most for it."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import replace
+
+from nasop.api.spec import Spec
+from nasop.schedule.base import Judgement, Progress, Resume, Roster, Scheduler, Wait, last_step_of
+from nasop.schedule.forecast import Forecast, Forecaster, Outlook, Record
+from nasop.search.curves import Curve
+from nasop.search.encoding import Encoding
+from nasop.search.features import Features
+from nasop.space import Space
+
+FIRST_TRIALS = 5  # with `pause`, so many are begun before any is trained on
+# A new trial also teaches the searcher, which its own prospects leave out.
+NEW_BONUS, BONUS_FADE, LATE_BONUS = 6.0, 25, 1.0
+# A running trial goes on while it is worth this share of the best alternative. Pruning is final.
+PAUSE_SLACK, PRUNE_SLACK = 0.7, 0.4
+SCARCE = 20  # with so few trials left in the budget, a new one is worth half
+LEAST_CHANCE = 0.05  # that a trial needs once no new one can be added
+# One trial in 4 runs to 2 times the first step whatever it shows, one in 16 to 4 times, and so on.
+# That is how slow starters are found out.
+PROBE_ONE_IN, PROBE_FACTOR = 8, 3
+
+
+class AutoScheduler(Scheduler):
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self._last_step = last_step_of(spec)
+        self._encoding = Encoding(Space(spec))
+        self._reports: dict[int, list[Progress]] = {}  # by trial
+        self._records: dict[int, Record] = {}
+        self._news = 0
+        self._forecaster: Forecaster | None = None
+        self._forecast: Forecast | None = None
+        self._judged: dict[int, Outlook] = {}  # if resumed, of those judged since the forecast
+
+    @property
+    def pauses(self) -> bool:
+        return self.spec.scheduler.pause
+
+    def observe(self, progress: Progress) -> None:
+        reports = self._reports.setdefault(progress.trial, [])
+        del reports[bisect_right(reports, progress.step - 1, key=_step_of) :]
+        reports.append(progress)
+        if len(reports) > 512:  # the record's curve keeps the best that is dropped here
+            reports[1:-1] = [min(reports[i : i + 2], key=_loss_of) for i in range(1, 511, 2)]
+        self._records[progress.trial] = self._record_of(reports)
+        self._news += len(reports) & (len(reports) - 1) == 0  # at each power of two
+
+    def conclude(self, progress: Progress, outcome: str) -> None:
+        if record := self._records.get(progress.trial):
+            self._records[progress.trial] = replace(
+                record,
+                curve=replace(record.curve, is_complete=outcome == "Succeeded"),
+                others=progress.losses[1:],
+                is_feasible=progress.excess <= 0,
+                is_open=False,
+                has_failed=outcome == "Failed",
+            )
+            self._news += 1
+
+    @property
+    def is_behind(self) -> bool:
+        return self._news > len(self._records) // 12
+
+    def catch_up(self) -> Callable[[], None]:
+        records, judged, self._news = list(self._records.values()), dict(self._judged), 0
+        axes = self._encoding.axes
+        if not self._forecaster or self._forecaster.features.columns != len(axes):
+            self._forecaster = Forecaster(Features(axes), self._last_step)
+        forecaster = self._forecaster
+
+        def refit() -> None:
+            self._forecast = forecaster.forecast(records)
+            for trial, outlook in judged.items():
+                if self._judged.get(trial) is outlook:
+                    del self._judged[trial]
+
+        return refit
+
+    def judge(self, progress: Progress, roster: Roster) -> Judgement:
+        forecast, record = self._forecast, self._records[progress.trial]
+        if progress.step < self._least_steps(record, roster):
+            return "continue"
+        if self.pauses and roster.can_add and len(self._records) < FIRST_TRIALS:
+            return self._stop()
+        if not forecast or len(self._records) < 2:
+            return "continue"
+        now, self._judged[progress.trial] = forecast.outlook(record)
+        if not self.pauses and now.chance == 1 and self._may_yet_gain(progress.trial):
+            return "continue"
+        if not roster.can_add and now.chance < LEAST_CHANCE:
+            return self._stop()
+        alternative = max(self._new_worth(roster), self._best_paused(roster)[0])
+        slack = PAUSE_SLACK if self.pauses else PRUNE_SLACK
+        return "continue" if now.worth >= slack * alternative else self._stop()
+
+    def fill(self, roster: Roster) -> Resume | Wait | None:
+        if roster.can_add and len(self._records) < FIRST_TRIALS:
+            return None
+        is_last = not (roster.can_add or roster.active)
+        if not self._forecast or (
+            not roster.active and (self._news if is_last else self.is_behind)
+        ):
+            return Wait()
+        worth, trial = self._best_paused(roster)
+        return Resume(trial) if trial is not None and worth >= self._new_worth(roster) else None
+
+    def explain(self, trial: int) -> str:
+        if not (record := self._records.get(trial)):
+            return ""
+        objective, step, loss = self.spec.objectives[0], *self._score_of(record)
+        sign = -1 if objective.direction == "maximize" else 1
+        scores = [self._score_at(other, step) for other in self._reports if other != trial]
+        peers = [score for score in scores if score is not None]
+        text = f"Its {objective.metric} is {sign * loss:.4g}"
+        if peers:
+            better = sum(score < loss for score in peers)
+            text += f", and {better} of {len(peers)} other trials did better by that step"
+        if record.is_stuck:
+            return f"{text}. It has come no nearer to meeting spec.constraints."
+        if (outlook := self._outlook_of(trial)) is None:
+            return f"{text}. Other trials go first."
+        if outlook.rival is None or outlook.chance == 1:
+            return f"{text}. It leads, but is expected to gain less for its time than another."
+        rival_step, rival_loss = self._score_of(self._records[outlook.rival])
+        chance = f"a {outlook.chance:.0%}" if outlook.chance >= 0.01 else "less than a 1%"
+        return (
+            f"{text}. It has {chance} chance to end ahead of trial {outlook.rival}, which has "
+            f"{sign * rival_loss:.4g} at step {rival_step}."
+        )
+
+    def _stop(self) -> Judgement:
+        self._news += self.pauses
+        return "pause" if self.pauses else "prune"
+
+    def _least_steps(self, record: Record, roster: Roster) -> int:
+        least, number = max(self.spec.scheduler.min_steps, record.curve.steps[0]), record.trial + 1
+        while number % PROBE_ONE_IN == 0 and roster.can_add:
+            least, number = least * PROBE_FACTOR, number // PROBE_ONE_IN
+        return least
+
+    def _may_yet_gain(self, trial: int) -> bool:
+        """A leader is pruned only if it has long stood still, and another has been to the end."""
+        losses = self._records[trial].curve.losses
+        is_still = len(losses) > 2 and losses[-1] >= losses[-2]
+        return not (is_still and any(r.curve.is_complete for r in self._records.values()))
+
+    def _new_worth(self, roster: Roster) -> float:
+        if not (roster.can_add and self._forecast):
+            return 0.0
+        budget = (self.spec.budget.trials or math.inf) * self.spec.search.repeats
+        room = math.inf if self.pauses else max(1, budget - len(self._records))
+        bonus = LATE_BONUS + NEW_BONUS * math.exp(-len(self._records) / BONUS_FADE)
+        return bonus * self._forecast.new_worth / (1 + SCARCE / room)
+
+    def _best_paused(self, roster: Roster) -> tuple[float, int | None]:
+        known = {**self._forecast.if_resumed, **self._judged} if self._forecast else {}
+        hopefuls = (
+            (outlook.worth, trial)
+            for trial, outlook in known.items()
+            if trial in roster.paused and (roster.can_add or outlook.chance >= LEAST_CHANCE)
+        )
+        return max(hopefuls, default=(0.0, None))
+
+    def _outlook_of(self, trial: int) -> Outlook | None:
+        forecast = self._forecast
+        return self._judged.get(trial) or (forecast.if_resumed.get(trial) if forecast else None)
+
+    def _score_of(self, record: Record) -> tuple[int, float]:
+        return record.curve.steps[-1], record.curve.losses[-1]
+
+    def _score_at(self, trial: int, step: int) -> float | None:
+        reports = self._reports[trial]
+        if not reports[0].step <= step <= reports[-1].step:
+            return None
+        until = reports[: bisect_right(reports, step, key=_step_of)]
+        return min(map(_loss_of, until)) if self._keeps_best else until[-1].loss
+
+    @property
+    def _keeps_best(self) -> bool:
+        return self.spec.objectives[0].use == "best"
+
+    def _record_of(self, reports: list[Progress]) -> Record:
+        latest, known = reports[-1], self._records.get(reports[-1].trial)
+        halfway = reports[(len(reports) - 1) // 2]
+        return Record(
+            trial=latest.trial,
+            row=known.row if known else self._encoding.encode(latest.decisions),
+            curve=Curve.of(((each.step, each.loss) for each in reports), self._keeps_best),
+            others=latest.losses[1:],
+            is_feasible=latest.excess <= 0,
+            is_stuck=len(reports) > 1 and 0 < halfway.excess <= latest.excess,
+            step_seconds=latest.timings.step,
+            start_seconds=latest.timings.start,
+            resume_seconds=latest.timings.resume,
+        )
+
+
+def _step_of(progress: Progress) -> int:
+    return progress.step
+
+
+def _loss_of(progress: Progress) -> float:
+    return progress.loss

@@ -439,8 +439,8 @@ spec:
                     minLength: 1
                     maxLength: 128
                     default: none
-                    description: 'How weak trials are ended early: `none`, `asha`, `hyperband`, `median`,
-                      `plateau`, `pbt`, or the name of your own.'
+                    description: 'How weak trials are ended early: `none`, `auto`, `asha`, `hyperband`,
+                      `median`, `plateau`, `pbt`, or the name of your own.'
                   settings:
                     type: object
                     default: {}
@@ -449,8 +449,8 @@ spec:
                   pause:
                     type: boolean
                     default: false
-                    description: With `asha` or `hyperband`, a trial that falls short frees its GPU and
-                      waits in the store, to go on if later trials turn out worse.
+                    description: With `auto`, `asha` or `hyperband`, a trial that falls short frees its
+                      GPU and waits in the store, to go on if later trials turn out worse.
                   minSteps:
                     type: integer
                     maximum: 1000000000
@@ -463,7 +463,7 @@ spec:
                     maximum: 1000000000
                     minimum: 1
                     description: A trial that reaches this step ends as Succeeded, whatever the algorithm.
-                      `hyperband` needs it, unless `training.epochs` is a number.
+                      `auto` and `hyperband` need it, unless `training.epochs` is a number.
                   reductionFactor:
                     pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$
                     exclusiveMinimum: true

@@ -7,13 +7,19 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
-from scipy import stats
 
 LARGE = [
     *("nb201_cifar10", "nb201_cifar100", "nb_macro"),
     *("nb_graph_arxiv", "fcnet_protein", "fcnet_slice"),
 ]
-WITH_CURVES = ["taskset_gru", "nmt_sw_en"]
+WITH_CURVES = [
+    *("taskset_gru", "taskset_lstm", "taskset_vrnn", "nmt_sw_en", "nmt_so_en", "nmt_ru_en"),
+    *("lora_fr_en", "lcbench_blood"),
+]
+RELATED = [
+    [f"mlp_{name}" for name in ("car", "segment", "vehicle")],
+    [f"lcbench_final_{n}" for n in ("adult", "covertype", "credit_g", "fashion_mnist", "helena")],
+]
 STEP_SECONDS = 10.0
 FULL_TRIALS = 100
 _RANGES = {
@@ -93,8 +99,9 @@ class Table:
 
     def mark(self) -> float:
         """The median of the best loss among FULL_TRIALS different rows."""
-        rows = len(self.losses)
-        none_among_first = stats.hypergeom.pmf(0, rows, np.arange(1, rows + 1), FULL_TRIALS)
+        none_among_first = np.cumprod(
+            1 - FULL_TRIALS / np.arange(len(self.losses), FULL_TRIALS, -1)
+        )
         return float(np.sort(self.losses)[np.argmax(none_among_first <= 0.5)])
 
     def _place(self, name: str, value: object) -> float:

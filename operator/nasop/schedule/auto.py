@@ -14,13 +14,13 @@ from nasop.search.features import Features
 from nasop.space import Space
 
 FIRST_TRIALS = 5  # with `pause`, so many are begun before any is trained on
-# A new trial also teaches the searcher, which its own prospects leave out.
-NEW_BONUS, BONUS_FADE, LATE_BONUS = 6.0, 25, 1.0
+# A new trial also teaches the model, which its own prospects leave out. That fades with the trials.
+NEW_BONUS, BONUS_FADE = 6.0, 25
 # A running trial goes on while it is worth this share of the best alternative. Pruning is final.
 PAUSE_SLACK, PRUNE_SLACK = 0.7, 0.4
 SCARCE = 20  # with so few trials left in the budget, a new one is worth half
 LEAST_CHANCE = 0.05  # that a trial needs once no new one can be added
-# One trial in 4 runs to 2 times the first step whatever it shows, one in 16 to 4 times, and so on.
+# One trial in 8 runs to 3 times its first step whatever it shows, one in 64 to 9 times, and so on.
 # That is how slow starters are found out.
 PROBE_ONE_IN, PROBE_FACTOR = 8, 3
 
@@ -154,7 +154,7 @@ class AutoScheduler(Scheduler):
             return 0.0
         budget = (self.spec.budget.trials or math.inf) * self.spec.search.repeats
         room = math.inf if self.pauses else max(1, budget - len(self._records))
-        bonus = LATE_BONUS + NEW_BONUS * math.exp(-len(self._records) / BONUS_FADE)
+        bonus = 1 + NEW_BONUS * math.exp(-len(self._records) / BONUS_FADE)
         return bonus * self._forecast.new_worth / (1 + SCARCE / room)
 
     def _best_paused(self, roster: Roster) -> tuple[float, int | None]:

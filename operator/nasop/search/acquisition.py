@@ -21,7 +21,6 @@ DIRECTIONS = 96
 ENDS_SHARE = 0.3
 LEAST_COST_SPREAD = 0.1  # of the log of a step's seconds; less is noise
 COST_WEIGHT = 1.0
-EXPLORATION, SHARPNESS = 1.0, 1.0
 
 Term = Callable[[Floats], Floats]
 
@@ -93,7 +92,7 @@ class Acquisition:
         timed = paces[self._shown][~np.isnan(paces[self._shown])]
         if self._curve_model and len(timed) >= 3 and timed.std() > LEAST_COST_SPREAD:
             cost = self._model("cost", paces, plans=False)
-            self._terms.append(lambda points: -COST_WEIGHT * cost.predict(points)[0])
+            self._terms.append(lambda points: -COST_WEIGHT * cost.mean(points))
         feasible = scored & ~(history.excesses > 0).any(axis=1)
         losses = np.where(scored[:, None], np.clip(history.losses, -1e150, 1e150), np.nan)
         known = ~np.isnan(losses[self._shown]).all(axis=0)
@@ -151,8 +150,7 @@ class Acquisition:
 
         def term(points: Floats) -> Floats:
             mean, deviation = fit.predict(points)
-            draws = mean + EXPLORATION * deviation * self._rng.normal(size=len(mean))
-            return np.asarray(-SHARPNESS * draws / usual)
+            return np.asarray(-self._rng.normal(mean, deviation) / usual)
 
         return term
 

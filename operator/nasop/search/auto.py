@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from nasop.search.acquisition import Acquisition
 from nasop.search.axis import Floats
 from nasop.search.base import Observation, Problem
+from nasop.search.branches import Branch, other_branch
 from nasop.search.curves import Curve
 from nasop.search.features import Features
 from nasop.search.gp import on_one_thread
@@ -22,6 +23,7 @@ SPREAD_CONFIGS, SPREAD_DRAWS = 6, 20
 RANDOM_DRAWS, LEADERS, NEIGHBOURS = 100, 10, 20
 # The most promising few then climb: their neighbours are weighed too, and so on.
 CLIMBERS, CLIMBS = 4, 2
+# With curves none climbs, and most are random, as an acquisition that is drawn gains nothing by it.
 CURVE_DRAWS, CURVE_NEIGHBOURS = 200, 40
 SPREAD_PULL = 0.5  # of remoteness among the first configs, against a prior
 # For so many configs, one within this share of each range of an earlier one is a near-copy.
@@ -33,7 +35,7 @@ class AutoSearcher(LearningSearcher):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._acquisition: Acquisition | None = None
+        self._acquisitions: dict[Branch | None, Acquisition] = {}
         self._curves: dict[int, Curve] = {}  # by config
         self._earlier = EarlierSearches(self.encoding)
         self._guesses = Guesses(problem, self.encoding)
@@ -50,7 +52,7 @@ class AutoSearcher(LearningSearcher):
 
     def propose(self, rng: np.random.Generator) -> Iterator[Floats]:
         history = self.history
-        if not (history.rows.size or self._earlier):
+        if not (history.rows.size or (self._earlier and self.encoding.draw(1, rng).size)):
             return
         with on_one_thread():
             can_model = len(history.rows) >= SPREAD_CONFIGS and history.is_scored.sum() >= 3
@@ -71,20 +73,19 @@ class AutoSearcher(LearningSearcher):
     def _promising(self, rng: np.random.Generator, can_model: bool) -> Floats:
         """Random draws and neighbours of the best results, refined by a few steps uphill."""
         history, encoding = self.history, self.encoding
+        branch = None if self._curves else other_branch(history, encoding, rng)
+        if branch:
+            history = history.only(branch.holds(history.rows))
         standings = history.standings(rng)
-        leaders = history.rows[np.argsort(standings)[:LEADERS]]
-        parts = [self._neighbours(leaders, rng)] if len(leaders) else []
-        if self._curves:
-            parts = [part[rng.permutation(len(part))[:CURVE_NEIGHBOURS]] for part in parts]
-        parts.append(encoding.draw(CURVE_DRAWS if self._curves else RANDOM_DRAWS, rng))
-        history.update()  # for any new columns
-        if not self._acquisition or self._acquisition.features.columns != len(encoding.axes):
-            self._acquisition = Acquisition(Features(encoding.axes), self.problem.last_step)
+        parts = self._starts(history.rows[np.argsort(standings)[:LEADERS]], rng)
+        self.history.update()  # for any new columns
+        history.rows = encoding.widen(history.rows)
+        acquisition = self._acquisition_for(branch)
         if can_model:
             curves = {history.index_of(number): curve for number, curve in self._curves.items()}
-            self._acquisition.refit(history, standings, curves, rng)
-        if self._earlier and encoding.axes:
-            self._earlier.refit(self._acquisition.features, history.rows, standings)
+            acquisition.refit(history, standings, curves, rng)
+        if self._earlier:
+            self._earlier.refit(self._acquisition_for(None).features, history.rows, standings)
             theirs = encoding.complete(encoding.nearest(self._earlier.leaders), rng)
             parts += [theirs, self._neighbours(theirs, rng)]
 
@@ -94,22 +95,33 @@ class AutoSearcher(LearningSearcher):
             if step:
                 parts = [self._neighbours(rows[np.argsort(-worths)[:CLIMBERS]], rng)]
             fresh = np.vstack([encoding.widen(part) for part in parts])
+            fresh = fresh[branch.holds(fresh)] if branch else fresh
             unseen = {key: i for i, key in enumerate(_fingerprints(fresh)) if key not in seen}
             seen.update(unseen)
             fresh = fresh[list(unseen.values())]
             rows = np.vstack([encoding.widen(rows), fresh])
-            worths = np.concatenate([worths, self._log_worth(fresh, can_model)])
+            worths = np.concatenate([worths, self._log_worth(acquisition, fresh, can_model)])
         return rows[np.argsort(-worths)]
 
-    def _log_worth(self, rows: Floats, can_model: bool) -> Floats:
-        assert self._acquisition
-        features = self._acquisition.features
+    def _starts(self, leaders: Floats, rng: np.random.Generator) -> list[Floats]:
+        near = [self._neighbours(leaders, rng)] if len(leaders) else []
+        if not self._curves:
+            return [*near, self.encoding.draw(RANDOM_DRAWS, rng)]
+        return [rng.permutation(near[0])[:CURVE_NEIGHBOURS], self.encoding.draw(CURVE_DRAWS, rng)]
+
+    def _acquisition_for(self, branch: Branch | None) -> Acquisition:
+        known, axes = self._acquisitions.get(branch), self.encoding.axes
+        if not known or known.features.columns != len(axes):
+            known = self._acquisitions[branch] = Acquisition(Features(axes), self.problem.last_step)
+        return known
+
+    def _log_worth(self, acquisition: Acquisition, rows: Floats, can_model: bool) -> Floats:
         if can_model:
-            worths = self._acquisition.log_worth(rows)
+            worths = acquisition.log_worth(rows)
         else:
-            worths = SPREAD_PULL * np.log(self._remoteness(features, rows) + 1e-9)
+            worths = SPREAD_PULL * np.log(self._remoteness(acquisition.features, rows) + 1e-9)
         if self._earlier:
-            worths += self._earlier.log_worth(features.of(rows))
+            worths += self._earlier.log_worth(acquisition.features.of(rows))
         if self._guesses:
             worths += self._guesses.log_worth(rows, len(self.history.finished))
         return worths

@@ -40,6 +40,11 @@ class Encoding:
             self.axes.append(Axis(decision))
         return self._columns[decision.path]
 
+    @property
+    def gates(self) -> list[int]:
+        """The columns that settle which others are active."""
+        return [i for i, axis in enumerate(self.axes) if axis.decision.field in self._space.gates]
+
     def axis(self, decision: Decision) -> Axis:
         return self.axes[self.column(decision)]
 

@@ -58,6 +58,10 @@ class GaussianProcess:
         variance = np.maximum(prior - np.einsum("ij,ij->j", solved, solved), 1e-12)
         return mean * self._scale + self._shift, np.sqrt(variance) * self._scale
 
+    def mean(self, points: Floats) -> Floats:
+        across = self._covariance(points, self._points[: len(self._alpha)])
+        return np.asarray(across @ self._alpha * self._scale + self._shift)
+
     def _covariance(self, left: Floats, right: Floats) -> Floats:
         signal, trend = np.exp(self._logs[-3:-1])
         root = self._distances(left, right, self._logs)

@@ -51,6 +51,13 @@ class History:
             self.losses[index] = np.array(observation.losses or np.nan, float)
             self.excesses[index] = np.array(observation.excesses or np.nan, float)
 
+    def only(self, kept: Mask) -> "History":
+        """A copy with some of the entries, to read."""
+        part = History(self._encoding, self.losses.shape[1])
+        for name in "rows", "losses", "excesses", "states", "step_seconds":
+            setattr(part, name, getattr(self, name)[kept])
+        return part
+
     def index_of(self, number: int) -> int:
         return self._indexes[number]
 

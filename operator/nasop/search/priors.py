@@ -65,7 +65,7 @@ class EarlierSearches:
         return -self._predictions(points) @ self._weights
 
     def _predictions(self, points: Floats) -> Floats:
-        return np.column_stack([model.predict(points)[0] for model in self._models])
+        return np.column_stack([model.mean(points) for model in self._models])
 
     def _fit_sources(self, features: Features) -> None:
         self._models, leaders = [], []

@@ -1,10 +1,10 @@
-"""nasop's searchers and schedulers beside Optuna's. docs/search-benchmarks.md has the method."""
+"""nasop's searchers and schedulers beside others'. docs/search-benchmarks.md has the method."""
 
 import argparse
 import os
 from pathlib import Path
 
-from benchmarks.search import fronts, functions, regret, stopping
+from benchmarks.search import curves, fronts, functions, regret, stopping, transfer
 from benchmarks.search.common import Options
 
 MEASURES = {
@@ -12,7 +12,10 @@ MEASURES = {
     "parallel": regret.parallel,
     "gp": regret.against_gp,
     "hypervolume": fronts.hypervolume,
-    "asha": stopping.asha,
+    "curves": curves.curves,
+    "cost": curves.cost,
+    "decisions": curves.decision_time,
+    "transfer": transfer.transfer,
     "pausing": stopping.pausing,
     "functions": functions.functions,
     "sphere": functions.sphere,
@@ -25,8 +28,15 @@ parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES
 parser.add_argument("--seeds", type=int, default=30)
 parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="seeds that run at once")
 parser.add_argument("--plots", type=Path, default=Path("docs/images"))
+parser.add_argument("--syne-tune", metavar="PYTHON", help="an interpreter that has syne-tune")
 arguments = parser.parse_args()
 arguments.plots.mkdir(parents=True, exist_ok=True)
-options = Options(arguments.tables.resolve(), arguments.seeds, arguments.jobs, arguments.plots)
+options = Options(
+    arguments.tables.resolve(),
+    arguments.seeds,
+    arguments.jobs,
+    arguments.plots,
+    arguments.syne_tune,
+)
 for name in arguments.only:
     MEASURES[name](options)

@@ -15,6 +15,7 @@ class Options:
     seeds: int
     jobs: int
     plots: Path
+    syne_tune: str | None
 
     def each_seed(self, function, seeds=None, **arguments) -> list:
         calls = (joblib.delayed(function)(seed=s, **arguments) for s in range(seeds or self.seeds))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import ctypes
+import fcntl
 import gc
 import io
 import multiprocessing
@@ -23,7 +24,7 @@ _LIBC = ctypes.CDLL(None)
 
 def prepare() -> bool:
     """Whether a fork would work as this process does."""
-    if sys.platform != "linux" or _uses_cuda() or _has_workers() or not _end_openmp_threads():
+    if sys.platform != "linux" or _uses_cuda() or _has_workers() or not end_openmp_threads():
         return False
     kinds = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
     for file in [each for each in gc.get_objects() if type(each) in kinds]:
@@ -42,6 +43,7 @@ def fork(keeps_generators: bool) -> int:
         return child
     gc.freeze()  # or else a collection would copy every page
     _drop_exit_handlers()
+    _reopen_files()
     if keeps_generators:
         random.setstate(state)
         return 0
@@ -77,7 +79,7 @@ def _has_workers() -> bool:
     return bool(has_ranks or multiprocessing.active_children())
 
 
-def _end_openmp_threads() -> bool:
+def end_openmp_threads() -> bool:
     """A fork would wait for GNU OpenMP's. They start again when they are needed."""
     try:
         lines = Path("/proc/self/maps").read_text(errors="replace").splitlines()
@@ -90,6 +92,17 @@ def _end_openmp_threads() -> bool:
     except (OSError, AttributeError):
         return False
     return True
+
+
+def _reopen_files() -> None:
+    """Or a fork's reading would move the position for all later ones."""
+    for link in list(Path("/proc/self/fd").iterdir()):
+        with suppress(OSError):
+            fd = int(link.name)
+            if link.is_file() and fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY:
+                with link.open("rb", buffering=0) as copy:
+                    copy.seek(os.lseek(fd, 0, os.SEEK_CUR))
+                    os.dup2(copy.fileno(), fd, os.get_inheritable(fd))
 
 
 def _drop_exit_handlers() -> None:

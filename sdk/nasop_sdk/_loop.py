@@ -21,7 +21,8 @@ from nasop_sdk import _STOPPED, Trial, _forking
 
 
 def loop(defaults: Mapping[str, Any]) -> Iterator[Trial]:
-    slot = None if nasop_sdk._is_function else _Slot.inherited()
+    # A Trial that was made before the loop may have given its values to what is loaded.
+    slot = None if nasop_sdk._is_function or nasop_sdk._current else _Slot.inherited()
     if not slot:
         yield Trial(**defaults)
         return

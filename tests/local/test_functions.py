@@ -60,6 +60,7 @@ def test_a_trial_that_raises_crashes_or_hangs_fails_alone_with_its_traceback(lap
     assert [trial["cause"] for trial in (hung, raised, crashed)] == ["TimedOut", *["Crashed"] * 2]
     for trial in hung, raised, crashed:
         assert "in objective" in (laptop.folder / trial["log"]).read_text()
+        assert "in objective" in trial["message"]
     assert "KeyError: 'the bug'" in raised["message"]
     assert [trial["metrics"]["calls"] for trial in others] == [1, 1]
     best = min(others, key=lambda trial: abs(trial["parameters"]["x"] - 0.5))
@@ -102,6 +103,22 @@ def test_a_scheduler_pauses_and_prunes_a_function(laptop):
     printed = run(*script(laptop, source), cwd=laptop.folder, env=laptop.env).stdout
     assert outcome(printed)["best"]["metrics"] == {"step": 4, "loss": 0.25}
     assert [trial["step"] for trial in laptop.trials()] == [4, 2, 1, 1]
+
+
+def test_a_trial_has_the_callers_settings_and_a_changed_function_is_noticed(laptop):
+    source = """
+    import threading
+    settings = threading.local()
+    settings.loss = 3
+    spec["budget"] = {"trials": 1}
+    for offset in 1, 1, 2:
+        print(f"with {offset}", file=sys.stderr)
+        tune(lambda trial: settings.loss + offset)
+    """
+    done = run(*script(laptop, source), cwd=laptop.folder, env=laptop.env)
+    assert outcome(done.stdout)["best"]["metrics"]["loss"] == 4
+    same, changed = done.stderr.split("with 2")
+    assert ["function has changed" in part for part in (same, changed)] == [False, True]
 
 
 def test_the_example_finds_a_good_forest(laptop):

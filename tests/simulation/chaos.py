@@ -55,6 +55,7 @@ def _pausing_specs():
         {"algorithm": "asha", "pause": True, "reductionFactor": 2},
         {"algorithm": "hyperband", "pause": True, "reductionFactor": 2},
         {"algorithm": "pbt", "settings": {"population": 2}},
+        {"algorithm": "auto", "pause": True},
     ]
     return [
         specs.builtin(

@@ -36,9 +36,9 @@ def read_history(spec: Spec, history: History) -> e.WarmStarted:
         path = f"history[{source}]"
         read = [_read(each, f"{path}[{i}]") for i, each in enumerate(_listed(results, path))]
         names = {name for _, metrics in read for name in metrics}
-        if names and objective not in names:
-            hint = did_you_mean(objective, map(str, names))
-            raise SpecError(path, f'no result has the metric "{objective}"{hint}')
+        if read and all(metrics.get(objective) is None for _, metrics in read):
+            hint = did_you_mean(objective, map(str, names - {objective}))
+            raise SpecError(path, f'no result has a number for "{objective}"{hint}')
         used = list(filter(None, (given_result(spec, space, source, *each) for each in read)))
         if read and not used:
             raise SpecError(path, "no result has a parameter that this spec searches")

@@ -1,7 +1,7 @@
 """Runs an experiment on this machine, and reads it afterwards."""
 
 import copy
-import sys
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -48,20 +48,17 @@ class LocalHandle(Handle):
         return find_run(self._root, self.namespace, self.name, self._run)
 
 
-def run_to_handle(experiment: Experiment, store: str | Path | None, launcher: str | None) -> Handle:
-    """`launcher` is the socket of a server of the trials' function."""
+def run_to_handle(
+    experiment: Experiment, store: str | Path | None, launcher: str | None, digest: str
+) -> Handle:
+    """`launcher` is the socket of a server of the trials' function, and `digest` its digest."""
     check_runnable(experiment.spec)
     try:
         root, _ = local_store(experiment.spec, store)
     except StoreError as error:
         raise SpecError("store", str(error)) from None
-    if launcher and _journal_of(experiment, root).newest():
-        # The spec holds only the function's name, so an edit of it would go unnoticed.
-        print(
-            f"{experiment.metadata.name} goes on from its stored trials. "
-            "If the function has changed, give another name or spec.run.",
-            file=sys.stderr,
-        )
+    if digest:
+        _warn_if_changed(experiment, _journal_of(experiment, root), digest)
     result = run_in_foreground(experiment, store, partial(LocalBackend, launcher=launcher))
     if is_bad_input(result.status):
         path, _, cause = (message := result.status.message).partition(": ")
@@ -69,6 +66,18 @@ def run_to_handle(experiment: Experiment, store: str | Path | None, launcher: st
     if result.status.phase not in FINAL_PHASES:  # after a second Ctrl-C
         raise KeyboardInterrupt
     return LocalHandle(experiment, root, result)
+
+
+def _warn_if_changed(experiment: Experiment, journal: Journal, digest: str) -> None:
+    """The spec holds only the function's name. A refusal would lose a run to an added print."""
+    if not journal.newest():
+        journal.store.put(layout.FUNCTION, digest.encode())
+    elif journal.store.get(layout.FUNCTION) not in (None, digest.encode()):
+        warnings.warn(
+            f"The function has changed since {experiment.metadata.name} began. Its stored trials "
+            "keep the scores of the old one. To start afresh, give another name or spec.run.",
+            stacklevel=4,
+        )
 
 
 def _journal_of(experiment: Experiment, root: Store) -> Journal:

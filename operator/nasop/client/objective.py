@@ -1,9 +1,12 @@
 """The function that a caller gives as the objective."""
 
 import functools
+import hashlib
 import inspect
 import os
 from collections.abc import Callable
+from contextlib import suppress
+from types import CodeType
 from typing import Any
 
 Objective = Callable[[Any], object]
@@ -36,6 +39,23 @@ def name_of(objective: Objective) -> str:
     named = inner if hasattr(inner, "__qualname__") else type(inner)
     module = getattr(named, "__module__", None) or "__main__"
     return f"{module}:{named.__qualname__}".replace(" ", "_")
+
+
+def digest_of(objective: Objective) -> str:
+    """Of its code and the numbers and texts that it sees, but not of its data or its helpers."""
+    inner, parts = _innermost(objective), []
+    if inspect.isfunction(inner := getattr(inner, "__func__", inner)):
+        with suppress(ValueError):  # an empty cell
+            seen = inspect.getclosurevars(inner)
+            values = [*seen.globals.values(), *seen.nonlocals.values(), *(inner.__defaults__ or ())]
+            parts = [value for value in values if isinstance(value, int | float | str)]
+        parts += [repr(_essence(inner.__code__))]
+    return hashlib.sha256(repr(sorted(map(repr, parts))).encode(errors="replace")).hexdigest()
+
+
+def _essence(code: CodeType) -> list[object]:
+    constants = (_essence(c) if isinstance(c, CodeType) else c for c in code.co_consts)
+    return [code.co_code, code.co_names, *(c for c in constants if not isinstance(c, frozenset))]
 
 
 def refuse_within_trial(call: str) -> None:

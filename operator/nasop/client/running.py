@@ -6,7 +6,13 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nasop.client.objective import Objective, check_objective, name_of, refuse_within_trial
+from nasop.client.objective import (
+    Objective,
+    check_objective,
+    digest_of,
+    name_of,
+    refuse_within_trial,
+)
 from nasop.launcher import serve_function
 
 if TYPE_CHECKING:
@@ -37,7 +43,8 @@ def run(
         manifest = Manifest(spec, name)
         if objective is not None:
             manifest.set_function(name_of(objective), name_of(objective))
-        return run_to_handle(manifest.checked(), store, launcher)
+        digest = "" if objective is None else digest_of(objective)
+        return run_to_handle(manifest.checked(), store, launcher, digest)
 
 
 @contextmanager

@@ -48,6 +48,7 @@ class Trial:
     parameters: dict[str, Any] = field(hash=False)
     config: dict[str, Any] = field(hash=False)
     step: int = field(default=0, compare=False)  # how many it has done
+    parent: int | None = field(default=None, compare=False)  # under pbt: whose weights it takes
     # Of `best` and `front`: what was told, and with `search.repeats` its mean.
     metrics: Metrics = field(default_factory=dict, hash=False)
 
@@ -61,9 +62,23 @@ class _Run:
         applied = e.SpecApplied(at=0.0, spec=spec.to_json(), owner="", generation=1)
         self.state: State = apply_event(None, applied)
         self.told_time: float | None = None
+        self.called: dict[int, float] = {}  # by trial, on the real clock
 
     def now(self) -> float:
         return self.told_time or time.time()
+
+    def observed(self) -> ObservedState:
+        return ObservedState(now=self.now(), workers={})
+
+    def time_of(self, trial: TrialState, seconds: float | None) -> float:
+        """When it has got to its next call, which may have said how long that took."""
+        assert trial.attempt
+        since, self.called[trial.number] = self.called[trial.number], time.time()
+        if seconds is None and not self.told_time:
+            return time.time()
+        at = trial.attempt.seen + (time.time() - since if seconds is None else float(seconds))
+        self.told_time = max(self.told_time or at, at)
+        return at
 
     def record(self, *events: e.Event) -> None:
         for event in events:
@@ -86,6 +101,9 @@ class Search:
         if "apiVersion" in spec and "spec" in spec:
             raise SpecError("spec", 'this is a whole manifest; pass its "spec"')
         self._spec = validate(Spec, as_json(spec), "spec")
+        if self._spec.scheduler.algorithm == "pbt":  # `report` counts steps as the SDK's does
+            trial = self._spec.trial.model_copy(update={"sdk": True})
+            self._spec = self._spec.model_copy(update={"trial": trial})
         check_spec(self._spec, runnable=False)
         search = self._spec.search
         needs_store = {
@@ -105,6 +123,7 @@ class Search:
         self._proposer = Proposer(self._spec, Sizer(self._spec, self._state.data))
         self._scheduler = SchedulerDriver(self._run)
         self._cursor = Cursor()
+        self._told: dict[int, Metrics] = {}  # at each trial's end
         self._waiting: deque[int] = deque()  # the further repeats of a config
 
     def ask(self) -> Trial | None:
@@ -130,6 +149,7 @@ class Search:
             return None
         trial, worker = self._trial(self._waiting.popleft()), state.next_worker
         number, gpus = trial.number, self._spec.trial.resources.gpu
+        self._run.called[number] = time.time()
         self._record(
             e.WorkerLaunched(at=now, worker=worker, trials=[number], gpus=gpus),
             e.AttemptStarted(
@@ -150,10 +170,10 @@ class Search:
         if self._has_reached_end(own):
             raise ValueError(f"trial {own.number} has reached scheduler.maxSteps; tell ends it")
         values = self._read(metrics, own.size, spec.steering_metrics[:1])
-        at = self._run.now()
-        if seconds is not None:
-            at = own.attempt.seen + float(seconds)
-            self._run.told_time = max(self._run.told_time or at, at)
+        for name in spec.steering_metrics[1:]:
+            if name in metrics and metrics[name] is None:  # it is not known yet
+                del values[name]
+        at = self._run.time_of(own, seconds)
         if self._is_broken(values):
             self._end(own, fail(spec, own, Cause.DIVERGED, "", at), at)
             return False
@@ -183,19 +203,25 @@ class Search:
         own, spec = self._running(trial), self._spec
         assert own.attempt
         if metrics is _REPORTED and not own.latest:
+            if own.parents:  # its parent had no step left
+                at = self._run.now()
+                return self._end(own, e.TrialEnded(at=at, trial=own.number, outcome="Pruned"), at)
             raise TypeError(f"trial {own.number} has reported no step, so tell needs its metrics")
-        has_failed = metrics is None or (metrics == {} and not own.latest)
+        has_failed = metrics is None or (
+            isinstance(metrics, Mapping) and not (metrics or own.latest)
+        )
         known = own.size | own.standing | (own.latest.metrics if own.latest else {})
         told = {} if metrics is _REPORTED or metrics is None else metrics
         values = {} if has_failed else self._read(told, known, spec.steering_metrics)
-        at = own.attempt.seen if self._run.told_time else self._run.now()
+        at = self._run.time_of(own, 0 if self._run.told_time and own.latest else None)
         if has_failed or self._is_broken(values):
             ending = fail(spec, own, Cause.DIVERGED if values else Cause.CRASHED, "", at)
         else:
             if not own.latest or values != own.latest.metrics:
                 self._add_step(own, max(1, own.attempt.step), values, at)
+            self._told[own.number] = numbers_in(told)
             ending = e.TrialEnded(at=at, trial=own.number, outcome="Succeeded")
-        self._end(own, ending, at)
+        return self._end(own, ending, at)
 
     @property
     def best(self) -> Trial | None:
@@ -215,11 +241,28 @@ class Search:
         while isinstance(answer := self._scheduler.fill() if self._state.paused else None, Wait):
             self._catch_up()
         match answer:
-            case Resume(number) | Fork(number):  # a child would need its parent's weights
+            case Fork() if self._fork(answer):
+                pass
+            case Resume(number) | Fork(number):
                 self._record(e.TrialResumed(at=self._run.now(), trial=number))
                 self._waiting.append(number)
             case e.Halted():
                 self._record(answer)
+        return bool(self._waiting)
+
+    def _fork(self, fork: Fork) -> bool:
+        """The caller keeps the weights, so a child starts where its parent stands now."""
+        state, parent = self._state, self._state.trials[fork.parent]
+        if self._has_reached_end(parent):
+            return False
+        self._proposer.tell(self._cursor.advance(state))
+        vary = self._scheduler.variation()
+        for child in self._proposer.ask_child(state.configs, parent.decisions, vary):
+            self._record(
+                e.TrialEnded(at=self._run.now(), trial=fork.replaced, outcome="Pruned"),
+                replace(child, parents=[parent.number], inherits="in memory"),
+            )
+            self._waiting.append(child.trial)
         return bool(self._waiting)
 
     def _catch_up(self) -> None:
@@ -233,6 +276,8 @@ class Search:
         own = trials[number] if 0 <= number < len(trials) else None
         if not (own and own.attempts and own.seed == trial.seed):
             raise ValueError(f"trial {number} was not asked of this search")
+        if own.cause == Cause.DIVERGED:
+            raise ValueError(f"trial {number} has failed already, as an objective was no number")
         if own.outcome and own.outcome != "Pruned":
             raise ValueError(f"trial {number} has been told its result already")
         if not own.attempt:
@@ -261,7 +306,7 @@ class Search:
         )
 
     def _is_out_of_time(self) -> bool:
-        observed = ObservedState(now=self._run.now(), workers={})
+        observed = self._run.observed()
         lefts = duration_left(self._state, observed), gpu_seconds_left(self._state, observed)
         return any(left is not None and left <= 0 for left in lefts)
 
@@ -282,8 +327,17 @@ class Search:
     def _trial(self, number: int) -> Trial:
         own = self._state.trials[number]
         parameters, config = copy.deepcopy(own.parameters), copy.deepcopy(own.config)
-        step = own.latest.number if own.latest else 0
-        return Trial(number=number, seed=own.seed, parameters=parameters, config=config, step=step)
+        parent = own.parents[0] if own.parents and not own.latest else None
+        latest = own.latest if parent is None else self._state.trials[parent].latest
+        return Trial(
+            number=number,
+            seed=own.seed,
+            parameters=parameters,
+            config=config,
+            step=latest.number if latest else 0,
+            parent=parent,
+        )
 
     def _scored(self, result: Result) -> Trial:
-        return replace(self._trial(result.trial.number), metrics=dict(result.metrics))
+        number = result.trial.number
+        return replace(self._trial(number), metrics=self._told.get(number, {}) | result.metrics)

@@ -47,6 +47,7 @@ def serving(function: Objective) -> Iterator[str]:
 
 def _fork(function: Objective, listener: socket.socket, control: socket.socket) -> _Wait:
     import_module("nasop_sdk._function")  # here, as another thread may hold an import's lock
+    import_module("nasop_sdk._forking")
     # What is still buffered would be written once more by each trial.
     files = [file for file in ending.buffered_files() if file not in (sys.stdout, sys.stderr)]
     ending.flush(files)
@@ -66,7 +67,7 @@ def _fork(function: Objective, listener: socket.socket, control: socket.socket) 
         supervisor.connect(listener, Channel.of_descriptor(control.detach()))
         serve_function_here(supervisor, lambda: function, files)
 
-    return partial(os.waitpid, processes.fork_from_new_thread(run), 0)
+    return partial(os.waitpid, processes.fork_after_user_code(run), 0)
 
 
 def _spawn(payload: bytes, listener: socket.socket, control: socket.socket) -> _Wait:

@@ -57,6 +57,7 @@ class FunctionRunner(Runner):
     def _preload(self) -> Objective:
         try:
             import_module("nasop_sdk._function")
+            import_module("nasop_sdk._forking")
             with libraries.fork_safe_cuda_checks():
                 function = self._load()
         except BaseException as error:

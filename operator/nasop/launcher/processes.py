@@ -35,8 +35,14 @@ def fork(target: Callable[[], int]) -> int:
         os._exit(status)
 
 
-def fork_from_new_thread(target: Callable[[], int]) -> int:
-    """GNU OpenMP keeps a pool for each thread, and a fork of that thread would wait for it."""
+def fork_after_user_code(target: Callable[[], int]) -> int:
+    """GNU OpenMP keeps a pool for each thread, and a fork of that thread would wait for it.
+
+    A new thread has none. It also lacks what libraries keep per thread, so it is the last resort.
+    """
+    sdk = sys.modules.get("nasop_sdk._forking")
+    if sdk and sdk.end_openmp_threads():
+        return fork(target)
     outcome: list[int | OSError] = []
 
     def as_main_thread() -> int:

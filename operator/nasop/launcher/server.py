@@ -70,7 +70,7 @@ class _Server:
                 channel.release()
             return Slot(self._runner, sidecar, self._lifeline, learns).serve(request)
 
-        fork = processes.fork_from_new_thread if self._runner.has_run_user_code else processes.fork
+        fork = processes.fork_after_user_code if self._runner.has_run_user_code else processes.fork
         self._slots[fork(run)] = sidecar
 
     def _reap(self) -> None:

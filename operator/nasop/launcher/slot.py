@@ -108,7 +108,7 @@ class Slot:
             return "the command line"
         environs = (environment.overlaid(self._runner.environ, each.env) for each in (old, new))
         for name in sorted(environment.difference(*environs)):
-            if environment.acts_at_start_up(name) or name in environment.PLACEMENT_VARIABLES:
+            if name not in environment.TRIAL_VARIABLES:
                 return name
         return None
 

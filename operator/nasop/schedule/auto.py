@@ -16,19 +16,22 @@ from nasop.space import Space
 FIRST_TRIALS = 5  # with `pause`, so many are begun before any is trained on
 # A new trial also teaches the model, which its own prospects leave out. That fades with the trials.
 NEW_BONUS, BONUS_FADE = 6.0, 25
+TELLING = 0.03  # and it is less if a first step explains less than this share of the end
 # A running trial goes on while it is worth this share of the best alternative. Pruning is final.
 PAUSE_SLACK, PRUNE_SLACK = 0.7, 0.4
 SCARCE = 20  # with so few trials left in the budget, a new one is worth half
+TIME_MARGIN = 1.5
 LEAST_CHANCE = 0.05  # that a trial needs once no new one can be added
 # One trial in 8 runs to 3 times its first step whatever it shows, one in 64 to 9 times, and so on.
 # That is how slow starters are found out.
 PROBE_ONE_IN, PROBE_FACTOR = 8, 3
+LONG = 1.3  # times the geometric mean of the first step and the last
 
 
 class AutoScheduler(Scheduler):
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
-        self._last_step = last_step_of(spec)
+        self._last_step, self._repeats = last_step_of(spec), spec.search.repeats
         self._encoding = Encoding(Space(spec))
         self._reports: dict[int, list[Progress]] = {}  # by trial
         self._records: dict[int, Record] = {}
@@ -58,13 +61,13 @@ class AutoScheduler(Scheduler):
                 others=progress.losses[1:],
                 is_feasible=progress.excess <= 0,
                 is_open=False,
-                has_failed=outcome == "Failed",
+                sets_bar=outcome == "Succeeded" or (outcome == "Pruned" and self._keeps_best),
             )
             self._news += 1
 
     @property
     def is_behind(self) -> bool:
-        return self._news > len(self._records) // 12
+        return bool(self._encoding.axes) and self._news > len(self._records) // 12
 
     def catch_up(self) -> Callable[[], None]:
         records, judged, self._news = list(self._records.values()), dict(self._judged), 0
@@ -83,6 +86,8 @@ class AutoScheduler(Scheduler):
 
     def judge(self, progress: Progress, roster: Roster) -> Judgement:
         forecast, record = self._forecast, self._records[progress.trial]
+        if not self._encoding.axes or self._lags(progress.trial):
+            return "continue"
         if progress.step < self._least_steps(record, roster):
             return "continue"
         if self.pauses and roster.can_add and len(self._records) < FIRST_TRIALS:
@@ -90,7 +95,9 @@ class AutoScheduler(Scheduler):
         if not forecast or len(self._records) < 2:
             return "continue"
         now, self._judged[progress.trial] = forecast.outlook(record)
-        if not self.pauses and now.chance == 1 and self._may_yet_gain(progress.trial):
+        if (due := self._due_to_finish(roster)) is not None:
+            return "continue" if due in roster.active else self._stop()
+        if not self.pauses and self._is_spared(record, now):
             return "continue"
         if not roster.can_add and now.chance < LEAST_CHANCE:
             return self._stop()
@@ -99,15 +106,17 @@ class AutoScheduler(Scheduler):
         return "continue" if now.worth >= slack * alternative else self._stop()
 
     def fill(self, roster: Roster) -> Resume | Wait | None:
+        for trial in filter(self._lags, sorted(roster.paused) if self._repeats > 1 else []):
+            return Resume(trial)
         if roster.can_add and len(self._records) < FIRST_TRIALS:
             return None
-        is_last = not (roster.can_add or roster.active)
-        if not self._forecast or (
-            not roster.active and (self._news if is_last else self.is_behind)
-        ):
+        is_stale = self.is_behind if roster.can_add else self._news
+        if not self._forecast or (is_stale and not roster.active):
             return Wait()
-        worth, trial = self._best_paused(roster)
-        return Resume(trial) if trial is not None and worth >= self._new_worth(roster) else None
+        if (due := self._due_to_finish(roster)) is not None and due in roster.paused:
+            return Resume(due)
+        worth, best = self._best_paused(roster)
+        return Resume(best) if best is not None and worth >= self._new_worth(roster) else None
 
     def explain(self, trial: int) -> str:
         if not (record := self._records.get(trial)):
@@ -122,10 +131,10 @@ class AutoScheduler(Scheduler):
             text += f", and {better} of {len(peers)} other trials did better by that step"
         if record.is_stuck:
             return f"{text}. It has come no nearer to meeting spec.constraints."
-        if (outlook := self._outlook_of(trial)) is None:
+        if (outlook := self._outlooks().get(trial)) is None:
             return f"{text}. Other trials go first."
         if outlook.rival is None or outlook.chance == 1:
-            return f"{text}. It leads, but is expected to gain less for its time than another."
+            return f"{text}. None is known to beat it, but another promises more for its time."
         rival_step, rival_loss = self._score_of(self._records[outlook.rival])
         chance = f"a {outlook.chance:.0%}" if outlook.chance >= 0.01 else "less than a 1%"
         return (
@@ -137,38 +146,66 @@ class AutoScheduler(Scheduler):
         self._news += self.pauses
         return "pause" if self.pauses else "prune"
 
-    def _least_steps(self, record: Record, roster: Roster) -> int:
-        least, number = max(self.spec.scheduler.min_steps, record.curve.steps[0]), record.trial + 1
-        while number % PROBE_ONE_IN == 0 and roster.can_add:
-            least, number = least * PROBE_FACTOR, number // PROBE_ONE_IN
-        return least
+    def _least_steps(self, record: Record, roster: Roster) -> float:
+        first, number = max(self.spec.scheduler.min_steps, record.curve.steps[0]), record.trial + 1
+        if not roster.can_add or number % (PROBE_ONE_IN // 2):
+            return first
+        # Without a few long curves, nothing could show that early steps mislead.
+        long = min(LONG * math.sqrt(first * self._last_step), self._last_step)
+        longer = sum(other.curve.steps[-1] >= long for other in self._records.values())
+        least = long if longer < math.log2(number) - 3.5 else first
+        while number % PROBE_ONE_IN == 0:
+            first, number = first * PROBE_FACTOR, number // PROBE_ONE_IN
+        return max(least, first)
 
-    def _may_yet_gain(self, trial: int) -> bool:
-        """A leader is pruned only if it has long stood still, and another has been to the end."""
-        losses = self._records[trial].curve.losses
-        is_still = len(losses) > 2 and losses[-1] >= losses[-2]
-        return not (is_still and any(r.curve.is_complete for r in self._records.values()))
+    def _lags(self, trial: int) -> bool:
+        """Behind a repeat of its config, with which it will be averaged."""
+        first = trial - trial % self._repeats
+        repeats = (self._reports.get(n) for n in range(first, first + self._repeats))
+        furthest = max((reports[-1].step for reports in repeats if reports), default=0)
+        return trial in self._reports and self._reports[trial][-1].step < furthest
+
+    def _is_spared(self, record: Record, outlook: Outlook) -> bool:
+        """From pruning: one trial must get to its end, and a leader must have long stood still."""
+        losses, records = record.curve.losses, self._records.values()
+        if any(other.curve.is_complete for other in records):
+            return outlook.chance == 1 and not (len(losses) > 2 and losses[-1] >= losses[-2])
+        return outlook.chance == 1 or all(
+            losses[-1] <= r.curve.losses[-1] for r in records if r.is_open
+        )
+
+    def _due_to_finish(self, roster: Roster) -> int | None:
+        """The likeliest winner, once the budget has little more time than it needs."""
+        if not self.pauses or roster.seconds_left == math.inf:
+            return None
+        waiting = roster.active | roster.paused
+        known = {t: outlook for t, outlook in self._outlooks().items() if t in waiting}
+        leader = max(
+            known, key=lambda trial: (known[trial].chance, trial in roster.active), default=None
+        )
+        if leader is None or known[leader].chance < 0.5:
+            return None
+        return leader if roster.seconds_left < TIME_MARGIN * known[leader].seconds else None
 
     def _new_worth(self, roster: Roster) -> float:
         if not (roster.can_add and self._forecast):
             return 0.0
-        budget = (self.spec.budget.trials or math.inf) * self.spec.search.repeats
+        budget = (self.spec.budget.trials or math.inf) * self._repeats
         room = math.inf if self.pauses else max(1, budget - len(self._records))
-        bonus = 1 + NEW_BONUS * math.exp(-len(self._records) / BONUS_FADE)
+        lesson = min(1, self._forecast.first_step_tells / TELLING)
+        bonus = 1 + NEW_BONUS * lesson * math.exp(-len(self._records) / BONUS_FADE)
         return bonus * self._forecast.new_worth / (1 + SCARCE / room)
 
     def _best_paused(self, roster: Roster) -> tuple[float, int | None]:
-        known = {**self._forecast.if_resumed, **self._judged} if self._forecast else {}
         hopefuls = (
             (outlook.worth, trial)
-            for trial, outlook in known.items()
+            for trial, outlook in self._outlooks().items()
             if trial in roster.paused and (roster.can_add or outlook.chance >= LEAST_CHANCE)
         )
         return max(hopefuls, default=(0.0, None))
 
-    def _outlook_of(self, trial: int) -> Outlook | None:
-        forecast = self._forecast
-        return self._judged.get(trial) or (forecast.if_resumed.get(trial) if forecast else None)
+    def _outlooks(self) -> dict[int, Outlook]:
+        return {**self._forecast.if_resumed, **self._judged} if self._forecast else {}
 
     def _score_of(self, record: Record) -> tuple[int, float]:
         return record.curve.steps[-1], record.curve.losses[-1]
@@ -189,6 +226,7 @@ class AutoScheduler(Scheduler):
         halfway = reports[(len(reports) - 1) // 2]
         return Record(
             trial=latest.trial,
+            config=latest.trial // self._repeats,
             row=known.row if known else self._encoding.encode(latest.decisions),
             curve=Curve.of(((each.step, each.loss) for each in reports), self._keeps_best),
             others=latest.losses[1:],

@@ -1,5 +1,6 @@
 """What the engine asks of a scheduler."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Set
 from dataclasses import dataclass, field
@@ -50,6 +51,7 @@ class Roster:
     active: Set[int]  # running, or about to
     paused: Set[int]  # by the scheduler
     can_add: bool  # whether the budget and the space have room for another
+    seconds_left: float = math.inf  # until `duration` or `gpuHours` is spent, with all slots busy
 
 
 @dataclass(frozen=True)

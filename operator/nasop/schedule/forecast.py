@@ -30,7 +30,8 @@ class Record:
     """What is known of a trial."""
 
     trial: int
-    row: Floats  # its config
+    config: int  # the same for its repeats
+    row: Floats  # of that config
     curve: Curve
     others: tuple[float | None, ...]  # the further objectives
     is_feasible: bool
@@ -39,7 +40,7 @@ class Record:
     start_seconds: float | None  # to its first step
     resume_seconds: float | None  # likewise, in its latest attempt after that
     is_open: bool = True
-    has_failed: bool = False
+    sets_bar: bool = True  # its score is one to beat
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Outlook:
     worth: float
     chance: float  # to end better than its rival
     rival: int | None
+    seconds: float  # to its end
 
 
 class Forecaster:
@@ -69,7 +71,7 @@ class Forecaster:
         """Some objectives, such as latency, are reported only at the end."""
         values = np.array([record.others[objective] for record in records], float)
         known = np.flatnonzero(~np.isnan(values))
-        if len(known) < 3 or len(known) == len(records):
+        if len(known) < 3 or len(known) == len(records) or np.ptp(values[known]) == 0:
             return None
         model = self._others.setdefault(objective, GaussianProcess(self.features.groups))
         shown = known[-MAX_KNOWN:]
@@ -92,8 +94,9 @@ class Forecast:
         self._known = {records[i].trial: (i, records[i].curve.steps[-1]) for i in fit.shown}
         self._note_costs(records)
         self._trials = np.array([record.trial for record in records])
+        self._configs = np.array([record.config for record in records])
         self._others = np.array([r.others for r in records], float).reshape(len(records), -1)
-        self._counts = np.array([r.is_feasible and not r.has_failed for r in records])
+        self._counts = np.array([r.is_feasible and r.sets_bar for r in records])
         self._bars = fit.scales.values(np.array([r.curve.losses[-1] for r in records]))
 
         places = np.array([i for i in fit.shown if records[i].is_open], int)
@@ -102,6 +105,9 @@ class Forecast:
             [self._ahead(r.curve.steps[-1]) for r in opened] + [self._ahead(0)] * len(recent)
         )
         points = _points(features, [*opened, *recent], np.arange(len(ahead)))
+        self._expected = self._others.copy()
+        for objective, column in enumerate(self._expected.T):
+            column[places] = self._further(opened, points[: len(opened)], objective, 0, np.nan)
         trials = np.concatenate([places, np.full(len(recent), -1)])
         means, covariances = fit.posterior.predict(points, trials, fit.scales.times(ahead))
         done = np.array([r.curve.steps[-1] for r in opened] + [0] * len(recent))
@@ -117,6 +123,9 @@ class Forecast:
         outlooks = self._outlooks(owners, points, means, covariances, np.array(costs))
         self.if_resumed = {r.trial: o for r, o in zip(opened, outlooks, strict=False)}
         self.new_worth = float(np.mean([outlook.worth for outlook in outlooks[len(opened) :]]))
+        new = covariances[-1]
+        first = new[0, 0] + fit.posterior.kernel.noise
+        self.first_step_tells = float(new[0, -1] ** 2 / (first * new[-1, -1]))
 
     def outlook(self, record: Record) -> tuple[Outlook, Outlook]:
         """If it goes on now, and if it is resumed later."""
@@ -134,12 +143,12 @@ class Forecast:
         covariance = covariance[count:, count:] - gain @ covariance[:count, count:]
         covariance += self._surprise(np.array(curve.steps[-1:]), ahead[None])[0]
         costs = np.array([self._costs(record, ahead, startup) for startup in (0, self._resume)])
-        twice = (np.array([each] * 2) for each in (points[0], mean, covariance))
-        now, later = self._outlooks([record] * 2, *twice, costs=costs)
+        points, means, covariances = (np.array([a] * 2) for a in (points[0], mean, covariance))
+        now, later = self._outlooks([record] * 2, points, means, covariances, costs)
         return now, later
 
     def _surprise(self, done: Floats, ahead: Floats) -> Floats:
-        """A random walk on top of the model, which never sees how stopped trials would have done."""
+        """A random walk on top of the model, which never sees how stopped trials would end."""
         times = self._fit.scales.times(ahead) - self._fit.scales.times(done)[:, None]
         return np.asarray(SURPRISE * np.minimum(times[:, :, None], times[:, None]))
 
@@ -175,10 +184,10 @@ class Forecast:
     ) -> list[Outlook]:
         """To be of use, a trial must beat all that are as good on the further objectives."""
         ends, deviations = means[:, -1], np.sqrt(np.maximum(covariances[:, -1, -1], 1e-9))
-        numbers = np.array([owner.trial if owner else -1 for owner in owners])
-        competes = self._counts & (self._trials != numbers[:, None])
-        for objective, known in enumerate(self._others.T):
-            competes &= known <= self._hoped(owners, points, objective)[:, None]
+        numbers = np.array([owner.config if owner else -1 for owner in owners])
+        competes = self._counts & (self._configs != numbers[:, None])
+        for objective, known in enumerate(self._expected.T):
+            competes &= known <= self._further(owners, points, objective, CAUTION, -np.inf)[:, None]
         bars = np.where(competes, self._bars, np.inf)
         has_rival = competes.any(axis=1)
         targets = np.where(has_rival, bars.min(axis=1), ends + deviations)
@@ -192,17 +201,24 @@ class Forecast:
         discounts = np.where(is_stuck & self._counts.any(), UNMET_DISCOUNT, 1)
         chances = np.where(has_rival & (own >= targets), chances, 1) * discounts**2
         rivals = np.where(has_rival, self._trials[bars.argmin(axis=1)], -1)
-        each = zip((worths * discounts).tolist(), chances.tolist(), rivals.tolist(), strict=True)
-        return [Outlook(rate, chance, None if rival < 0 else rival) for rate, chance, rival in each]
+        each = zip(worths * discounts, chances, rivals.tolist(), costs[:, -1], strict=True)
+        return [Outlook(w, c, None if rival < 0 else rival, cost) for w, c, rival, cost in each]
 
-    def _hoped(self, owners: Sequence[Record | None], points: Floats, objective: int) -> Floats:
-        """A further objective as it was reported, or else an optimistic guess."""
+    def _further(
+        self,
+        owners: Sequence[Record | None],
+        points: Floats,
+        objective: int,
+        optimism: float,
+        unknown: float,
+    ) -> Floats:
+        """A further objective as it was reported, or else a guess."""
         values = np.array([owner.others[objective] if owner else None for owner in owners], float)
-        if model := self._other_models[objective]:
+        if (model := self._other_models[objective]) and len(owners):
             mean, deviation = model.predict(points)
-            return np.where(np.isnan(values), mean - CAUTION * deviation, values)
+            return np.where(np.isnan(values), mean - optimism * deviation, values)
         known = self._others[~np.isnan(self._others[:, objective]), objective]
-        return np.where(np.isnan(values), np.median(known) if len(known) > 2 else -np.inf, values)
+        return np.where(np.isnan(values), np.median(known) if len(known) > 2 else unknown, values)
 
 
 def _points(features: Features, records: Sequence[Record], places: Indexes) -> Floats:

@@ -82,7 +82,8 @@ class Acquisition:
         scored = history.is_scored
         self._terms = []
         if (history.states == "failed").any():
-            self._terms.append(self._chance_below_zero("failure", np.where(scored, -1.0, 1.0)))
+            chance = self._chance_below_zero("failure", np.where(scored, -1.0, 1.0))
+            self._terms.append(lambda points: _last_if_unlikely(chance(points)))
         for index, excesses in enumerate(history.excesses.T):
             if (excesses[self._shown] > 0).any():
                 bounded = np.clip(excesses, -1e150, 1e150)
@@ -192,6 +193,11 @@ class Acquisition:
             return np.asarray(np.log(near_miss + np.maximum(gains, 0).mean(axis=1)))
 
         return term
+
+
+def _last_if_unlikely(log_chances: Floats) -> Floats:
+    """Once nothing more is to be gained elsewhere, a region that fails would look the best."""
+    return log_chances - 1e9 * (log_chances < np.log(0.25))
 
 
 def _log_improvement(

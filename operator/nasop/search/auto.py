@@ -56,7 +56,9 @@ class AutoSearcher(LearningSearcher):
             return
         with on_one_thread():
             can_model = len(history.rows) >= SPREAD_CONFIGS and history.is_scored.sum() >= 3
-            if can_model or self._earlier or self._guesses:
+            # The last of the first configs ignores the priors, so that a wrong one shows.
+            may_follow = len(history.rows) != SPREAD_CONFIGS - 1
+            if can_model or (may_follow and (self._earlier or self._guesses)):
                 rows = self._promising(rng, can_model)
             else:
                 rows = self.encoding.draw(SPREAD_DRAWS, rng)

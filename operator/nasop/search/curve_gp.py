@@ -42,9 +42,8 @@ class Kernel:
         self._centre = np.concatenate([np.full(count, -np.log(count)), CENTRE])
         self._spread = np.concatenate([np.full(count, 1.5), SPREAD])
         self.logs = self._centre if logs is None else logs
-        self._shared, self._own, self._course, self.noise, *self._rates, self._growth = np.exp(
-            self.logs[count:]
-        )
+        sizes: list[float] = np.exp(self.logs[count:]).tolist()
+        self._shared, self._own, self._course, self.noise, *self._rates, self._growth = sizes
 
     def between(self, left: Inputs, right: Inputs) -> Floats:
         root = distances(left.points, right.points, np.exp(self.logs[self._groups]))

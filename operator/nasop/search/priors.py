@@ -9,7 +9,6 @@ from scipy import special
 from nasop.api.errors import SpecError
 from nasop.search.axis import Floats
 from nasop.search.base import Observation, Problem
-from nasop.search.draws import trial_rng
 from nasop.search.encoding import Encoding
 from nasop.search.features import Features
 from nasop.search.gp import GaussianProcess
@@ -94,11 +93,7 @@ class Guesses:
         self._encoding, self._decisions = encoding, []
         for point in problem.search.initial[:MAX_GUESSES]:
             with suppress(SpecError):
-                first, *others = (problem.space.replay(point, trial_rng(0, n)) for n in range(8))
-                given = first.decisions.items()
-                self._decisions.append(
-                    {k: v for k, v in given if all(o.decisions.get(k) == v for o in others)}
-                )
+                self._decisions.append(problem.space.settled_by(point))
 
     def __bool__(self) -> bool:
         return any(self._decisions)

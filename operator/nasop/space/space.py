@@ -176,6 +176,11 @@ class Space:
                 break
         raise self._not_active(min(unused - seen or unused), seen) if unused else failure
 
+    def settled_by(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The decisions that follow from these values, and that `replay` need not draw."""
+        first, *others = (self.replay(values, random.Random(n)).decisions for n in range(8))
+        return {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
+
     def enumerate(self) -> Iterator[Candidate | DrawError]:
         """What each assignment of a finite space gives, lazily; the last decision moves fastest."""
         for decision in self.continuous:

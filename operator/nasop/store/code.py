@@ -19,6 +19,7 @@ MAX_CODE_BYTES = 100 << 20
 # These change without an edit of the code, and another checksum would need another run.
 _SKIPPED = (
     *(".git", ".hg", ".svn", ".DS_Store", "*.ipynb", ".ipynb_checkpoints"),
+    *(".env", ".env.*"),  # these hold secrets
     *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", f"{HIDDEN}*", layout.STOP_FILE),
 )
 # What marks a virtual environment, a conda environment and a stored run.

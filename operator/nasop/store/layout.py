@@ -8,6 +8,7 @@ SNAPSHOTS = "snapshots"
 UNDELIVERED = "undelivered"
 MANIFEST = "manifest.json"
 VERSIONS = "versions.json"
+FUNCTION = "function.sha256"
 LATENCY_TABLE = "latency.json"
 SEARCH_LOG = "search.log"
 LOCAL_WORKERS = f"{HIDDEN}workers"  # under `nasop run`; no key

@@ -98,3 +98,17 @@ def test_a_script_that_has_computed_on_several_threads_can_be_forked(launch, tmp
     do = f"{work}; assert os.getppid() == loader and torch.get_num_threads() == 3"
     for ending, status in ("", 0), ("; sys.exit(2)", 2), ("", 0):
         assert slot.run(COMMAND, trial_env(tmp_path, do=do + ending)).status == status
+
+
+@pytest.mark.parametrize("before", ["", "nasop_sdk.Trial()"])
+def test_it_starts_afresh_if_a_trials_values_may_have_been_read_before(launch, tmp_path, before):
+    slot = launch("--", *COMMAND, env={"BEFORE": before}).slot()
+    for x in "12":
+        cited = {} if before else {"X": x}
+        assert "loading" in slot.run(COMMAND, trial_env(tmp_path) | cited).output
+
+
+def test_each_fork_reads_an_open_file_from_where_the_loop_began(launch, tmp_path):
+    slot = launch("--", *COMMAND, env={"BEFORE": "file = open('train.py')"}).slot()
+    env = trial_env(tmp_path, do="sys.exit(0 if file.read() else 1)")
+    assert [slot.run(COMMAND, env).status for _ in range(2)] == [0, 0]

@@ -307,3 +307,16 @@ def test_what_goes_along_is_imported(script, tmp_path, way):
     assert (
         write_module(sys.modules["data"].total, origins) == "from data import total as objective\n"
     )
+
+
+def test_a_setting_that_was_changed_on_a_module_is_refused(script):
+    text = "import cfg\ncfg.SCALE = 100\ndef objective(x): return cfg.SCALE + cfg.SAME"
+    objective = script(text, cfg="SCALE = 1\nSAME = 2")
+    with pytest.raises(SpecError, match=r"`cfg.SCALE`, which was changed[^`]*$"):
+        write_module(objective, Origins(files=["cfg.py"]))
+
+
+def test_a_secret_in_the_source_itself_is_refused(script, monkeypatch):
+    monkeypatch.setenv("HUB_TOKEN", "not-for-the-manifest")
+    with pytest.raises(SpecError, match=r"its source, which holds the secret \$HUB_TOKEN"):
+        write_module(script("def objective(x): return b'not-for-the-manifest'"), Origins())

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+import re
 
 import pytest
 
@@ -12,7 +13,10 @@ from tests.simulation.specs import CRASH, SCORE, builtin, scores
 
 PAUSING = {"algorithm": "asha", "pause": True}
 PBT = {"algorithm": "pbt", "minSteps": 2, "settings": {"population": 3}}
+AUTO = {"algorithm": "auto", "pause": True}
 SCHEDULERS = {
+    "auto": {"algorithm": "auto"},
+    "pausing auto": AUTO,
     "asha": {"algorithm": "asha"},
     "pausing asha": PAUSING,
     "hyperband": {"algorithm": "hyperband"},
@@ -101,6 +105,25 @@ def test_hyperband_to_81_steps_completes_on_two_gpus_though_a_trial_fails(simula
     assert (status.reason, status.best.step, status.trials.failed) == ("TrialsDone", 81, 1)
     assert status.trials.pruned >= 6
     assert sim.most_at_once == 2
+
+
+def test_auto_says_why_it_gave_a_trial_up_also_after_a_restart(simulate):
+    def metrics(trial, step):
+        return {SCORE: (0.9 if trial == 2 else 0.5 - trial / 100) - 0.1 / step}
+
+    sim = simulate(search(AUTO, 12, trial={"reuse": True}), metrics)
+    run_until_paused(sim, 6)
+    sim.restart()
+    status = sim.run_to_end()
+    assert (status.best.number, status.best.step, status.trials.paused) == (2, 9, 0)
+    assert sum(sim.worked.values()) < 12 * 9 / 2
+    reasons = (
+        r"Its val_accuracy is 0.3\d*, and \d+ of \d+ other trials did better .* trial 2, which"
+    )
+    assert re.match(
+        f"Paused by auto, and never resumed. At its pause: {reasons}", sim.trials[9].message
+    )
+    assert sim.state.next_worker <= 2  # it stays warm while the scheduler thinks
 
 
 def test_a_spent_budget_leaves_trials_paused_for_a_larger_one(simulate):

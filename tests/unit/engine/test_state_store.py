@@ -62,7 +62,7 @@ def test_a_change_to_the_state_or_the_reducer_comes_with_a_new_snapshot_layout()
     reduced = store._SNAPSHOT.dump_python(
         snapshot, mode="json", exclude={"state": {"spec", "manifest"}}
     )
-    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (11, "80836e5518b7", "152249ee6eb2")
+    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (12, "7fcc33f7164d", "606c6c78f7e3")
 
 
 @pytest.mark.parametrize("make", [builtin, program])

@@ -47,6 +47,21 @@ def test_trials_that_fit_inform_the_searcher_and_the_rest_are_reported(simulate,
     assert (status.trials.total, status.best.score) == (1, 0.3)
 
 
+def test_auto_keeps_its_sources_apart_and_uses_what_only_overlaps(simulate):
+    def score(trial, step):
+        return {SCORE: trial}
+
+    points = {"initial": [{"x": x / 5} for x in range(10)]}
+    wide = program(parameters={"x": {"uniform": [0, 2]}}, search=points, budget={"trials": 10})
+    sources = {"algorithm": "auto", "warmStart": [{"name": "earlier"}, {"name": "other"}]}
+    sim = simulate(program(parameters={name: {"uniform": [0, 1]} for name in "xy"}, search=sources))
+    for name in "earlier", "other":
+        copy(finished(simulate, wide, score), sim, f"default/{name}/1")
+    assert sim.run_to_end().warm_start.used == 20
+    assert {one.source for one in sim.state.warm_start.trials} == {0, 1}
+    assert sim.trials[0].parameters["x"] > 0.9
+
+
 def test_it_survives_a_restart_and_the_loss_of_the_earlier_run(simulate, told):
     earlier = finished(simulate, builtin(budget={"trials": 2}), curves([0.5] * 3, [CRASH]))
     sim = simulate(builtin(search=WARM))

@@ -1,14 +1,18 @@
 """Which modules a trial on a cluster can import, and under which names they hold a value."""
 
+import ast
 import importlib.util
+import inspect
 import sys
 import sysconfig
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+from nasop.client.travel.syntax import assigned_by
 from nasop.store.code import Code
 
 _OURS = ("nasop", "nasop_sdk", "nasop_trial")  # which may be run from a checkout
@@ -76,6 +80,19 @@ def is_from_package(value: Any) -> bool:
     if isinstance(value, ModuleType):
         return is_installed(value.__name__)
     return is_installed((value if isinstance(value, type) else type(value)).__module__)
+
+
+def was_set_since_import(module: ModuleType, name: str) -> bool:
+    """As far as can be told: the user's module sets it once, to another literal."""
+    with suppress(OSError, TypeError, ValueError, SyntaxError, AttributeError):
+        tree = ast.parse("" if is_installed(module.__name__) else inspect.getsource(module))
+        names = (node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == name)
+        if sum(isinstance(node.ctx, ast.Store) for node in names) == 1:
+            for statement in tree.body:
+                if assigned_by(statement) == name:
+                    written, now = ast.literal_eval(vars(statement)["value"]), getattr(module, name)
+                    return not isinstance(written, list | dict | set) and written != now
+    return False
 
 
 def _spec_of(module: str) -> ModuleSpec | None:

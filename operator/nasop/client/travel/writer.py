@@ -19,7 +19,7 @@ from typing import Any
 from nasop.api.errors import SpecError
 from nasop.client.travel import definitions, literals, syntax
 from nasop.client.travel.definitions import Definition, NoSource
-from nasop.client.travel.origins import Origins, is_from_package
+from nasop.client.travel.origins import Origins, is_from_package, was_set_since_import
 from nasop.client.travel.statements import Cycle, Statements
 
 FILE = "nasop_objective.py"
@@ -30,6 +30,7 @@ _LOAD_IT = (
     "where it is loaded once a worker"
 )
 _MOVE_IT = "define it in a module, and give that module's folder as `code`"
+_READ_IT = "read it inside the function, and set it from a Secret with trial.envFrom"
 _BY_NAME = ("globals", "eval", "exec")
 _UNSET: Any = object()
 
@@ -44,7 +45,9 @@ def write_module(objective: Callable[..., object], origins: Origins) -> str:
     problems = list(writer.problems)
     if not problems:
         try:
-            return writer.module.text()
+            if not (variable := literals.secret_in(text := writer.module.text())):
+                return text
+            problems.append(f"its source, which holds the secret ${variable}: {_READ_IT}")
         except Cycle as cycle:
             problems.append(f"{cycle}, as a value there holds itself: {_LOAD_IT}")
     raise SpecError("objective", "\n  ".join(["these cannot travel to a cluster:", *problems]))
@@ -111,8 +114,7 @@ class _Writer:
                 return "None"
             self._seen[id(value)] = value
         if kind is str and (variable := literals.secret_in(value)):
-            remedy = "read it inside the function, and set it from a Secret with trial.envFrom"
-            return self._refuse(label, f"which holds the secret ${variable}", remedy)
+            return self._refuse(label, f"which holds the secret ${variable}", _READ_IT)
         if kind not in literals.CONTAINERS or len(value) <= literals.MAX_LENGTH:
             text = literals.literal(value, partial(self._text, label=label))
             if len(text) <= literals.MAX_LENGTH:
@@ -309,7 +311,10 @@ class _Writer:
             self._check_import(module)
         for root, *attributes in syntax.attribute_chains(node):
             if root in names:
-                self._import_submodule(_look_up(root, found)[1], attributes, names[root])
+                self._import_submodule(value := _look_up(root, found)[1], attributes, names[root])
+                if isinstance(value, ModuleType) and was_set_since_import(value, attributes[0]):
+                    changed = "which was changed after its module was imported"
+                    self._refuse(f"{root}.{attributes[0]}", changed, "set it inside the function")
         renamed = {old: new for old, new in names.items() if old != new}
         for name in sorted(renamed.keys() & syntax.fixed_names_in(node)):
             self._refuse(name, f"which stands for several things around `{label}`", "rename one")

@@ -113,7 +113,8 @@ def _find_work(plan: ReconcilePlan, state: State, vacant: int, fill: Fill) -> No
 
 def never_resumed(state: State, paused: int, now: float) -> e.TrialEnded:
     reasons = state.trials[paused].message.partition(". ")[2]
-    message = f"Paused by {state.spec.scheduler.algorithm}, and never resumed. {reasons}".strip()
+    message = f"Paused by {state.spec.scheduler.algorithm}, and never resumed."
+    message += f" At its pause: {reasons}" if reasons else ""
     return e.TrialEnded(at=now, trial=paused, outcome="Pruned", message=message)
 
 

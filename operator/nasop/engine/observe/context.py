@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from nasop.engine.observe.observed import ObservedState
 from nasop.engine.observe.observer import Observer
 from nasop.engine.runtime import Backend
 from nasop.engine.state import State, StateStore
@@ -35,6 +36,9 @@ class RunContext:
 
     def now(self) -> float:
         return self.observer.clock()
+
+    def observed(self) -> ObservedState:
+        return self.observer.observed()
 
     def record(self, *events: e.Event) -> None:
         self.state_store.record(*events)

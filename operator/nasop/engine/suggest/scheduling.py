@@ -1,11 +1,14 @@
 """Keeps a run's scheduler informed, and the run safe from its faults."""
 
 import logging
+import math
 from collections.abc import Callable
 from random import Random
 from typing import Any, Protocol, TypeVar, get_args
 
 from nasop.api.spec import Spec
+from nasop.engine.observe import ObservedState, run_time_left
+from nasop.engine.runtime import shape_of
 from nasop.engine.state import Point, State, TrialState, halt_for, point_of
 from nasop.engine.state import events as e
 from nasop.engine.suggest.proposer import Vary, VaryFailed
@@ -34,6 +37,7 @@ class Host(Protocol):
     @property
     def epoch(self) -> int: ...
     def now(self) -> float: ...
+    def observed(self) -> ObservedState: ...
     def record(self, *events: e.Event) -> None: ...
 
 
@@ -49,7 +53,7 @@ class SchedulerDriver:
 
         def ask(scheduler: Scheduler) -> Judgement:
             scheduler.observe(progress := _progress(state.spec, state.trials[trial], step, point))
-            answer = scheduler.judge(progress, _roster(state)) if goes_on else "continue"
+            answer = scheduler.judge(progress, self._roster()) if goes_on else "continue"
             if answer not in get_args(Judgement) or (answer == "pause" and not scheduler.pauses):
                 raise ValueError(f"judge returned {answer!r}, and pauses is {scheduler.pauses}")
             return answer
@@ -69,7 +73,7 @@ class SchedulerDriver:
         state = self._context.state
 
         def ask(scheduler: Scheduler) -> Resume | Fork | Wait | None:
-            match answer := scheduler.fill(_roster(state)):
+            match answer := scheduler.fill(self._roster()):
                 case Resume(trial) | Fork(trial) if trial not in state.paused:
                     raise ValueError(f"fill returned {answer}, but that trial is not paused")
                 case Fork(_, parent) if parent not in range(len(state.trials)):
@@ -115,6 +119,18 @@ class SchedulerDriver:
 
         return vary
 
+    def _roster(self) -> Roster:
+        state, left = self._context.state, None
+        if (budget := state.spec.budget).duration or budget.gpu_hours:
+            gpus = shape_of(state.spec.trial).gpus_a_trial * budget.parallel
+            left = run_time_left(state, self._context.observed(), gpus)
+        return Roster(
+            active=state.active,
+            paused=state.paused,
+            can_add=state.room > 0,
+            seconds_left=math.inf if left is None else left,
+        )
+
     def _consult(self, ask: Callable[[Scheduler], T]) -> T | e.Halted:
         return self._guarded(lambda: ask(self._current()))
 
@@ -156,7 +172,3 @@ def _progress(spec: Spec, trial: TrialState, step: int, point: Point) -> Progres
         decisions=trial.decisions,
         timings=trial.timings,
     )
-
-
-def _roster(state: State) -> Roster:
-    return Roster(active=state.active, paused=state.paused, can_add=state.room > 0)

@@ -3,7 +3,6 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from random import Random
 from typing import Any
 
 from nasop.api.errors import SpecError
@@ -79,12 +78,17 @@ def given_result(
 
 def _overlap(space: Space, values: dict[str, Any]) -> dict[str, Any]:
     """The values, by name or by path, that this space has a decision for, in range or not."""
-    declared = {decision.path for decision in space.declared}
-    found = {path: value for path, value in values.items() if path in declared}
+    found = {}
+    for decision in space.declared:  # in a map or a choice too, but not in a list
+        keys = [key for key in decision.path.split(".") if not key.startswith("choice[")]
+        value: Any = values
+        for key in [decision.path] if decision.path in values else keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is not None and not isinstance(value, dict | list):
+            found[decision.path] = value
     for name in values.keys() & space.searched_parameters:
         with suppress(SpecError):
-            implied = space.replay({name: values[name]}, Random(0)).decisions.items()
-            found |= {k: v for k, v in implied if f"{k}.".startswith((f"{name}.", f"{name}["))}
+            found |= space.settled_by({name: values[name]})
     return found
 
 

@@ -6,6 +6,8 @@ import re
 from nasop.records.lines import MAX_LINE_BYTES
 
 ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+\x07?|[ -/]*+[0-~])")
+_STACK_DUMP = "(most recent call first):"  # as faulthandler writes it
+_OUR_FRAME = re.compile(r'^  File ".*nasop_sdk/_function\.py"', re.MULTILINE)
 
 
 def printable(text: str) -> str:
@@ -17,6 +19,8 @@ def printable(text: str) -> str:
 def last_lines(log: bytes, count: int = 10, limit: int = 1000) -> str:
     """The end of a log, fit for a message: at most `count` lines and `limit` characters."""
     tail = log[-MAX_LINE_BYTES:].decode(errors="replace")
+    if (dump := tail.rfind(_STACK_DUMP)) >= 0 and (ours := _OUR_FRAME.search(tail, dump)):
+        tail = tail[: ours.start()]  # it lists the user's frames first, and ours after them
     lines: list[str] = []
     for line in reversed(tail.split("\n")):
         if len(lines) == count:

@@ -7,6 +7,7 @@ import pytest
 from tests.experiments import TRIAL_PODS, digits, nasop, until_status
 
 
+@pytest.mark.thorough
 def test_a_node_is_profiled_and_its_table_bounds_a_search(release, tmp_path):
     hardware = {"networks": 6, "primitives": 4, "rounds": 1, "finalists": 1}
     limit = [{"metric": "latency", "max": "50ms"}]

@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.cluster.test_disruptions import evict, running_pod
 from tests.experiments import TRIAL_PODS, Journal, digits, nasop, stored_trials
 
 
+@pytest.mark.thorough
 def test_an_evicted_supernet_goes_on_to_a_retrained_cell_and_scores_a_file(release, tmp_path):
     def kubectl_nas(*words):
         where = "--kubeconfig", release.kubeconfig, "--namespace", release.namespace

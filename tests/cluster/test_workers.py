@@ -1,5 +1,7 @@
 """Jobs that hold several trials, and a trial that holds several pods."""
 
+import pytest
+
 from tests.experiments import TRIAL_PODS, Journal, digits, endless, let_finish, stored_trials
 
 
@@ -24,6 +26,7 @@ def test_warm_packs_share_the_gpus_that_there_are(release):
     assert not release.items("jobs,pods", TRIAL_PODS)
 
 
+@pytest.mark.thorough
 def test_a_trial_across_two_pods_outlives_the_loss_of_one(release):
     name, trial = "ranks", {"workers": 2, "resources": {"gpu": 1}}
     manifest = endless(name, trial=trial, budget={"trials": 1, "failures": 0})

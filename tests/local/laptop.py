@@ -104,6 +104,7 @@ class Laptop:
         unwanted = ("FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS", "LINES", "OMP_NUM_THREADS")
         self.env = {name: value for name, value in os.environ.items() if name not in unwanted}
         self.env |= {"NASOP_CACHE": str(folder / "cache"), "CUDA_VISIBLE_DEVICES": ""}
+        self.env["SSL_CERT_FILE"] = os.devnull  # reading the system's takes a tenth of each command
         self._started, self._bucket = [], None
 
     def use(self, bucket):

@@ -14,8 +14,10 @@ from tests.testbed.tools import MANIFESTS
 EXAMPLES = CHECKOUT / "examples"
 
 
-def test_every_example_is_valid(laptop):
+@pytest.mark.parametrize("are_cifar", [False, pytest.param(True, marks=pytest.mark.thorough)])
+def test_every_example_is_valid(laptop, are_cifar):
     files = [*EXAMPLES.glob("*.yaml"), *MANIFESTS.glob("*.yaml")]
+    files = [file for file in files if file.name.startswith("cifar") == are_cifar]
     assert laptop.nasop("validate", *files).count(" is valid") == len(files) >= 3
 
 

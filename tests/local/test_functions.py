@@ -121,6 +121,7 @@ def test_a_trial_has_the_callers_settings_and_a_changed_function_is_noticed(lapt
     assert ["function has changed" in part for part in (same, changed)] == [False, True]
 
 
+@pytest.mark.thorough
 def test_the_example_finds_a_good_forest(laptop):
     run(sys.executable, CHECKOUT / "examples/function.py", cwd=laptop.folder, env=laptop.env)
     assert nasop.load_trials("forest", laptop.folder / "runs")["metrics.accuracy"].max() > 0.9

@@ -111,6 +111,7 @@ def test_a_table_that_does_not_suit_is_refused(searched, changes, message):
     assert message in searched.on_store("run", file.name, status=1)
 
 
+@pytest.mark.thorough
 def test_a_failed_compile_ends_the_run_until_it_is_mended(laptop):
     (laptop.folder / "board.py").write_text(BOARD)
     laptop.allow("broken")

@@ -84,6 +84,7 @@ def test_a_search_that_has_no_score_yet_and_one_that_runs_have_reports(laptop, o
     assert {"curves", "timeline"} <= drawn_charts(page)
 
 
+@pytest.mark.thorough
 def test_ten_thousand_trials_make_a_page_that_can_be_mailed_and_hovered_over(laptop, open_report):
     with ThreadPoolExecutor() as elsewhere:  # playwright has this thread's event loop
         elsewhere.submit(write_run, open_store(laptop.store), "demo", 10_000).result()

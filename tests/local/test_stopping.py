@@ -76,6 +76,7 @@ def test_the_runs_stop_file_stops_it_until_resume(laptop_on_either_store):
     assert laptop.states() == ["Succeeded"] * 2
 
 
+@pytest.mark.thorough
 def test_resume_names_the_flags_that_it_does_not_clear(laptop):
     spec = program(GATED)
     running = laptop.start(spec)

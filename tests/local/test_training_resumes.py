@@ -101,6 +101,7 @@ def test_after_nasop_run_is_killed(laptop, uninterrupted):
     assert final_weights(laptop) == uninterrupted
 
 
+@pytest.mark.thorough
 def test_a_changed_dataset_is_refused_until_it_is_put_back(laptop):
     original = (importlib.resources.files("sklearn.datasets.data") / "digits.csv.gz").read_bytes()
     file = laptop.folder / "digits.csv.gz"

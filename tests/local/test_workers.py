@@ -90,6 +90,7 @@ def write_table(path, rows):
     path.write_text("a,b,price\n" + "".join(f"{a},{b},{1000 * a - 500 * b}\n" for a, b in points))
 
 
+@pytest.mark.thorough
 def test_a_table_is_inspected_first_and_its_test_file_scored_last(laptop):
     train, test = laptop.folder / "train.csv", laptop.folder / "test.csv"
     hidden = [{"dense": {"units": {"choice": [8, 16, 512]}}}, {"activation": "relu"}]

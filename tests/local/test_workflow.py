@@ -124,6 +124,7 @@ def test_train_refuses_a_trial_that_it_would_ignore(searched):
     assert "add --weights" in searched.on_store("train", "demo", "a.yaml", "--trial=1", status=2)
 
 
+@pytest.mark.thorough
 def test_a_data_parallel_supernet_is_stopped_resumed_and_then_loaded_in_part(laptop):
     spec = cells("enas", budget={"trials": 1}, trial={"workers": 2})
     spec["training"]["epochs"] = 3
@@ -145,6 +146,7 @@ def test_a_data_parallel_supernet_is_stopped_resumed_and_then_loaded_in_part(lap
     assert 'no experiment "typo"' in laptop.run(spec | {"run": "3", "load": {"name": "typo"}}, 2)
 
 
+@pytest.mark.thorough
 def test_a_population_inherits_is_exported_and_seeds_another_search(laptop):
     spec = cells("evolution", {"population": 2, "inherit": True}, budget={"trials": 3})
     spec["training"] |= {"epochs": 1, "maxSteps": 2, "optimizer": {"lr": 0}}

@@ -58,12 +58,14 @@ def test_early_stopping_remembers_and_its_best_round_is_the_last_report(
     assert trial.score_afresh(**settings) == pytest.approx(best)
 
 
+@pytest.mark.thorough
 def test_saves_get_rarer_as_the_model_grows_unless_an_interval_is_given(trial, library):
     assert list(trial.run(library=library, rounds=500)) == [*range(10, 201, 10), 300, 400, 500]
     trial.forget()
     assert list(trial.run(library=library, rounds=3, every=1)) == [1, 2, 3]
 
 
+@pytest.mark.thorough
 def test_a_child_goes_on_with_its_own_rate(trial, library):
     parent = trial.run(143, stop_in=12, library=library)
     assert trial.run(library=library, lr=1e-9)[45] == pytest.approx(parent[10])

@@ -27,8 +27,14 @@ def test_outside_nasop_it_does_nothing(trial):
     "arguments",
     [
         {"eval_on_start": True, "save_only_model": True},
-        {"eval_strategy": "steps", "eval_steps": 5, "save_strategy": "no"},
-        {"lr_scheduler_type": "reduce_lr_on_plateau", "metric_for_best_model": "loss"},
+        pytest.param(
+            {"eval_strategy": "steps", "eval_steps": 5, "save_strategy": "no"},
+            marks=pytest.mark.thorough,
+        ),
+        pytest.param(
+            {"lr_scheduler_type": "reduce_lr_on_plateau", "metric_for_best_model": "loss"},
+            marks=pytest.mark.thorough,
+        ),
     ],
 )
 def test_a_stop_waits_for_the_batch_and_changes_no_score(trial, arguments):
@@ -44,6 +50,7 @@ def test_a_stop_waits_for_the_batch_and_changes_no_score(trial, arguments):
     assert before | after == pytest.approx(unbroken)
 
 
+@pytest.mark.thorough
 def test_the_best_model_is_still_loaded_at_the_end_but_is_not_saved_as_the_last(trial):
     # Training lowers the loss, so by this measure the first epoch is the best.
     arguments = {"load_best_model_at_end": True, "greater_is_better": True, "save_total_limit": 1}
@@ -52,22 +59,26 @@ def test_the_best_model_is_still_loaded_at_the_end_but_is_not_saved_as_the_last(
     assert trial.score_afresh() == pytest.approx(scores[3]) != max(scores.values())
 
 
+@pytest.mark.thorough
 def test_early_stopping_keeps_its_count_and_survives_the_loss_of_output_dir(trial):
     arguments = {"load_best_model_at_end": True, "num_train_epochs": 9}
     assert list(trial.run(143, stop_in=9, patience=2, arguments=arguments)) == [1, 2]
     assert (list(trial.run(patience=2, arguments=arguments)), trial.ends_at) == ([3], [3])
 
 
+@pytest.mark.thorough
 def test_without_an_eval_strategy_the_finished_model_is_scored(trial):
     scores = trial.run(arguments={"eval_strategy": "no"})
     assert scores == {1: pytest.approx(trial.score_afresh())}
 
 
+@pytest.mark.thorough
 def test_several_datasets_make_one_step(forks, tmp_path):
     trial = Attempts(forks, "eval_a_loss", tmp_path)
     assert list(trial.run(two_sets=True)) == [1, 2, 3]
 
 
+@pytest.mark.thorough
 def test_a_child_goes_on_along_the_schedule_with_its_own_values(trial):
     trial.run(143, stop_in=4, lr=0.012)
     trial.run(lr=0.024, arguments={"weight_decay": 0.1})
@@ -75,6 +86,7 @@ def test_a_child_goes_on_along_the_schedule_with_its_own_values(trial):
     assert trial.noted("weight_decay") == 0.1
 
 
+@pytest.mark.thorough
 def test_a_warm_start_takes_the_weights_and_trains_every_epoch(trial):
     first = trial.run()
     trial.hand_on()

@@ -27,11 +27,11 @@ def test_outside_nasop_it_does_nothing(trial):
     "settings",
     [
         {},
-        {"plateau": True},
-        {"shrinks": True},
-        {"averages": True},
+        pytest.param({"plateau": True}, marks=pytest.mark.thorough),
+        pytest.param({"shrinks": True}, marks=pytest.mark.thorough),
+        pytest.param({"averages": True}, marks=pytest.mark.thorough),
         {"trainer": {"max_epochs": -1, "max_steps": 12}},
-        {"trainer": {"limit_val_batches": 0}},
+        pytest.param({"trainer": {"limit_val_batches": 0}}, marks=pytest.mark.thorough),
     ],
     ids=str,
 )
@@ -48,6 +48,7 @@ def test_a_stop_waits_for_the_batch_and_changes_no_score(trial, settings):
     assert before | after == pytest.approx(unbroken)
 
 
+@pytest.mark.thorough
 def test_validations_within_an_epoch_are_steps_too(trial):
     options = {"val_check_interval": 2}
     before = trial.run(143, stop_in=6, trainer=options)
@@ -57,10 +58,12 @@ def test_validations_within_an_epoch_are_steps_too(trial):
     assert len(trial.noted("rates")) == 6
 
 
+@pytest.mark.thorough
 def test_epochs_without_a_validation_are_not(trial):
     assert list(trial.run(trainer={"check_val_every_n_epoch": 2, "max_epochs": 4})) == [1, 2]
 
 
+@pytest.mark.thorough
 def test_early_stopping_keeps_its_count(trial):
     options = {"max_epochs": 9}
     assert list(trial.run(143, stop_in=9, patience=2, trainer=options)) == [1, 2]
@@ -73,12 +76,14 @@ def test_the_best_checkpoint_is_one_that_still_exists(trial):
     assert list(trial.run(lr=50.0, **settings)) == [2, 3]
 
 
+@pytest.mark.thorough
 def test_a_child_goes_on_along_the_schedule_with_its_own_rate(trial):
     trial.run(143, stop_in=4, lr=0.02)
     trial.run(lr=0.04)
     assert trial.noted("rates") == pytest.approx([0.02] * 4 + [0.01] * 4)
 
 
+@pytest.mark.thorough
 def test_a_warm_start_takes_the_weights_and_trains_every_epoch(trial):
     first = trial.run()
     trial.hand_on()

@@ -88,6 +88,7 @@ def test_finalists_that_cannot_be_timed_cost_only_a_warning(on_board):
     assert status.warnings == ["The finalists were not timed: The board is off."]
 
 
+@pytest.mark.thorough
 def test_a_limit_that_nothing_meets_says_what_was_skipped(on_board):
     status = on_board(search(constraints=[{"metric": "latency", "max": "1us"}])).run_to_end()
     assert status.reason == "NothingToTry"

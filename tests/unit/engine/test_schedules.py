@@ -6,9 +6,9 @@ import pytest
 
 from tests.simulation.chaos import check_pausing_schedule, check_schedule, check_sharing_schedule
 
-SCHEDULES = 500
-SHARING_SCHEDULES = 120
-PAUSING_SCHEDULES = 60
+SCHEDULES = 200
+SHARING_SCHEDULES = 60
+PAUSING_SCHEDULES = 40
 
 
 @pytest.mark.parametrize("first", range(0, SCHEDULES, 100))
@@ -17,8 +17,11 @@ def test_no_schedule_of_accidents_changes_the_outcome(first, caplog):
 
 
 @pytest.mark.thorough
+@pytest.mark.timeout(1800)
 def test_nor_do_thousands_more(caplog):
     check_each(check_schedule, range(SCHEDULES, 2500), caplog)
+    check_each(check_sharing_schedule, range(SHARING_SCHEDULES, 200), caplog)
+    check_each(check_pausing_schedule, range(PAUSING_SCHEDULES, 200), caplog)
 
 
 def test_no_schedule_of_accidents_upsets_warm_workers_packs_or_auxiliary_tasks(caplog):

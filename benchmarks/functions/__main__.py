@@ -99,7 +99,8 @@ def networks():
 def cluster():
     """From `nasop.submit` to the end of `wait`. The cluster's servers share the same cores."""
     spec = grid_spec()
-    spec["trial"] |= {"function": "mlp:objective"}
+    # With their sidecars, two pods that ask for a core each would not fit on a node of two.
+    spec["trial"] |= {"function": "mlp:objective", "resources": {"cpu": "900m"}}
     spec["trial"] |= {"env": [{"name": "DATA", "value": str(tools.FASHION_MNIST)}]}
     with installed_release() as release:
         where = {"kubeconfig": release.kubeconfig, "namespace": release.namespace}

@@ -197,7 +197,7 @@ class Acquisition:
 
 def _last_if_unlikely(log_chances: Floats) -> Floats:
     """Once nothing more is to be gained elsewhere, a region that fails would look the best."""
-    return log_chances - 1e9 * (log_chances < np.log(0.25))
+    return np.asarray(log_chances - 1e9 * (log_chances < np.log(0.25)))
 
 
 def _log_improvement(

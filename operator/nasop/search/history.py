@@ -9,6 +9,7 @@ from nasop.search.encoding import Encoding
 
 Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
+OWN = -1
 
 
 class History:
@@ -23,6 +24,7 @@ class History:
         self.excesses: Floats = np.empty((0, 0))
         self.states: NDArray[np.str_] = np.empty(0, "U10")
         self.step_seconds: Floats = np.empty(0)
+        self.sources: Indexes = np.empty(0, np.intp)  # an earlier search's number, or OWN
 
     def add(self, observation: Observation) -> None:
         self._news.append(observation)
@@ -41,12 +43,14 @@ class History:
         self.excesses = _grown(self.excesses, count, bounds)
         self.states = np.concatenate([self.states, np.empty(len(rows), "U10")])
         self.step_seconds = np.concatenate([self.step_seconds, np.empty(len(rows))])
+        self.sources = np.concatenate([self.sources, np.empty(len(rows), np.intp)])
         for number, row in zip(fresh, rows, strict=True):
             self.rows[len(self._indexes), : len(row)] = row
             self._indexes[number] = len(self._indexes)
         for observation in news:
             index = self._indexes[observation.number]
             self.states[index] = observation.state
+            self.sources[index] = OWN if observation.source is None else observation.source
             self.step_seconds[index] = observation.step_seconds or np.nan
             self.losses[index] = np.array(observation.losses or np.nan, float)
             self.excesses[index] = np.array(observation.excesses or np.nan, float)
@@ -54,7 +58,7 @@ class History:
     def only(self, kept: Mask) -> "History":
         """A copy with some of the entries, to read."""
         part = History(self._encoding, self.losses.shape[1])
-        for name in "rows", "losses", "excesses", "states", "step_seconds":
+        for name in "rows", "losses", "excesses", "states", "step_seconds", "sources":
             setattr(part, name, getattr(self, name)[kept])
         return part
 
@@ -73,6 +77,25 @@ class History:
         scored: Mask = (self.states != "failed") & ~np.isnan(self.losses[:, 0])
         return scored
 
+    @property
+    def has_earlier(self) -> bool:
+        return bool((self.sources != OWN).any())
+
+    def loss_shares(self) -> Floats:
+        """For each finished entry and objective, the share of its own search's that are lower.
+
+        Scores of different searches are never compared, as their tasks may differ.
+        """
+        finished = self.finished
+        losses = np.where(self.is_scored[finished, None], self.losses[finished], np.inf)
+        shares, sources = np.empty_like(losses), self.sources[finished]
+        for source in np.unique(sources):
+            part = sources == source
+            # Half a place, or a search's only result would equal the best of a long one.
+            middle = 0.5 / part.sum() if self.has_earlier else 0
+            shares[part] = np.column_stack([_shares(c) for c in losses[part].T]) + middle
+        return shares
+
     def standings(self, rng: np.random.Generator) -> Floats:
         """For each entry, the share of finished ones that are better. NaN if it is unfinished.
 
@@ -80,9 +103,7 @@ class History:
         are weighed at random, so that a searcher aims at another part of the front each time.
         """
         finished = self.finished
-        scored = self.is_scored[finished]
-        losses = np.where(scored[:, None], self.losses[finished], np.inf)
-        shares = np.column_stack([_shares(column) for column in losses.T])
+        scored, shares = self.is_scored[finished], self.loss_shares()
         weighed = shares * rng.dirichlet(np.ones(shares.shape[1]))
         cost = weighed.max(axis=1) + weighed.mean(axis=1) / 20
         for column in self.excesses[finished].T:

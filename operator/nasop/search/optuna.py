@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -56,11 +57,14 @@ class OptunaSearcher(LearningSearcher):
         self._proposal: tuple[dict[str, Any], optuna.Trial] | None = None
         self._running: dict[int, optuna.Trial] = {}
         self._finished: dict[int, int] = {}  # the study's number for each config's
+        self._news: list[Observation] = []
+        self._own_results: dict[int, Observation] = {}  # only beside earlier searches
 
     @abstractmethod
     def sampler(self, seed: int) -> BaseSampler: ...
 
     def propose(self, rng: np.random.Generator) -> Iterator[Floats]:
+        self._catch_up()
         if not self._has_proposed:  # or after a restart it would draw its first points again
             self._study.sampler, self._has_proposed = self.sampler(int(rng.integers(2**31))), True
         row = None
@@ -76,6 +80,23 @@ class OptunaSearcher(LearningSearcher):
 
     def tell(self, observation: Observation) -> None:
         super().tell(observation)
+        self._news.append(observation)
+
+    def _catch_up(self) -> None:
+        """Beside earlier searches the study gets shares for losses, as their scales may differ."""
+        news, self._news, history = self._news, [], self.history
+        if history.has_earlier:
+            stale = [*self._own_results.values()]
+            self._own_results |= {o.number: o for o in news if o.source is None and o.losses}
+            shares = dict(zip(history.finished, history.loss_shares().tolist(), strict=True))
+            news = [
+                replace(o, losses=tuple(shares.get(history.index_of(o.number), o.losses)))
+                for o in (*stale, *news)
+            ]
+        for observation in news:
+            self._feed(observation)
+
+    def _feed(self, observation: Observation) -> None:
         number = observation.number
         if number in self._finished:
             if observation.state != "unfinished":

@@ -163,7 +163,8 @@ def test_optuna_holds_one_trial_for_a_config_however_often_it_is_promoted(search
     study.add({"x": 0.5}, pruned(3))
     for result in UNFINISHED, pruned(2), UNFINISHED, succeeded(1, excesses=(0.5,)):
         study.tell(0, result)
-    [trial] = study.searcher._study.trials
+    study.searcher.ask(1)
+    [trial] = [each for each in study.searcher._study.trials if each.values]
     assert (trial.values, list(trial.constraints.values())) == ([1], [0.5])
 
 

@@ -113,3 +113,13 @@ def test_a_nested_value_counts_though_its_neighbours_differ():
     history = [one | {"parameters": {"opt": one["parameters"]}} for one in earlier(bowl, "a")]
     [first] = tried(1, [history], spec=spec)
     assert first["opt"]["a"] == pytest.approx(0.8, abs=0.1)
+
+
+@pytest.mark.parametrize("algorithm", ["tpe", "cmaes", "evolution", "sracos", "mcts", "reinforce"])
+def test_no_searcher_minds_the_scale_of_an_earlier_search(algorithm):
+    def points(shift):
+        history = [earlier(lambda p: shift + bowl(p)), earlier(lambda p: bowl(p) - shift, seed=1)]
+        return tried(12, history, algorithm=algorithm)
+
+    assert points(0) == points(100)
+    assert points(0) != tried(12, algorithm=algorithm)

@@ -6,8 +6,9 @@ import inspect
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from types import CodeType
 from typing import Any
+
+from nasop.client.bytecode import essence
 
 Objective = Callable[[Any], object]
 
@@ -49,13 +50,8 @@ def digest_of(objective: Objective) -> str:
             seen = inspect.getclosurevars(inner)
             values = [*seen.globals.values(), *seen.nonlocals.values(), *(inner.__defaults__ or ())]
             parts = [value for value in values if isinstance(value, int | float | str)]
-        parts += [repr(_essence(inner.__code__))]
+        parts += [repr(essence(inner.__code__))]
     return hashlib.sha256(repr(sorted(map(repr, parts))).encode(errors="replace")).hexdigest()
-
-
-def _essence(code: CodeType) -> list[object]:
-    constants = (_essence(c) if isinstance(c, CodeType) else c for c in code.co_consts)
-    return [code.co_code, code.co_names, *(c for c in constants if not isinstance(c, frozenset))]
 
 
 def refuse_within_trial(call: str) -> None:

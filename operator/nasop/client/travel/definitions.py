@@ -15,6 +15,7 @@ from functools import cached_property
 from types import CellType, CodeType, FunctionType
 from typing import Any, Generic, TypeVar
 
+from nasop.client.bytecode import essence
 from nasop.client.travel.syntax import FUNCTIONS, Function, codes_in, names_bound_in
 
 N = TypeVar("N", bound=ast.AST)
@@ -137,8 +138,8 @@ class _Source:
         for module in self.tree, ast.Module([top], []):
             with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
                 compiled = compile(module, "", "exec", flags, dont_inherit=True)
-                if _essence(code) in (
-                    _essence(each)
+                if essence(code) in (
+                    essence(each)
                     for each in codes_in(compiled)
                     if each.co_firstlineno == code.co_firstlineno
                 ):
@@ -185,11 +186,3 @@ def _innermost_around(code: CodeType, lambdas: list[Function]) -> list[Function]
     if not around:
         raise NoSource("source is ambiguous, as its line has several lambdas")
     return [max(around, key=lambda node: node.col_offset)]
-
-
-def _essence(value: Any) -> object:
-    """Of a code object, all that decides what it does."""
-    if not isinstance(value, CodeType):
-        return frozenset(map(repr, value)) if isinstance(value, frozenset) else repr(value)
-    names = value.co_names, value.co_varnames, value.co_freevars
-    return value.co_code, names, [_essence(each) for each in value.co_consts]

@@ -23,6 +23,7 @@ ARG TORCH_INDEX_URL=""
 RUN sh /opt/nasop/install.sh trainer.txt "torch._dynamo, torch.utils.flop_counter" \
     ${TORCH_INDEX_URL:+--extra-index-url "$TORCH_INDEX_URL"}
 RUN sh /opt/nasop/install.sh export.txt "onnx, onnxruntime"
+RUN sh /opt/nasop/install.sh pretrained.txt "huggingface_hub, tokenizers"
 # torch looks up the user's name, and this user has no entry in /etc/passwd.
 ENV PYTHONUNBUFFERED=1 HOME=/tmp USER=nasop
 # GKE mounts the GPU driver here, and leaves it to the image to look.

@@ -47,6 +47,7 @@ def test_a_users_own_program_runs(laptop, folder, name, count):
     [
         ("awk", "length", 4, 6.5),
         pytest.param("boosted-trees", "val_accuracy", 0.93, 1, marks=pytest.mark.thorough),
+        pytest.param("module", "val_accuracy", 0.9, 1, marks=pytest.mark.thorough),
         pytest.param("pytorch", "val_accuracy", 0.85, 1, marks=pytest.mark.thorough),
         pytest.param("huggingface", "eval_loss", 0, 0.75, marks=pytest.mark.thorough),
         pytest.param("lightning", "val_accuracy", 0.8, 1, marks=pytest.mark.thorough),

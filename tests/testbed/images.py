@@ -208,6 +208,7 @@ def _download_wheels() -> None:
         *extras["cluster"],
         *extras["trainer"],
         *extras["export"],
+        *extras["pretrained"],
     ]
     pins = ROOT / "requirements/constraints.txt"
     stamp, state = _WHEELS / "wanted.txt", "\n".join([*wanted, pins.read_text()])

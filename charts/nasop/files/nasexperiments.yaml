@@ -172,8 +172,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               model:
                 type: object
-                description: 'For the built-in trainer: `layers`, or a `factory` with its `args`; and
-                  any `hooks`. Without it, the trial is your own program.'
+                description: 'For the built-in trainer: `layers`, a `factory` with its `args`, or a `pretrained`
+                  encoder; and any `hooks`. Without it, the trial is your own program.'
                 x-kubernetes-preserve-unknown-fields: true
               data:
                 type: object
@@ -235,6 +235,20 @@ spec:
                     maxItems: 4096
                     description: The columns to predict from. The default is all others. In an NPZ file,
                       the array.
+                  text:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                    description: 'For `model.pretrained`: the table''s column of texts.'
+                  unlabelled:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(s3://[A-Za-z0-9][-A-Za-z0-9._]*(/.*)?|[^:]+|[^:]*/.*)$')
+                      message: must be s3://bucket/key or a path
+                    description: 'More texts, on which `elastic` distils: a table with that column, or
+                      a .txt file with one a line.'
                   categorical:
                     type: array
                     items:
@@ -270,7 +284,9 @@ spec:
                     type: integer
                     maximum: 100000
                     minimum: 1
-                    description: How many tokens of a text make a sample. The default is 35.
+                    description: How many tokens of a text make a sample. The default is 35. For `model.pretrained`,
+                      longer texts are cut to this, and latency is that of so many tokens. The default
+                      is then 128.
                   vocabulary:
                     type: integer
                     maximum: 10000000
@@ -344,8 +360,8 @@ spec:
                     maxLength: 128
                     default: auto
                     description: 'How configs are chosen: `auto`, `random`, `grid`, `sobol`, `tpe`, `cmaes`,
-                      `nsga2`, `evolution`, `sracos`, `reinforce`, `mcts`; with a supernet `darts`, `enas`
-                      or `singlePath`; or the name of your own.'
+                      `nsga2`, `evolution`, `sracos`, `reinforce`, `mcts`; with a supernet `darts`, `enas`,
+                      `singlePath` or `elastic`; or the name of your own.'
                   settings:
                     type: object
                     default: {}
@@ -1119,7 +1135,8 @@ spec:
                     maximum: 20
                     minimum: 1
                     default: 1
-                    description: How many of the search's best configs are trained again, from scratch.
+                    description: 'How many of the search''s best configs are trained again: from scratch,
+                      or with `elastic` from the supernet.'
                   parameters:
                     type: object
                     default: {}
@@ -1645,6 +1662,10 @@ spec:
                   - parent
                   - state
                 description: The trials of `spec.retrain`, the best first; at most ten.
+              supernetAgreement:
+                type: number
+                description: Spearman's rank correlation between the supernet's scores of three or more
+                  finalists and their scores after retraining.
               front:
                 type: object
                 properties:

@@ -85,6 +85,11 @@ class Data(CheckedModel):
     """The column to predict, or for regression a list of them. In an NPZ file, the array."""
     features: Annotated[list[Location], Field(min_length=1, max_length=4096)] | None = None
     """The columns to predict from. The default is all others. In an NPZ file, the array."""
+    text: Location | None = None
+    """For `model.pretrained`: the table's column of texts."""
+    unlabelled: DataUrl | None = None
+    """More texts, on which `elastic` distils: a table with that column, or a .txt file with one a
+    line."""
     categorical: Annotated[list[Location], Field(max_length=4096)] | None = None
     """Columns to read as categories although they hold numbers, or many different texts."""
     decimal: Literal["point", "comma"] | None = None
@@ -95,7 +100,8 @@ class Data(CheckedModel):
     tokens: Literal["words", "characters"] | None = None
     """With this, the file is a text, and the task is to predict each next token."""
     sequence_length: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    """How many tokens of a text make a sample. The default is 35."""
+    """How many tokens of a text make a sample. The default is 35. For `model.pretrained`, longer
+    texts are cut to this, and latency is that of so many tokens. The default is then 128."""
     vocabulary: Annotated[int, Field(ge=2, le=10**7)] | None = None
     """The most different tokens of a text. Rarer ones become `<unk>`. The default is 10,000."""
     task: Task | None = None

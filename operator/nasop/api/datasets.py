@@ -18,6 +18,11 @@ class DatasetInfo:
     outputs: int  # classes, target columns, or different tokens
     task: Task
     has_test: bool  # judged without the files, this means that it may have a test set
+    vocabulary: int = 0  # if the inputs are a pretrained tokenizer's tokens, how many it has
+
+    @property
+    def takes_tokens(self) -> bool:
+        return self.task == "language" or self.vocabulary > 0
 
 
 @dataclass(frozen=True)
@@ -52,8 +57,10 @@ _USED_BY = {
     "decimal": "tables",
     "resize": "image folders, torchvision's datasets and loaders",
     "args": "loaders and torchvision's datasets",
+    "text": "a table of texts",
+    "unlabelled": "a table of texts, which data.text selects",
     "tokens": "a text file",
-    "sequence_length": "text, which data.tokens selects",
+    "sequence_length": "text, which data.tokens or data.text selects",
     "vocabulary": "text, which data.tokens selects",
 }
 TABLE_FIELDS = ("target", "features", "categorical", "decimal")
@@ -88,6 +95,9 @@ def check_data(data: Data) -> DatasetInfo | None:
             hint = f"; expected one of {', '.join(DATASETS)} or {TORCHVISION_PREFIX}NAME."
         cause = f'unknown dataset "{data.name}"{hint} Your own files go in path or url'
         raise SpecError("spec.data.name", cause)
+    elif data.text:
+        _check_texts(data)
+        return None
     elif data.tokens:
         refuse_unused(data, "a text", uses=("tokens", "sequence_length", "vocabulary"))
     elif table := is_table(data.title):
@@ -103,6 +113,14 @@ def check_data(data: Data) -> DatasetInfo | None:
         has_test = bool(data.test) or not (table or data.tokens)
         return DatasetInfo(tuple(data.shape), data.outputs, data.task, has_test)
     return None
+
+
+def _check_texts(data: Data) -> None:
+    refuse_unused(data, "a table of texts", ("text", "target", "unlabelled", "sequence_length"))
+    if len(data.targets) != 1 or data.targets == [data.text]:
+        raise SpecError("spec.data.target", "must name the one column that labels the texts")
+    if data.task == "regression":
+        raise SpecError("spec.data.task", "must be classification for a table of texts")
 
 
 def _check_known(data: Data, known: Known) -> DatasetInfo:

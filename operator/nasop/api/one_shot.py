@@ -61,7 +61,19 @@ class SinglePath(OneShot, Population):
     pass
 
 
-ONE_SHOT: dict[str, type[OneShot]] = {"darts": Darts, "enas": Enas, "singlePath": SinglePath}
+class Elastic(OneShot):
+    calibration_batches: Annotated[int, Field(ge=1, le=10_000)] = 1
+    """On how many batches a sub-network's `train_` metrics are measured."""
+    elastic_epochs: CountOrZero = 1
+    """After fine-tuning, the passes over all texts in which the slimmer networks learn."""
+
+
+ONE_SHOT: dict[str, type[OneShot]] = {
+    "darts": Darts,
+    "elastic": Elastic,
+    "enas": Enas,
+    "singlePath": SinglePath,
+}
 
 
 def one_shot_settings(search: Search) -> OneShot | None:

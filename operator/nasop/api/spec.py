@@ -36,8 +36,8 @@ Endpoint = Annotated[
 class Search(CheckedModel):
     algorithm: Identifier = "auto"
     """How configs are chosen: `auto`, `random`, `grid`, `sobol`, `tpe`, `cmaes`, `nsga2`,
-    `evolution`, `sracos`, `reinforce`, `mcts`; with a supernet `darts`, `enas` or `singlePath`; or
-    the name of your own."""
+    `evolution`, `sracos`, `reinforce`, `mcts`; with a supernet `darts`, `enas`, `singlePath` or
+    `elastic`; or the name of your own."""
     settings: dict[str, Any] = Field(default={})
     """The algorithm's own settings."""
     seed: Seed = 0
@@ -106,7 +106,8 @@ class RetrainBudget(CheckedModel):
 
 class Retrain(CheckedModel):
     top: Annotated[int, Field(ge=1, le=20)] = 1
-    """How many of the search's best configs are trained again, from scratch."""
+    """How many of the search's best configs are trained again: from scratch, or with
+    `elastic` from the supernet."""
     parameters: dict[str, Any] = Field(default={})
     """New values for some of `spec.parameters`, such as the network's depth and width."""
     training: dict[str, Any] = Field(default={})
@@ -156,8 +157,8 @@ class Spec(CheckedModel):
     parameters: dict[str, Any] = Field(default={})
     """Named decisions, each drawn once per trial. A plain value is a constant."""
     model: dict[str, Any] | None = None
-    """For the built-in trainer: `layers`, or a `factory` with its `args`; and any `hooks`.
-    Without it, the trial is your own program."""
+    """For the built-in trainer: `layers`, a `factory` with its `args`, or a `pretrained` encoder;
+    and any `hooks`. Without it, the trial is your own program."""
     data: Data | None = None
     """What the built-in trainer trains on."""
     training: dict[str, Any] | None = None

@@ -215,6 +215,9 @@ class Status(StatusModel):
     """The best trial so far that meets the constraints. A retrained one beats any of the search."""
     retrained: list[Retrained] | None = None
     """The trials of `spec.retrain`, the best first; at most ten."""
+    supernet_agreement: float | None = None
+    """Spearman's rank correlation between the supernet's scores of three or more finalists and
+    their scores after retraining."""
     front: Front | None = None
     """With several objectives: the trials that meet the constraints and that none beats on all."""
     hardware: Hardware | None = None

@@ -49,6 +49,7 @@ SCHEDULES = {
     "cosine": "period min_lr",
     "cosineRestarts": "period period_factor min_lr",
     "step": "period factor",
+    "linear": "",
 }
 
 
@@ -116,7 +117,8 @@ class _Adafactor(Optimizer):
 
 class Schedule(Model):
     name: str
-    """`cosine`, `cosineRestarts` or `step`."""
+    """`cosine`, `cosineRestarts`, `step`, or `linear`: batch by batch, up over the first tenth of
+    training and then down to 0."""
     period: Count | None = None
     """Epochs to the end of the cosine (by default all), to the first restart, or between steps."""
     period_factor: Count = 1
@@ -223,7 +225,7 @@ def _parse_schedule(value: Any) -> Schedule | None:
     if fields["name"] == "none":
         return None
     schedule = validate(Schedule, fields, path)
-    if schedule.period is None and schedule.name != "cosine":
+    if schedule.period is None and schedule.name not in ("cosine", "linear"):
         raise SpecError(f"{path}.period", f"{schedule.name} needs a period, in epochs")
     return schedule
 

@@ -78,26 +78,38 @@ def export(
     ] = None,
     data: Annotated[Path | None, typer.Option(help="Where the dataset is, for --int8.")] = None,
     factory: Annotated[str | None, typer.Option(help="Your model's module:function.")] = None,
+    front: Annotated[
+        bool, typer.Option("--front", help="All of the Pareto front, a folder for each trial.")
+    ] = False,
 ) -> None:
     """Write a trial as ONNX and as a torch.export program, both checked against PyTorch."""
     if (calibration or data) and not int8:
         refuse("--calibration and --data are for --int8")
+    if front and trial is not None:
+        refuse("give --front or --trial, not both")
     with where.open(name) as found:
         chosen = found.trial(trial)
-        require_new_folder(target := to or Path(f"{name}-{chosen.number}-export"))
+        require_new_folder(
+            home := to or Path(f"{name}-{'front' if front else chosen.number}-export")
+        )
+        members = [result.trial for result in found.pareto_front()] or [chosen]
+        targets = (
+            [(each, home / str(each.number)) for each in members] if front else [(chosen, home)]
+        )
         from nasop.client.exporting import export_trial
         from nasop_trial.export import ExportFailed
 
         samples = (calibration or CALIBRATION) if int8 else None
-        try:
-            description = export_trial(
-                found, chosen, target, factory=factory, calibration=samples, data_path=data
-            )
-        except ExportFailed as error:
-            eprint(f"error: {error}")
-            raise typer.Exit(EXIT_FAILED) from None
-    _print_checks(description)
-    typer.echo(target)
+        for each, target in targets:
+            try:
+                description = export_trial(
+                    found, each, target, factory=factory, calibration=samples, data_path=data
+                )
+            except ExportFailed as error:
+                eprint(f"error: {error}")
+                raise typer.Exit(EXIT_FAILED) from None
+            _print_checks(description)
+            typer.echo(target)
 
 
 def _profile(
@@ -137,8 +149,11 @@ def _print_checks(description: dict[str, Any]) -> None:
 def _list_primitives(spec: "Spec") -> None:
     from nasop.cost.survey import draw_networks, list_primitives
     from nasop.engine.runtime import runtime_of
+    from nasop.space.choices import is_module
 
     assert spec.hardware
+    if is_module(spec.model):
+        refuse("--list needs a model made of layers; a module is timed only as a whole")
     if not (data := runtime_of(spec).known_data()):
         refuse("--list does not read the data, so it needs data.shape, data.outputs and data.task")
     for each in list_primitives(spec, data, draw_networks(spec, data, spec.hardware.networks)):

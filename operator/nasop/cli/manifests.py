@@ -33,6 +33,7 @@ def validate(files: Files) -> None:
     from nasop.api.errors import SpecError
     from nasop.engine.runtime import runtime_of
     from nasop.space import Space
+    from nasop.space.choices import awaits_choices
 
     valid = True
     for file in files:
@@ -40,7 +41,8 @@ def validate(files: Files) -> None:
             for experiment in load_checked(file):
                 count = Space(experiment.spec).count()
                 size = "a continuous space" if count is None else count
-                typer.echo(f"{file}: {experiment.metadata.name} is valid, with {size}")
+                more = ", besides any choices in its model" * awaits_choices(experiment.spec)
+                typer.echo(f"{file}: {experiment.metadata.name} is valid, with {size}{more}")
                 for warning in runtime_of(experiment.spec).warnings():
                     eprint(f"Warning: {file}: {warning}")
         except SpecError as error:

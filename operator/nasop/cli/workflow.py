@@ -1,4 +1,4 @@
-"""The commands that go on from a search of cells: derive, eval and train."""
+"""The commands that go on from a search of architectures: derive, eval and train."""
 
 import sys
 from contextlib import redirect_stdout
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from nasop.client.source import Source
     from nasop.results import StoredRun
 
-_FILE_HELP = "A YAML list of genotypes, as `derive` prints it."
+_FILE_HELP = "A YAML list of genotypes or of choices, as `derive` prints it."
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def derive(
     output: Styled = Style.TABLE,
     plots: Plots = None,
 ) -> None:
-    """Print the best cells of a search: its controller's strongest, or else its best trials'."""
+    """Print the best architectures of a search: its controller's strongest, or its best trials'."""
     from nasop.client import architectures
     from nasop.engine.state import losses
 

@@ -1,4 +1,4 @@
-"""Genotypes of a run's cell space: drawn from its controller, derived, or read from a file."""
+"""A run's cells, or its module's choices: drawn from a controller, derived, or read from a file."""
 
 import math
 import random
@@ -19,6 +19,7 @@ from nasop.results import StoredRun
 from nasop.search.one_shot import candidate_of
 from nasop.search.policy import Draw, Policy
 from nasop.space import Candidate, Space
+from nasop.space.choices import CHOICES
 
 TRIES_PER_SAMPLE = 100
 MIN_BEAM = 200
@@ -32,26 +33,31 @@ class Architecture:
 
     @property
     def as_yaml(self) -> Any:
-        return self._layer[1]["genotype"]
+        return (
+            self._layer[1]["genotype"] if self._layer else self.candidate.config["model"][CHOICES]
+        )
 
     @property
     def genotype(self) -> Genotype:
-        return read_genotype(self._layer[0], self.as_yaml, "")
+        """A module has no cells."""
+        return read_genotype(self._layer[0], self.as_yaml, "") if self._layer else {}
 
     @property
-    def text(self) -> str:
-        return notation(self._layer[0], self.genotype)
+    def text(self) -> Any:
+        """A cell's notation. A module's choices have none but their map."""
+        return notation(self._layer[0], self.genotype) if self._layer else self.as_yaml
 
     @property
-    def _layer(self) -> tuple[str, dict[str, Any]]:
-        return next(cell_layers(self.candidate.config["model"]))
+    def _layer(self) -> tuple[str, dict[str, Any]] | None:
+        return next(cell_layers(self.candidate.config["model"]), None)
 
 
 def cell_space(space: Space, name: str) -> Space:
     """The space itself, if its networks can be told by one genotype. Raises NotFound."""
     layers = cell_layers(next(space.cover()).config.get("model"))
-    if not len(space.cells) == len(list(layers)) == 1:
-        raise NotFound(f"{name} does not search the genotype of one darts, nb201 or rnn layer")
+    if not (space.choices or len(space.cells) == len(list(layers)) == 1):
+        cause = "does not search the genotype of one darts, nb201 or rnn layer"
+        raise NotFound(f"{name} {cause}, nor a module's choices")
     return space
 
 
@@ -89,6 +95,8 @@ def read_architectures(file: Path, space: Space, base: dict[str, Any]) -> list[A
         raise SpecError(str(file), "expected a list of genotypes, each on a line that starts `- `")
     # With -o json, each genotype is printed among other things.
     genotypes = (item.get("genotype", item) if isinstance(item, dict) else item for item in listed)
+    labels = {point.label for point in space.choices.points} if space.choices else set()
+    base = {path: value for path, value in base.items() if path not in labels}
     return [
         Architecture(space.replay(base | decisions_of(space, genotype, f"{file}[{index}]")))
         for index, genotype in enumerate(genotypes)
@@ -97,6 +105,9 @@ def read_architectures(file: Path, space: Space, base: dict[str, Any]) -> list[A
 
 def decisions_of(space: Space, genotype: Any, where: str) -> dict[str, Any]:
     """Raises SpecError."""
+    if space.choices:
+        chosen = candidate_of(space, space.choices.path_of(genotype, where)).decisions
+        return {p.label: chosen[p.label] for p in space.choices.points if p.label in chosen}
     [(layer, cells)] = space.cells.items()
     path = path_of(cells, read_genotype(cells.kind, genotype, where), where)
     return cells.decisions(path, layer)

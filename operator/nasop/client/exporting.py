@@ -13,7 +13,7 @@ from nasop.store.manifests import DamagedCheckpoint
 from nasop_trial import load_model
 from nasop_trial.data import Dataset, load_dataset
 from nasop_trial.errors import Invalid
-from nasop_trial.export import export
+from nasop_trial.export import export, export_encoder
 from nasop_trial.model import Model
 from nasop_trial.user_code import import_named
 
@@ -39,7 +39,10 @@ def export_trial(
     with explained("write", target):
         home.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(".partial", ".", home, ignore_cleanup_errors=True) as partial:
-            description = export(model, Path(partial), dataset, calibration or 0)
+            if model.info.vocabulary:
+                description = export_encoder(model, trial.config["model"], Path(partial))
+            else:
+                description = export(model, Path(partial), dataset, calibration or 0)
             target.mkdir(exist_ok=True)
             for file in Path(partial).iterdir():
                 file.replace(target / file.name)
@@ -53,7 +56,7 @@ def _model(run: StoredRun, trial: TrialState, given: str | None) -> Model:
     if named and not given:
         raise Invalid(f"the model was made by {named}; to let that be imported, give --factory")
     if given and not named:
-        raise Invalid(f"trial {trial.number} is made of layers, so leave out --factory")
+        raise Invalid(f"trial {trial.number} was made by no factory, so leave out --factory")
     checkpoint = run.checkpoint_of(trial.number)
     if not given:
         return load_model(run.store, checkpoint)
@@ -70,6 +73,8 @@ def _model(run: StoredRun, trial: TrialState, given: str | None) -> Model:
 def _dataset(run: StoredRun, path: Path | None) -> Dataset:
     data = run.state.manifest.data
     assert data
+    if data.text:
+        raise Invalid("--int8 is not for a pretrained model; ONNX Runtime can quantise its export")
     elsewhere = {"path": str(path), "url": None} if path else {}
     dataset = load_dataset(data.model_copy(update={"test": None, **elsewhere}))
     if run.state.dataset not in (None, dataset.digest):

@@ -60,13 +60,16 @@ def training(
         spec["training"] = spec.get("training", {}) | {"epochs": epochs}
     if parts:
         spec["load"] = _origin(run) | {"trial": trial, "parts": list(parts)}
+    elif manifest.search.algorithm == "elastic" and (supernet := supernet_of(run.state)):
+        name, version = supernet.run.split("/")[1:] if supernet.run else _origin(run).values()
+        spec["load"] = {"name": name, "run": version, "trial": 0, "parts": ["weights"]}
     return _experiment(run, "train", spec)
 
 
 def profiling(search: Experiment, node: str | None, run: str | None) -> Experiment:
     """Of the networks that the search would deploy. `node` is a name, or KEY=VALUE."""
     if not search.spec.model:
-        raise SpecError("spec.model", "is required, as only the built-in layers can be profiled")
+        raise SpecError("spec.model", "is required, as a program of your own cannot be profiled")
     final, hardware = final_spec(search.spec), search.spec.hardware or Hardware()
     name = hardware.table.name if hardware.table else _suffixed(search.metadata.name, "-profile")
     kept = "objectives", "constraints", "parameters", "model", "data", "training"

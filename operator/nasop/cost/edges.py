@@ -1,4 +1,4 @@
-"""What each edge of a cell adds to a network's latency, for a differentiable search."""
+"""What each option in a supernet adds to a network's latency, for a differentiable search."""
 
 import random
 from collections.abc import Callable
@@ -6,31 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from nasop.space.cells import FAMILIES, CellSpace, Edge, Path
+from nasop.search.policy import Uniform, rival_mask
+from nasop.space.shared import Path, SharedSpace
 
 DRAWS = 150
 
 
-def edge_costs(cells: CellSpace, latency_of: Callable[[Path], float]) -> dict[str, Any]:
-    """`mean` is a random cell's latency. `edges` has, for each link and operation, what it adds.
-
-    It is a linear fit, in which the edges that leave a cell's inputs are alike, as are the others.
-    """
-    inputs, rng = FAMILIES[cells.kind].inputs, random.Random(0)
-
-    def group(cell: str, source: int) -> tuple[str, bool]:
-        return cell, source < inputs
-
-    groups = sorted({group(cell, source) for cell, source, _ in cells.links})
-    counts, latencies = np.zeros((DRAWS, len(groups), len(cells.ops))), np.zeros(DRAWS)
+def edge_costs(space: SharedSpace, latency_of: Callable[[Path], float]) -> dict[str, Any]:
+    """`mean` is a random network's latency. `edges` has what each gate adds, by a linear fit."""
+    policy, rng, mask = Uniform(space, {}), random.Random(0), rival_mask(space)
+    kinds = [space.likeness(row) for row in range(len(mask))]
+    groups = [kinds.index(kind) for kind in kinds]
+    counts, latencies = np.zeros((DRAWS, *mask.shape)), np.zeros(DRAWS)
     for draw in range(DRAWS):
-        path = [Edge(rng.choice(cells.ops), rng.choice(s.sources), s.node) for s in cells.slots]
-        for slot, edge in zip(cells.slots, path, strict=True):
-            counts[draw, groups.index(group(slot.cell, edge.source)), cells.ops.index(edge.op)] += 1
-        latencies[draw] = latency_of(tuple(path))
+        path = policy.draw(rng.random).path
+        for row, column in map(space.places.__getitem__, space.gates(path)):
+            counts[draw, groups[row], column] += 1
+        latencies[draw] = latency_of(path)
     rows = (counts - counts.mean(0)).reshape(DRAWS, -1)
-    costs = np.linalg.lstsq(rows, latencies - latencies.mean())[0].reshape(counts.shape[1:])
-    costs -= costs.mean(1, keepdims=True)
-    taken = len(cells.slots) / len(cells.links)  # a genotype uses only so many of the links
-    edges = [costs[groups.index(group(cell, source))] * taken for cell, source, _ in cells.links]
-    return {"mean": float(latencies.mean()), "edges": np.round(edges, 6).tolist()}
+    costs = np.linalg.lstsq(rows, latencies - latencies.mean())[0].reshape(mask.shape)[groups]
+    costs = (costs - costs.mean(1, keepdims=True, where=mask)) * mask
+    taken = len(space.allowed) / len(mask)  # a genotype uses only so many of a cell's links
+    return {"mean": float(latencies.mean()), "edges": np.round(costs * taken, 6).tolist()}

@@ -16,13 +16,18 @@ _SIZES = ("flops", "values", "parameters")
 
 
 class Description:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self.primitives: list[Primitive] = primitives_of(graph)
+    def __init__(self, network: Graph | Features) -> None:
+        """A module has no graph, and comes as its amounts."""
+        self._network = network
+        self.primitives: list[Primitive] = (
+            primitives_of(network) if isinstance(network, Graph) else []
+        )
 
     @cached_property
     def amounts(self) -> Features:
         """How much it does of each kind of work. A latency should grow with each."""
+        if not isinstance(self._network, Graph):
+            return {"networks": 1, **self._network}
         amounts: Counter[str] = Counter(networks=1)
         for primitive in self.primitives:
             amounts[primitive.key] += 1
@@ -32,7 +37,7 @@ class Description:
             for name, size in zip(_SIZES, primitive.sizes, strict=True):
                 amounts[name] += size
                 amounts[f"{name} of {primitive.family}"] += size
-        for node in self._graph.nodes:  # not every tool chain drops what nothing reads
+        for node in self._network.nodes:  # not every tool chain drops what nothing reads
             amounts[f"declared {node.kind}"] += 1
             amounts["declared flops"] += node.flops
         return amounts
@@ -40,13 +45,15 @@ class Description:
     @cached_property
     def traits(self) -> Features:
         """Its make-up. What a runtime can fuse or skip depends on what is next to what."""
+        if not isinstance(self._network, Graph):
+            return {name.replace(" of ", ":"): n for name, n in self._network.items()}
         traits: Counter[str] = Counter()
         for primitive in self.primitives:
             traits[f"family:{primitive.family}"] += 1
             if edge := primitive.nodes[0].edge:
                 cell, (op, source, _) = edge
                 traits[f"source:{op} from {cell} node {source}"] += 1
-        for node in self._graph.nodes:
+        for node in self._network.nodes:
             for _, (op, _, _) in node.settings.get("edges", ()):
                 traits[f"declared:{op}"] += 1
         return traits

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 from nasop.cost.features import Description
 from nasop.cost.models import MODELS, Evidence, held_out_error
 from nasop.cost.table import Table
-from nasop.network import Graph, graph_for
+from nasop.network import Graph, ModuleSize, graph_for
 
 DIGITS = 4
 
@@ -18,13 +18,14 @@ class Predictor:
         with threadpool_limits(1):  # on matrices this small, further threads only spin
             self._model = MODELS[name](evidence_of(table))
 
-    def latency(self, graph: Graph) -> float:
-        return float(f"{self._model.predict([Description(graph)])[0]:.{DIGITS}g}")
+    def latency(self, network: Graph | ModuleSize) -> float:
+        described = Description(network if isinstance(network, Graph) else network.amounts)
+        return float(f"{self._model.predict([described])[0]:.{DIGITS}g}")
 
 
 def evidence_of(table: Table) -> Evidence:
     return Evidence(
-        networks=[Description(graph_for(each.model, table.data)) for each in table.networks],
+        networks=[Description(n.amounts or graph_for(n.model, table.data)) for n in table.networks],
         latencies=np.array([each.timing.milliseconds for each in table.networks]),
         primitives={key: timing.milliseconds for key, timing in table.primitives.items()},
     )

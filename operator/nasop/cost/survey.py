@@ -11,8 +11,9 @@ from nasop.api.datasets import DatasetInfo
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
 from nasop.cost.primitives import Primitive, primitives_of
-from nasop.network import Graph, graph_for
+from nasop.network import Graph, ModuleInfo, ModuleSize, network_for
 from nasop.space import Candidate, Space
+from nasop.space.choices import is_module
 from nasop.space.values import canonical
 
 DRAWS_A_NETWORK = 20
@@ -21,10 +22,12 @@ MAX_CORNERS = 100
 
 class Drawn(NamedTuple):
     model: dict[str, Any]
-    graph: Graph
+    graph: Graph | ModuleSize
 
 
-def draw_networks(spec: Spec, data: DatasetInfo, count: int, seed: int = 0) -> list[Drawn]:
+def draw_networks(
+    spec: Spec, data: DatasetInfo, count: int, seed: int = 0, module: ModuleInfo | None = None
+) -> list[Drawn]:
     """Distinct ones within the constraints on size, so a small space gives fewer."""
     space, rng = Space(spec), random.Random(seed)
 
@@ -33,18 +36,23 @@ def draw_networks(spec: Spec, data: DatasetInfo, count: int, seed: int = 0) -> l
             with suppress(SpecError):
                 yield space.draw(rng)
 
-    return list(islice(_networks(spec, data, draws()), count))
+    return list(islice(_networks(spec, data, draws(), module), count))
 
 
 def list_primitives(spec: Spec, data: DatasetInfo, drawn: list[Drawn]) -> list[Primitive]:
     """Those of these networks and of the space's corners, the commonest first."""
-    corners = _networks(spec, data, islice(Space(spec).cover(), MAX_CORNERS))
-    found = [each for network in chain(drawn, corners) for each in primitives_of(network.graph)]
+    if is_module(spec.model):
+        return []
+    corners = _networks(spec, data, islice(Space(spec).cover(), MAX_CORNERS), None)
+    graphs = (each.graph for each in chain(drawn, corners) if isinstance(each.graph, Graph))
+    found = [each for graph in graphs for each in primitives_of(graph)]
     by_key = {primitive.key: primitive for primitive in found}
     return [by_key[key] for key, _ in Counter(each.key for each in found).most_common()]
 
 
-def _networks(spec: Spec, data: DatasetInfo, candidates: Iterator[Candidate]) -> Iterator[Drawn]:
+def _networks(
+    spec: Spec, data: DatasetInfo, candidates: Iterator[Candidate], module: ModuleInfo | None
+) -> Iterator[Drawn]:
     seen = set()
     for candidate in candidates:
         model = candidate.config["model"]
@@ -52,7 +60,7 @@ def _networks(spec: Spec, data: DatasetInfo, candidates: Iterator[Candidate]) ->
             continue
         seen.add(key)
         with suppress(SpecError):
-            graph = graph_for(model, data)
+            graph = network_for(model, data, module)
             size = {"parameters": graph.parameters, "flops": graph.flops}
             if all(b.is_met(size[b.metric]) for b in spec.constraints if b.metric in size):
                 yield Drawn(model, graph)

@@ -1,6 +1,6 @@
 """A latency table: what was timed, on what, and how long it took. See docs/storage.md."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
@@ -17,6 +17,7 @@ OVERHEAD = "overhead"
 class TimedNetwork:
     model: dict[str, Any]  # as in a config
     timing: Timing
+    amounts: dict[str, float] = field(default_factory=dict)  # a module's; see ModuleSize
 
 
 @dataclass(kw_only=True)
@@ -33,7 +34,7 @@ class Table:
     def set_pace(self, pace: float) -> None:
         factor, self.pace = pace / self.pace, pace
         self.primitives = {key: timing.times(factor) for key, timing in self.primitives.items()}
-        self.networks = [TimedNetwork(n.model, n.timing.times(factor)) for n in self.networks]
+        self.networks = [replace(n, timing=n.timing.times(factor)) for n in self.networks]
 
     def to_bytes(self) -> bytes:
         return _TABLE.dump_json(self, indent=1)

@@ -8,6 +8,7 @@ from nasop.api.errors import SpecError
 from nasop.network.graph import INPUT, Graph, Shape, ShapeError, Tensor, describe
 from nasop.network.kinds import KINDS, misfits_for
 from nasop.network.model import model_fields
+from nasop.network.modules import ModuleInfo, ModuleSize
 from nasop.network.reader import Reader, Step
 
 _LAYERS = "spec.model.layers"
@@ -16,6 +17,12 @@ _LAYERS = "spec.model.layers"
 def graph_for(model: dict[str, Any], data: DatasetInfo, layer_fields: Sequence[str] = ()) -> Graph:
     is_text = data.task == "language"
     return build_graph(model, data.shape, data.outputs, is_text=is_text, layer_fields=layer_fields)
+
+
+def network_for(
+    model: dict[str, Any], data: DatasetInfo, module: ModuleInfo | None
+) -> Graph | ModuleSize:
+    return ModuleSize(module, model) if module and module.amounts else graph_for(model, data)
 
 
 def build_graph(
@@ -31,8 +38,8 @@ def build_graph(
     With a candidate's `layer_fields`, errors point into the manifest, not the flattened list.
     """
     given = model_fields(model)
-    if "factory" in given:
-        raise SpecError("spec.model.factory", "has no graph: that takes a model made of layers")
+    for field in given.keys() & {"factory", "pretrained"}:
+        raise SpecError(f"spec.model.{field}", "has no graph: that takes a model made of layers")
     step = _read(given["layers"], layer_fields, "text" if is_text else "other", outputs or 0)
     x = step(Tensor([], INPUT, tuple(input_shape)))
     graph = Graph(tuple(x.nodes), tuple(input_shape))

@@ -17,9 +17,12 @@ from nasop.space.cells import (
     Path,
     check_op,
 )
+from nasop.space.choices import CHOICES, ChoiceSpace, is_module, read_points
+from nasop.space.shared import SharedSpace
 from nasop.space.syntax import fields_of, sole_key
 
-# In the config of a supernet, this setting takes the place of the cell layer's `genotype`.
+# In the config of a supernet, this setting takes the place of a cell layer's `genotype`, or of
+# a module's `choices`.
 SUPERNET = "supernet"
 
 _MAX_TEXT = 4000
@@ -75,7 +78,7 @@ def cell_layers(model: Any) -> Iterator[tuple[str, dict[str, Any]]]:
     """Those in a config's model, each as its kind and its very settings."""
     if (kind := sole_key(model)) in FAMILIES:
         yield kind, model[kind]
-    elif isinstance(model, list) or (isinstance(model, dict) and "factory" not in model):
+    elif isinstance(model, list) or (isinstance(model, dict) and not is_module(model)):
         for item in model.values() if isinstance(model, dict) else model:
             yield from cell_layers(item)
 
@@ -89,8 +92,10 @@ def genotypes_in(model: Any) -> list[tuple[str, Genotype]]:
     ]
 
 
-def supernet_space(model: Any) -> CellSpace | None:
-    """If a config's model is a supernet, the cells that it holds."""
+def supernet_space(model: Any) -> SharedSpace | None:
+    """If a config's model is a supernet, the networks that it holds."""
+    if is_module(model) and SUPERNET in model:
+        return ChoiceSpace(read_points(model[SUPERNET][CHOICES]))
     for kind, settings in cell_layers(model):
         if SUPERNET in settings:
             return CellSpace.read(kind, dict(settings[SUPERNET]), kind)

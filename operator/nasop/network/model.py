@@ -3,18 +3,23 @@
 from typing import Any
 
 from nasop.api.errors import SpecError, show
+from nasop.space.choices import is_module
 from nasop.space.syntax import fields_of
 
 _MODEL = "spec.model"
+_ADDED = "choices", "encoder", "supernet"  # by nasop, once a worker has built the module
 
 
 def model_fields(model: Any) -> dict[str, Any]:
-    """Those that are not null, with exactly one of `layers` and `factory`. Raises SpecError."""
+    """Those that are not null, with `layers`, `factory` or `pretrained`. Raises SpecError."""
     if not isinstance(model, dict):
         raise SpecError(_MODEL, f"expected a map with layers or factory, not {show(model)}")
-    fields_of(model, _MODEL, (), ("layers", "factory", "args", "hooks"))
+    written = {k: v for k, v in model.items() if not (k in _ADDED and is_module(model))}
+    fields_of(written, _MODEL, (), ("layers", "factory", "args", "hooks", "pretrained"))
     given = {key: value for key, value in model.items() if value is not None}
-    if "factory" in given:
+    if "pretrained" in given:
+        _check_pretrained(given)
+    elif "factory" in given:
         if "layers" in given:
             raise SpecError(f"{_MODEL}.factory", "cannot be given together with layers")
         _check_import_path(given["factory"], f"{_MODEL}.factory", "function")
@@ -28,6 +33,14 @@ def model_fields(model: Any) -> dict[str, Any]:
     if "hooks" in given:
         _check_import_path(given["hooks"], f"{_MODEL}.hooks", "Name")
     return given
+
+
+def _check_pretrained(given: dict[str, Any]) -> None:
+    if not (isinstance(name := given["pretrained"], str) and name):
+        cause = f"expected a model's name, a folder or an s3:// path, not {show(name)}"
+        raise SpecError(f"{_MODEL}.pretrained", cause)
+    for key in sorted(given.keys() & {"layers", "factory", "args", "hooks"}):
+        raise SpecError(f"{_MODEL}.{key}", "cannot be given together with pretrained")
 
 
 def _check_import_path(value: Any, field: str, example: str) -> None:

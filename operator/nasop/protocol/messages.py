@@ -120,7 +120,8 @@ class Assignment:
     kind: str = "train"
     stage: str = "search"
     search: dict[str, Any] = field(default_factory=dict)  # if one-shot: `algorithm` and `settings`
-    # For `profile` and `time`: the `spec` of the final networks, and what is known of the `data`.
+    # For `inspect`, `profile` and `time`: the `spec` of the final networks and the `manifest`, and
+    # what is known of the `data` and of the `module`.
     survey: dict[str, Any] = field(default_factory=dict)
     reuse: bool = False  # whether to claim again afterwards
     ranks: int = 1  # processes that train the one task together

@@ -21,6 +21,7 @@ from nasop.report import decisions, drawing, scores, space
 from nasop.report.figures import Figure
 from nasop.report.timeline import timeline
 from nasop.results import StoredRun, tag_of
+from nasop.space.choices import is_module
 
 LEADERS = 10
 
@@ -92,7 +93,7 @@ def _leaders(run: StoredRun, ranked: Sequence[TrialState]) -> list[tuple[TrialSt
 
 def _network(state: State, best: TrialState) -> drawing.Drawing | None:
     model = best.config.get("model") or {}
-    if not (state.spec.model and state.data) or model.get("factory"):
+    if not (state.spec.model and state.data) or is_module(model):
         return None
     return drawing.draw(graph_for(model, state.data))
 

@@ -10,6 +10,7 @@ SEARCHERS = {
     "auto": "nasop.search.auto:AutoSearcher",
     "cmaes": "nasop.search.optuna:CmaEsSearcher",
     "darts": "nasop.search.one_shot:DartsSearcher",
+    "elastic": "nasop.search.elastic:ElasticSearcher",
     "enas": "nasop.search.one_shot:EnasSearcher",
     "evolution": "nasop.search.evolution:EvolutionSearcher",
     "grid": "nasop.search.grid:GridSearcher",

@@ -13,35 +13,47 @@ from nasop.search.draws import first_admitted, trial_rng
 from nasop.search.evolution import EvolutionSearcher
 from nasop.search.random import RandomSearcher
 from nasop.space import Candidate, Space
-from nasop.space.cells import Path
+from nasop.space.choices import is_module
+from nasop.space.shared import Path
 
 BEAM = 200
 DRAWS = 200
 
 
 def candidate_of(space: Space, path: Path) -> Candidate:
-    """In a space whose only decisions are those of one cell layer."""
-    [(layer, cells)] = space.cells.items()
-    return space.replay(cells.decisions(path, layer))
+    """In a space whose only decisions are those of one cell layer, or of a module's choices."""
+    layer, shared = space.shared
+    values = shared.decisions(path, layer)
+    return space.resolve(lambda decision: values.get(decision.path, decision.quantile(0.5)))
 
 
-def check_only_cells(space: Space, why: str) -> None:
+def check_only_shared(space: Space, why: str) -> None:
     """`why` starts the message, as in "darts searches". Raises SpecError."""
-    layers = [*cell_layers(next(space.cover()).config.get("model"))]
-    if not len(space.cells) == len(layers) == 1:
-        cause = f"{why} a model with just one darts, nb201 or rnn layer, which has no genotype"
-        raise SpecError("spec.model.layers", cause)
-    [(layer, cells)] = space.cells.items()
-    own = tuple(f"{layer}.{slot.name}" for slot in cells.slots)
-    for decision in space.declared:
-        if not decision.path.startswith(own):
-            raise SpecError(decision.field, f"{why} the cell's decisions alone; give this a value")
+    model = next(space.cover()).config.get("model")
+    if is_module(model):
+        labels = {point.label for point in space.choices.points} if space.choices else None
+        # Until its choices are known, any parameter may be one of their labels.
+        others = [
+            decision
+            for decision in space.declared
+            if decision.path not in (space.searched_parameters if labels is None else labels)
+        ]
+    else:
+        if not len(space.cells) == len([*cell_layers(model)]) == 1:
+            cause = f"{why} a model with just one darts, nb201 or rnn layer, which has no genotype"
+            raise SpecError("spec.model.layers", f"{cause}; or a factory's module with choices")
+        [(layer, cells)] = space.cells.items()
+        own = tuple(f"{layer}.{slot.name}" for slot in cells.slots)
+        others = [decision for decision in space.declared if not decision.path.startswith(own)]
+    for decision in others:
+        whose = "module's" if is_module(model) else "cell's"
+        raise SpecError(decision.field, f"{why} the {whose} decisions alone; give this a value")
 
 
 class _OneShot(Searcher):
     @classmethod
     def check(cls, problem: Problem) -> None:
-        check_only_cells(problem.space, f"{problem.search.algorithm} searches")
+        check_only_shared(problem.space, f"{problem.search.algorithm} searches")
 
 
 class _Controlled(_OneShot):

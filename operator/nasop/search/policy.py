@@ -1,4 +1,4 @@
-"""What a supernet's controller has learnt, as a distribution over cells. It needs no torch."""
+"""What a supernet's controller has learnt, as a distribution over networks. It needs no torch."""
 
 import json
 from abc import ABC, abstractmethod
@@ -8,7 +8,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nasop.space.cells import CellSpace, Edge, Path
+from nasop.api.errors import SpecError
+from nasop.space.cells import CellSpace
+from nasop.space.choices import CHOICES, MODULE, ChoiceSpace, read_points
+from nasop.space.shared import Path, SharedSpace
 
 CONTROLLER_FILE = "controller.json"  # in a supernet's checkpoint
 VERSION = 1
@@ -23,18 +26,18 @@ class Draw(NamedTuple):
 
 
 class Policy(ABC):
-    """Fills the slots in turn. An option is numbered `source * len(ops) + op`."""
+    """Fills the slots in turn."""
 
     algorithm: ClassVar[str]
 
-    def __init__(self, cells: CellSpace, arrays: Mapping[str, Array]) -> None:
-        self.cells, self.arrays = cells, arrays
-        self.allowed = allowed_options(cells)
+    def __init__(self, space: SharedSpace, arrays: Mapping[str, Array]) -> None:
+        self.space, self.arrays = space, arrays
+        self.allowed = np.array(space.allowed)
 
     def draw(self, random: Callable[[], float]) -> Draw:
         path: Path = ()
         memory, log_chance = None, 0.0
-        while len(path) < len(self.cells.slots):
+        while len(path) < len(self.allowed):
             strengths, memory = self._next(path, memory)
             logs = _log_softmax(strengths)
             reach = np.cumsum(np.exp(logs))
@@ -43,9 +46,9 @@ class Policy(ABC):
         return Draw(path, log_chance)
 
     def strongest(self, count: int) -> list[Draw]:
-        """Different genotypes by a beam search, the strongest first."""
+        """Different networks by a beam search, the strongest first."""
         beam: list[tuple[float, Draw, Any]] = [(0.0, Draw((), 0.0), None)]
-        for _ in self.cells.slots:
+        for _ in self.allowed:
             grown = []
             for total, (path, log_chance), memory in beam:
                 strengths, memory = self._next(path, memory)
@@ -55,18 +58,14 @@ class Policy(ABC):
                     grown.append((total + float(strengths[option]), draw, memory))
             distinct: dict[Any, tuple[float, Draw, Any]] = {}
             for entry in sorted(grown, key=lambda entry: -entry[0]):
-                cells = (slot.cell for slot in self.cells.slots)
-                distinct.setdefault(tuple(sorted(zip(cells, entry[1].path, strict=False))), entry)
+                distinct.setdefault(self.space.identity(entry[1].path), entry)
                 if len(distinct) == count:
                     break
             beam = list(distinct.values())
         return [draw for _, draw, _ in beam]
 
-    def option_of(self, edge: Edge) -> int:
-        return edge.source * len(self.cells.ops) + self.cells.ops.index(edge.op)
-
     def to_bytes(self) -> bytes:
-        cells = {"kind": self.cells.kind, **self.cells.to_json()}
+        cells = {"kind": self.space.kind, **self.space.to_json()}
         arrays = {name: array.tolist() for name, array in self.arrays.items()}
         content = {"version": VERSION, "algorithm": self.algorithm, "cells": cells}
         return json.dumps(content | {"arrays": arrays}).encode()
@@ -76,8 +75,7 @@ class Policy(ABC):
         """The logarithm of each option's strength in the next slot, and what to remember."""
 
     def _with(self, path: Path, option: int) -> Path:
-        source, op = divmod(option, len(self.cells.ops))
-        return (*path, Edge(self.cells.ops[op], source, self.cells.slots[len(path)].node))
+        return (*path, self.space.filling(len(path), option))
 
 
 class Uniform(Policy):
@@ -88,36 +86,31 @@ class Uniform(Policy):
 
 
 class Mixture(Policy):
-    """`logits` has a row for each link. A node's edges come from different sources.
-
-    So the strongest genotype is the one that DARTS derives: each node's two strongest links, each
-    with its strongest operation other than `none`.
-    """
+    """`logits` has a row for each set of rivals. Its strongest is what DARTS derives."""
 
     algorithm = "darts"
 
     def _next(self, path: Path, memory: Any) -> tuple[Array, Any]:
-        cells, slot = self.cells, self.cells.slots[len(path)]
-        earlier = zip(cells.slots, path, strict=False)
-        taken = {edge.source for other, edge in earlier if other[:2] == slot[:2]}
-        strengths = np.full(self.allowed.shape[1], -np.inf).reshape(-1, len(cells.ops))
-        for source in set(slot.sources) - taken:
-            row = self.arrays["logits"][cells.links.index((slot.cell, source, slot.node))]
-            strengths[source] = _log_softmax(row.astype(float))
-        if cells.kind == "darts" and "none" in cells.ops and len(cells.ops) > 1:
-            strengths[:, cells.ops.index("none")] = -np.inf
-        return strengths.ravel(), None
+        space, slot = self.space, len(path)
+        logs = np.where(rival_mask(space), self.arrays["logits"].astype(float), -np.inf)
+        logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
+        strengths = np.full(self.allowed.shape[1], -np.inf)
+        for option in space.derivable(path):
+            row, column = space.places[space.gate(slot, space.filling(slot, option))]
+            strengths[option] = logs[row, column]
+        return strengths, None
 
 
 class Recurrent(Policy):
-    """An LSTM that reads each edge that it has chosen. Its arrays have torch's names."""
+    """An LSTM that reads each option that it has chosen. Its arrays have torch's names."""
 
     algorithm = "enas"
 
     def _next(self, path: Path, memory: Any) -> tuple[Array, Any]:
         arrays = self.arrays
         hidden, state = memory or (np.zeros(HIDDEN), np.zeros(HIDDEN))
-        read = arrays["embedding.weight"][self.option_of(path[-1]) + 1 if path else 0]
+        last = self.space.option_of(len(path) - 1, path[-1]) if path else -1
+        read = arrays["embedding.weight"][last + 1]
         gates = arrays["lstm.weight_ih_l0"] @ read + arrays["lstm.weight_hh_l0"] @ hidden
         gates = (gates + arrays["lstm.bias_ih_l0"] + arrays["lstm.bias_hh_l0"]).reshape(4, -1)
         admit, keep, _, emit = (1 + np.tanh(gates / 2)) / 2
@@ -127,11 +120,10 @@ class Recurrent(Policy):
         return _log_softmax(np.where(self.allowed[len(path)], logits, -np.inf)), (hidden, state)
 
 
-def allowed_options(cells: CellSpace) -> Array:
-    """A row of flags for each slot."""
-    sources = range(max(slot.sources[-1] for slot in cells.slots) + 1)
-    rows = [[source in slot.sources for source in sources] for slot in cells.slots]
-    return np.repeat(rows, len(cells.ops), axis=1)
+def rival_mask(space: SharedSpace) -> Array:
+    """Which places hold a gate, when the rows of rivals are made equally long."""
+    counts = np.array([len(row) for row in space.rivals])
+    return np.asarray(np.arange(counts.max()) < counts[:, None])
 
 
 def read_policy(data: bytes) -> Policy:
@@ -143,10 +135,14 @@ def read_policy(data: bytes) -> Policy:
         kinds: dict[str, type[Policy]] = {k.algorithm: k for k in (Uniform, Mixture, Recurrent)}
         cells = content["cells"]
         arrays = {name: np.array(rows, np.float32) for name, rows in content["arrays"].items()}
-        space = CellSpace(cells["kind"], tuple(cells["ops"]), cells["nodes"])
+        space = (
+            ChoiceSpace(read_points(cells[CHOICES]))
+            if cells["kind"] == MODULE
+            else CellSpace(cells["kind"], tuple(cells["ops"]), cells["nodes"])
+        )
         policy = kinds[content["algorithm"]](space, arrays)
         policy.draw(lambda: 0.5)
-    except (LookupError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, AttributeError, SpecError) as error:
         raise ValueError(f"it is malformed ({error!r})") from None
     return policy
 

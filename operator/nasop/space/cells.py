@@ -1,12 +1,13 @@
 """The cell spaces: layers whose genotype, unless it is given, is made of decisions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from nasop.api.errors import SpecError, did_you_mean, show
 from nasop.space.nodes import Items, Map, Node, Resolution, Scalar
+from nasop.space.shared import Gate, SharedSpace
 
 MAX_NODES = 12
 # By their names in NAS-Bench-201's tables, each with the nodes that it leads from and to.
@@ -72,7 +73,9 @@ class _Edges(Items):
 
 
 @dataclass(frozen=True)
-class CellSpace:
+class CellSpace(SharedSpace):
+    """An option is numbered `source * len(ops) + op`."""
+
     kind: str
     ops: tuple[str, ...]
     nodes: int
@@ -116,6 +119,42 @@ class CellSpace:
         pairs = ((slot.cell, source, slot.node) for slot in self.slots for source in slot.sources)
         return tuple(dict.fromkeys(pairs))
 
+    @cached_property
+    def allowed(self) -> list[list[bool]]:
+        sources = range(max(slot.sources[-1] for slot in self.slots) + 1)
+        return [[s in slot.sources for s in sources for _ in self.ops] for slot in self.slots]
+
+    @cached_property
+    def rivals(self) -> list[list[Gate]]:
+        return [[(cell, Edge(op, *ends)) for op in self.ops] for cell, *ends in self.links]
+
+    def filling(self, slot: int, option: int) -> Edge:
+        source, op = divmod(option, len(self.ops))
+        return Edge(self.ops[op], source, self.slots[slot].node)
+
+    def option_of(self, slot: int, filling: Edge) -> int:
+        return filling.source * len(self.ops) + self.ops.index(filling.op)
+
+    def gate(self, slot: int, filling: Edge) -> Gate:
+        return self.slots[slot].cell, filling
+
+    def identity(self, path: Path) -> Hashable:
+        return tuple(sorted(self.gates(path)))
+
+    def derivable(self, path: Path) -> list[int]:
+        """As in DARTS, a node's edges come from different sources, and none is `none`."""
+        slot = self.slots[len(path)]
+        earlier = zip(self.slots, path, strict=False)
+        taken = {edge.source for other, edge in earlier if other[:2] == slot[:2]}
+        shunned = "none" if self.kind == "darts" and len(self.ops) > 1 else None
+        edges = ((option, self.filling(len(path), option)) for option in super().derivable(path))
+        return [option for option, e in edges if e.source not in taken and e.op != shunned]
+
+    def likeness(self, row: int) -> Hashable:
+        """The edges that leave a cell's inputs are alike, as are the others."""
+        cell, source, _ = self.links[row]
+        return cell, source < FAMILIES[self.kind].inputs
+
     def genotype(self, choose: Choose) -> Node:
         """What resolves to a genotype as YAML."""
         ops = [*self.ops]
@@ -137,7 +176,6 @@ class CellSpace:
         )
 
     def decisions(self, path: Path, layer: str) -> dict[str, Any]:
-        """Those that make `path` the genotype of the layer whose own path is `layer`."""
         found: dict[str, Any] = {}
         for slot, edge in zip(self.slots, path, strict=True):
             if self.kind == "nb201":

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from nasop.api.errors import SpecError, did_you_mean, show
-from nasop.space import cells, layers, nodes, syntax
+from nasop.space import cells, choices, layers, nodes, syntax
 from nasop.space.cover import Goals, Way
 from nasop.space.decision import Decision
 from nasop.space.expr import Formula
@@ -53,6 +53,7 @@ class Compiler:
         self.named: dict[str, Node] = {}
         self.decisions: dict[str, Decision] = {}
         self.cells: dict[str, cells.CellSpace] = {}
+        self.points: list[choices.ChoicePoint] = []
         self.goals = Goals()
         self.has_formulas = False
         self._parameters = parameters
@@ -105,6 +106,8 @@ class Compiler:
         is_map = isinstance(value, dict) and sole_key(value) not in syntax.DECISIONS
         if role == "layer" and sole_key(entries) in cells.FAMILIES and is_map:
             return self._cells(key, dict(value), place)
+        if role == "model" and key == choices.CHOICES:
+            return choices.Chosen([(p, self._point(p, place)) for p in choices.read_points(value)])
         if role == "model" and key == "layers":
             return layers.Flattened(self._layer_list(value, place))
         if role in layers.NESTED and key in layers.NESTED[role]:
@@ -122,6 +125,26 @@ class Compiler:
         return nodes.Map(
             made | {key: self._entry(key, settings, place) for key in sorted(settings)}
         )
+
+    def _point(self, point: choices.ChoicePoint, place: Place) -> Node:
+        """Its label is its decision's path, unless a parameter of that name decides it."""
+        gating = {label for way in point.when for label in way}
+        self._gate_choices |= {self.decisions[g].field for g in gating if g in self.decisions}
+        place = replace(place.down(f".{point.label}"), path=point.label)
+        if point.label in self._parameters:
+            target = self._cited(point.label, place, place.field)
+            self.points.append(choices.narrowed(point, _values_of(target)))
+            return nodes.Cite(point.label, target, place.field)
+        self.points.append(point)
+        options = tuple(point.options)
+        decision = Decision(
+            path=place.path,
+            field=place.field,
+            kind="choice",
+            options=options,
+            ordered=point.ordered,
+        )
+        return nodes.Choice(self._declare(decision, place), [*map(nodes.Scalar, options)])
 
     def _each(self, values: list[Any], place: Place, compile_item: Compile) -> list[Node]:
         return [compile_item(value, place.down(f"[{i}]")) for i, value in enumerate(values)]
@@ -291,6 +314,12 @@ def _within_limits(node: Node, place: Place) -> Node:
     if node.depth > 2 * MAX_DEPTH:
         raise SpecError(place.field, f"is nested or cited more than {MAX_DEPTH} deep")
     return node
+
+
+def _values_of(node: Node) -> list[Any]:
+    if isinstance(node, nodes.Ask) and node.decision.kind != "choice" and node.decision.size:
+        return [*map(node.decision.value_at, range(min(node.decision.size, MAX_VALUES)))]
+    return [value for value, _ in node.cases]
 
 
 def _constant(value: Any) -> Node:

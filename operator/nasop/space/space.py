@@ -12,10 +12,12 @@ from typing import Any
 from nasop.api.errors import SpecError, did_you_mean
 from nasop.api.spec import Spec
 from nasop.api.units import counted
+from nasop.space.choices import CHOICES, ChoiceSpace
 from nasop.space.compiler import Compiler
 from nasop.space.decision import Decision
 from nasop.space.matching import decisions_for
 from nasop.space.nodes import Ask, Choose, Fractions, Resolution, Route
+from nasop.space.shared import SharedSpace
 from nasop.space.values import DrawError, canonical, config_key, entries_on
 
 # Roughly how many values `count` and `cover` may each resolve.
@@ -79,6 +81,8 @@ class Space:
         self.gates = compiler.gates()
         # The cell layers whose genotypes are searched, by their paths.
         self.cells = compiler.cells
+        # The choices inside its module, as far as they are known.
+        self.choices = ChoiceSpace(compiler.points) if compiler.points else None
         self._goals = compiler.goals
         self._has_formulas = compiler.has_formulas
         self._weight = 1 + sum(n.weight for n in (*self._named.values(), *self._documents.values()))
@@ -87,6 +91,12 @@ class Space:
     def declared(self) -> list[Decision]:
         """One for each that the manifest holds, however often it is copied."""
         return list(self._declared.values())
+
+    @property
+    def shared(self) -> tuple[str, SharedSpace]:
+        """What a supernet would hold, and the path of its layer. There must be just one."""
+        [found] = [("", self.choices)] if self.choices else self.cells.items()
+        return found
 
     @property
     def continuous(self) -> list[Decision]:
@@ -117,6 +127,8 @@ class Space:
         config = {name: node.resolve(state) for name, node in self._documents.items()}
         if "model" not in config:
             config = {"parameters": state.copy(parameters, "spec.parameters"), **config}
+        elif isinstance(model := config["model"], dict) and CHOICES in model:
+            parameters |= model[CHOICES] if self.choices else model.pop(CHOICES)
         return Candidate(state.decisions, parameters, config, state.layer_fields)
 
     def draw(self, rng: random.Random) -> Candidate:

@@ -14,7 +14,11 @@ MLP = {"factory": f"{USER}:mlp"}
 @pytest.mark.parametrize(
     ("model", "factory", "message"),
     [
-        ({"layers": LAYERS}, f"{USER}:mlp", "trial 0 is made of layers, so leave out --factory"),
+        (
+            {"layers": LAYERS},
+            f"{USER}:mlp",
+            "trial 0 was made by no factory, so leave out --factory",
+        ),
         (MLP, None, "to let that be imported, give --factory"),
         (MLP, f"{USER}:lazy", ":lazy does not make what .*:mlp did: .*size mismatch"),
     ],

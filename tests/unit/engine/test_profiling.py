@@ -89,6 +89,25 @@ def test_finalists_that_cannot_be_timed_cost_only_a_warning(on_board):
 
 
 @pytest.mark.thorough
+@pytest.mark.parametrize("retrain", [{}, {"retrain": {"top": 4}}])
+def test_a_finalist_that_is_too_slow_gives_way_to_the_best_that_is_not(on_board, retrain):
+    sim = on_board(search(**retrain))
+    profile, timed = sim.task_result, []
+
+    def task_result(assignment):
+        if assignment.kind != "time":
+            return profile(assignment)
+        timed.extend(task.trial for task in assignment.tasks)
+        times = {t.trial: 9 if t.trial in timed[:2] else 3 for t in assignment.tasks}
+        return TaskResult(result={n: asdict(Timing(ms, 0)) for n, ms in times.items()})
+
+    sim.task_result = task_result
+    status = sim.run_to_end()
+    assert (status.best.number, status.warnings) == (timed[2], [])
+    assert [each.measured for each in status.hardware.finalists] == [3, 3, 9, 9]
+    assert sim.state == sim.replay()
+
+
 def test_a_limit_that_nothing_meets_says_what_was_skipped(on_board):
     status = on_board(search(constraints=[{"metric": "latency", "max": "1us"}])).run_to_end()
     assert status.reason == "NothingToTry"
@@ -118,8 +137,8 @@ def test_a_mistake_is_named_before_any_job(hardware, message):
         search(hardware)
 
 
-def test_latency_needs_hardware_and_hardware_needs_layers():
+def test_latency_needs_hardware_and_hardware_needs_one_kind_of_model():
     with pytest.raises(SpecError, match="latency needs a device"):
         check_spec(search().model_copy(update={"hardware": None}))
-    with pytest.raises(SpecError, match="needs a model made of layers"):
-        search(model={"factory": "lab:make"})
+    with pytest.raises(SpecError, match="not within a choice"):
+        search(model={"choice": [{"factory": "lab:make"}, {"layers": LAYERS}]})

@@ -207,3 +207,12 @@ def test_a_child_starts_from_its_parents_scored_checkpoint(simulate, keep):
 def test_a_mistake_is_named_offline(make, fields, message):
     with pytest.raises(SpecError, match=message):
         make(**fields)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_status_says_whether_retraining_bore_out_the_supernet(simulate, sign):
+    """The supernet likes its last cells best, and those are retrained first."""
+    spec = one_shot(retrain={"top": 3})
+    status = simulate(spec, lambda n, _: {SCORE: n / 10 if n < 7 else -sign * n}).run_to_end()
+    assert status.supernet_agreement == sign
+    assert ["Spearman -1" in warning for warning in status.warnings] == [True] * (sign < 0)

@@ -60,9 +60,9 @@ def test_a_change_to_the_state_or_the_reducer_comes_with_a_new_snapshot_layout()
     ]
     snapshot = store._Snapshot(SNAPSHOT_LAYOUT, read_state(stored_journal()))
     reduced = store._SNAPSHOT.dump_python(
-        snapshot, mode="json", exclude={"state": {"spec", "manifest"}}
+        snapshot, mode="json", exclude={"state": {"spec", "manifest", "written"}}
     )
-    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (12, "7fcc33f7164d", "606c6c78f7e3")
+    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (13, "5e28b48c3305", "bc90f0ba6cd7")
 
 
 @pytest.mark.parametrize("make", [builtin, program])

@@ -15,8 +15,7 @@ from nasop.network import ACTIVATIONS, graph_for
 from nasop.space import Space
 from nasop_trial.data import Dataset
 from nasop_trial.data.dataset import Samples
-from nasop_trial.export import onnx_layers
-from nasop_trial.export.bundle import ExportFailed, export
+from nasop_trial.export import ExportFailed, export, onnx_layers
 from nasop_trial.export.onnx_file import write_onnx
 from nasop_trial.export.pruning import deployable
 from nasop_trial.export.runtime import open_session, run_session

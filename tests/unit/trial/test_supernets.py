@@ -86,7 +86,7 @@ def logits(learner):
 def test_a_sub_network_gives_the_supernets_output_for_its_path(kind):
     whole = supernet(kind, "singlePath")
     train(whole)
-    cells, rng, checkpoint = whole.controller.cells, random.Random(0), stored(whole)
+    cells, rng, checkpoint = whole.controller.space, random.Random(0), stored(whole)
     paths = [Uniform(cells, {}).draw(rng.random).path for _ in range(6)]
     paths.append(tuple(Edge(cells.ops[-1], slot.sources[0], slot.node) for slot in cells.slots))
     outputs = []

@@ -37,6 +37,7 @@ class Dataset:
     validation: Samples
     digest: str  # of the training set's contents, so the same however the files were packed
     names: dict[str, Any]  # JSON: `classes` or `tokens`, and for a table `features` and `targets`
+    unlabelled: NDArray[Any] | None = None  # inputs like the others
 
 
 def load_dataset(
@@ -45,9 +46,10 @@ def load_dataset(
     *,
     endpoint: str | None = None,
     region: str | None = None,
+    tokenizer: str | None = None,
 ) -> Dataset:
     """Raises SpecError, Invalid or StoreError. Calls `tick` as the reading advances."""
-    with _opened(data, Access(tick, endpoint, region)) as (source, coding, info):
+    with _opened(data, Access(tick, endpoint, region), tokenizer) as (source, coding, info):
         inputs, targets = np.ascontiguousarray(source.train.inputs), coding.encode(source.train)
         if data.test:
             _test_samples(source, coding)  # so that its faults show now, and not after the search
@@ -58,7 +60,8 @@ def load_dataset(
         Samples(inputs[part], targets[part]) for part in (order[:held_out], order[held_out:])
     )
     names = source.names | ({"classes": coding.classes} if coding.classes else {})
-    return Dataset(info, train, validation, _digest(inputs, targets, info), names)
+    digest = _digest(inputs, targets, info, source.unlabelled)
+    return Dataset(info, train, validation, digest, names, source.unlabelled)
 
 
 def load_test(
@@ -67,25 +70,29 @@ def load_test(
     *,
     endpoint: str | None = None,
     region: str | None = None,
+    tokenizer: str | None = None,
 ) -> Samples | None:
     """Encoded as the training set is, which it therefore reads too. None if there is none."""
-    with _opened(data, Access(tick, endpoint, region)) as (source, coding, _):
+    with _opened(data, Access(tick, endpoint, region), tokenizer) as (source, coding, _):
         return _test_samples(source, coding)
 
 
 @contextmanager
-def _opened(data: Data, access: Access) -> Iterator[tuple[Source, Coding, DatasetInfo]]:
+def _opened(
+    data: Data, access: Access, tokenizer: str | None
+) -> Iterator[tuple[Source, Coding, DatasetInfo]]:
     check_data(data)
     with ExitStack() as stack:
 
         def scratch() -> Path:
             return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nasop-data-")))
 
-        source = read_source(data, access, scratch)
+        source = read_source(data, access, scratch, tokenizer)
         _check_counts(source.train)
         coding = choose_coding(source.train, data, source.classes)
         shape = source.train.inputs.shape[1:]
-        info = DatasetInfo(shape, coding.outputs, coding.task, has_test=source.test is not None)
+        has_test = source.test is not None
+        info = DatasetInfo(shape, coding.outputs, coding.task, has_test, source.vocabulary)
         check_stated(data, info)
         yield source, coding, info
 
@@ -115,9 +122,12 @@ def _test_samples(source: Source, coding: Coding) -> Samples | None:
     return Samples(np.array(inputs, order="C"), np.array(coding.encode(test), order="C"))
 
 
-def _digest(inputs: NDArray[Any], targets: NDArray[Any], info: DatasetInfo) -> str:
+def _digest(
+    inputs: NDArray[Any], targets: NDArray[Any], info: DatasetInfo, more: NDArray[Any] | None
+) -> str:
     digest = hashlib.sha256(inputs.data)
     # Stored runs rely on this: a label that fits in a byte is hashed as one.
     fits = info.task == "classification" and info.outputs <= 256
     digest.update((targets.astype(np.uint8) if fits else targets).tobytes())
+    digest.update(b"" if more is None else more.tobytes())
     return f"sha256:{digest.hexdigest()}"

@@ -9,6 +9,7 @@ from nasop.api.data import Data
 from nasop.api.datasets import DATASETS, TABLE_FIELDS, is_table, refuse_unused, torchvision_class
 from nasop_trial.data import cifar, idx, npz
 from nasop_trial.data.digits import read_digits
+from nasop_trial.data.labelled_texts import read_texts
 from nasop_trial.data.places import Access, Place, local_path
 from nasop_trial.data.source import Part, Source, Tick
 from nasop_trial.data.table import read_table
@@ -21,7 +22,9 @@ _EXPECTED = (
 )
 
 
-def read_source(data: Data, access: Access, scratch: Callable[[], Path]) -> Source:
+def read_source(
+    data: Data, access: Access, scratch: Callable[[], Path], tokenizer: str | None
+) -> Source:
     """`scratch` makes a folder that lasts for as long as the source is read."""
     field = "spec.data.url" if data.url else "spec.data.path"
     place = access.open(data.location, field) if data.location else None
@@ -30,6 +33,11 @@ def read_source(data: Data, access: Access, scratch: Callable[[], Path]) -> Sour
 
     if data.loader or torchvision_class(data):
         return _from_code(data, place, test, partial(local_path, scratch=scratch, tick=tick), tick)
+    if data.text and place:
+        if tokenizer is None:
+            raise Invalid("spec.data.text: these texts need the tokenizer of model.pretrained")
+        more = access.open(data.unlabelled, "spec.data.unlabelled") if data.unlabelled else None
+        return read_texts(place, test, more, data, tokenizer, tick)
     if data.tokens and place:
         return read_corpus(place, test, data)
     if data.name:

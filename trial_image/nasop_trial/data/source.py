@@ -29,3 +29,5 @@ class Source:
     test: Callable[[], Part] | None = None
     classes: int | None = None  # if the format fixes them, whether or not all occur
     names: dict[str, Any] = field(default_factory=dict)
+    unlabelled: NDArray[Any] | None = None  # more inputs
+    vocabulary: int = 0  # of a pretrained tokenizer

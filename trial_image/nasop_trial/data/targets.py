@@ -50,7 +50,7 @@ def choose_coding(train: Part, data: Data, classes: int | None) -> Coding:
         return Coding("language", classes, [])
     if classes:
         return Coding("classification", classes, list(map(str, range(classes))))
-    if (data.task or _infer_task(train, data)) == "regression":
+    if not data.text and (data.task or _infer_task(train, data)) == "regression":
         return Coding("regression", _columns(train).shape[1], [])
     labels = list(map(_spelt, np.unique(_labels(train)).tolist()))
     if len(labels) < 2:

@@ -2,8 +2,6 @@
 
 import json
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,7 @@ from torch import Tensor
 
 from nasop.network import INPUT
 from nasop_trial.data import Dataset
-from nasop_trial.errors import TrialError
+from nasop_trial.export.checks import difference, failing_as
 from nasop_trial.export.onnx_file import AFTER, BEFORE, OUTPUT, SCALERS, NodeNames, write_onnx
 from nasop_trial.export.onnx_writer import BATCH
 from nasop_trial.export.pruning import deployable
@@ -20,12 +18,6 @@ from nasop_trial.export.runtime import open_session, run_session
 from nasop_trial.model import Model, Network, example_inputs
 
 ONNX, PROGRAM, INT8, DESCRIPTION = "model.onnx", "model.pt2", "model.int8.onnx", "model.json"
-CHECKED_BATCHES = 1, 2, 7
-TOLERANCE = 1e-3  # of the largest output
-
-
-class ExportFailed(TrialError):
-    pass
 
 
 def export(
@@ -33,12 +25,12 @@ def export(
 ) -> dict[str, Any]:
     """Gives what it writes to the description. `int8` is the data to quantise with."""
     lean, example = deployable(model), example_inputs(model, 2)
-    with _failing_as("the model cannot be exported"):
+    with failing_as("the model cannot be exported"):
         in_onnx = write_onnx(lean, example, folder / ONNX)
         in_program = _write_program(lean, example, folder / PROGRAM)
-    with _failing_as(f"ONNX Runtime cannot load {ONNX}"):
+    with failing_as(f"ONNX Runtime cannot load {ONNX}"):
         session = open_session(folder / ONNX)
-    with _failing_as(f"PyTorch cannot load {PROGRAM}"), warnings.catch_warnings(action="ignore"):
+    with failing_as(f"PyTorch cannot load {PROGRAM}"), warnings.catch_warnings(action="ignore"):
         program = torch.export.load(folder / PROGRAM).module()
     with torch.no_grad():
         outputs = list(model(example).shape[1:])
@@ -49,8 +41,8 @@ def export(
         OUTPUT: {"shape": [BATCH, *outputs], "type": "float32"},
         "names": model.names,
         "differences": {
-            ONNX: _difference(model, ONNX, lambda inputs: run_session(session, inputs)),
-            PROGRAM: _difference(model, PROGRAM, program),
+            ONNX: difference(model, ONNX, lambda inputs: run_session(session, inputs)),
+            PROGRAM: difference(model, PROGRAM, program),
         },
     }
     if int8:
@@ -58,21 +50,11 @@ def export(
 
         spared = [name for layer in SCALERS for name in in_onnx.get(layer, [])]
         files = folder / ONNX, folder / INT8
-        with _failing_as("the model cannot be quantised, so leave out --int8"):
+        with failing_as("the model cannot be quantised, so leave out --int8"):
             description["int8"] = quantise(model, *files, int8, calibration, spared)
     description["layers"] = _layers(model, in_onnx, in_program)
     (folder / DESCRIPTION).write_text(json.dumps(description, indent=1) + "\n")
     return description
-
-
-@contextmanager
-def _failing_as(problem: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError:
-        raise
-    except Exception as error:  # a module of the user's may do anything
-        raise ExportFailed(f"{problem}: {str(error.__cause__ or error)[:1000]}") from error
 
 
 def _write_program(model: Model, example: Tensor, path: Path) -> NodeNames:
@@ -87,23 +69,6 @@ def _write_program(model: Model, example: Tensor, path: Path) -> NodeNames:
             module = model.network.graph.nodes[int(module.split(".")[2])].name
         names.setdefault(module, []).append(node.name)
     return names
-
-
-@torch.no_grad()
-def _difference(model: Model, name: str, exported: Callable[[Tensor], Tensor]) -> float:
-    """The largest, as a share of the largest output. Raises ExportFailed."""
-    worst = 0.0
-    for size in CHECKED_BATCHES:
-        inputs = example_inputs(model, size)
-        with _failing_as(f"{name} cannot be checked on a batch of {size}"):
-            expected, found = model(inputs), exported(inputs)
-        if found.shape != expected.shape:
-            raise ExportFailed(f"{name} gives {found.shape}, and PyTorch {expected.shape}")
-        share = float((found - expected).abs().max() / expected.abs().max().clamp(min=1e-6))
-        if not share <= TOLERANCE:
-            raise ExportFailed(f"{name} differs from PyTorch by {share:.2g} of the largest output")
-        worst = max(worst, share)
-    return worst
 
 
 def _layers(model: Model, in_onnx: NodeNames, in_program: NodeNames) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ import ast
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -31,7 +32,8 @@ def write_onnx(module: nn.Module, example: Tensor, path: Path) -> NodeNames:
     """`module` is in eval mode, and `example` a batch. Gives the names of each layer's nodes."""
     model = module if isinstance(module, Model) else None
     if not isinstance(network := model.network if model else module, Network):
-        return _trace(module, example, path)
+        batch = torch.cat([example, example])  # a size of 1 would be taken as fixed
+        return trace(module, {INPUT: batch}, {0: torch.export.Dim(BATCH)}, OUTPUT, path)
     out, values = Writer(), {INPUT: INPUT}
     if model and not isinstance(scaler := model.inputs, Tokens):
         out.layer = BEFORE
@@ -54,15 +56,18 @@ def write_onnx(module: nn.Module, example: Tensor, path: Path) -> NodeNames:
     return out.names
 
 
-def _trace(module: nn.Module, example: Tensor, path: Path) -> NodeNames:
+def trace(
+    module: nn.Module, inputs: dict[str, Tensor], axes: dict[int, Any], output: str, path: Path
+) -> NodeNames:
+    """`axes` are those of each input that may have any size."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists each library that is absent
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             module,
-            (torch.cat([example, example]),),  # a size of 1 would be taken as fixed
-            input_names=[INPUT],
-            output_names=[OUTPUT],
-            dynamic_shapes=({0: torch.export.Dim(BATCH)},),
+            tuple(inputs.values()),
+            input_names=[*inputs],
+            output_names=[output],
+            dynamic_shapes=(axes,) * len(inputs),
             dynamo=True,
             optimize=False,  # which would blur the layers
             verbose=False,

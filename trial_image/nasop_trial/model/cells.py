@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from nasop.network import Node
 from nasop.network.genotypes import Cell
 from nasop.network.graph import CellEdge
+from nasop.space.shared import Gate
 
-Gates = Mapping[CellEdge, Tensor | float]  # an edge that is left out is not computed
+Gates = Mapping[Gate, Tensor | float]  # an option that is left out is not computed
 
 _RECURRENT_OPS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,

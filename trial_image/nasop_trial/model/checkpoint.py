@@ -39,6 +39,7 @@ class Checkpoint:
             "inputShape": self.info.shape,
             "outputs": self.info.outputs,
             "task": self.info.task,
+            **({"vocabulary": self.info.vocabulary} if self.info.vocabulary else {}),
             "names": self.names,
             "state": _take_tensors(self.state, "state", tensors),
         }
@@ -64,6 +65,7 @@ class Checkpoint:
                 outputs=description["outputs"],
                 task=description["task"],
                 has_test=False,
+                vocabulary=description.get("vocabulary", 0),
             ),
             names=description["names"],
             weights=safetensors.torch.load_file(files[MODEL]),

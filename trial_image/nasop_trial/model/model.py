@@ -1,17 +1,27 @@
 """A network with all that surrounds it: it takes a dataset's own values, and gives its units."""
 
+import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from nasop.api.datasets import DatasetInfo
 from nasop.network import graph_for
+from nasop.network.genotypes import SUPERNET
 from nasop.protocol import Metrics
+from nasop.space.choices import CHOICES
 from nasop_trial.errors import Invalid
+from nasop_trial.model.elastic import ElasticClassifier, TextClassifier, sizes_of
 from nasop_trial.model.modules import Network
+from nasop_trial.model.shared import ModuleSupernet
+from nasop_trial.nn.building import Building
+from nasop_trial.user_code import import_named
 
 Factory = Callable[..., nn.Module]
 
@@ -66,7 +76,7 @@ class Tokens(Scaler):
 
 
 def plain_scaler(info: DatasetInfo, deviation: float = 1.0) -> Scaler:
-    return Tokens((1,)) if info.task == "language" else Scaler(info.shape, deviation)
+    return Tokens((1,)) if info.takes_tokens else Scaler(info.shape, deviation)
 
 
 def _pixel_moments(pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -93,6 +103,7 @@ class Model(nn.Module):
         super().__init__()
         self.info = info
         self.names: dict[str, Any] = {}  # of the features, and of the classes or targets
+        self.choices: dict[str, Any] = {}  # in a module, by label
         self.inputs = plain_scaler(info)
         self.network = network
         self.targets = Scaler((info.outputs,)) if info.task == "regression" else None
@@ -104,12 +115,40 @@ class Model(nn.Module):
 
 def build_model(settings: dict[str, Any], info: DatasetInfo, factory: Factory | None) -> Model:
     """From a config's `model`, on the CPU and with torch's global random stream."""
-    if factory is None:
-        return Model(Network(graph_for(settings, info)), info)
+    building = Building(chosen := settings.get(CHOICES, {}))
+    with building.active():
+        model = Model(_network(settings, info, factory), info)
+    model.choices = chosen or {label: options[0] for label, options in building.options.items()}
+    return model
+
+
+def _network(settings: dict[str, Any], info: DatasetInfo, factory: Factory | None) -> nn.Module:
+    if factory:
+        make = partial(_checked_module, factory, settings, info)
+        return ModuleSupernet(make) if SUPERNET in settings else make()
+    if not settings.get("pretrained"):
+        return Network(graph_for(settings, info))
+    if SUPERNET in settings:
+        return ElasticClassifier(settings["encoder"], info.outputs)
+    return TextClassifier(settings["encoder"], sizes_of(settings[CHOICES]), info.outputs)
+
+
+def factory_of(settings: dict[str, Any]) -> Factory | None:
+    """Imports the one that a config's `model` names. Raises Invalid."""
+    name = settings.get("factory")
+    return import_named(name, "spec.model.factory") if name else None
+
+
+def _checked_module(factory: Factory, settings: dict[str, Any], info: DatasetInfo) -> nn.Module:
+    _check_outputs(network := call_factory(factory, settings, info), info)
+    return network
+
+
+def call_factory(factory: Factory, settings: dict[str, Any], info: DatasetInfo) -> nn.Module:
     offered = {"input_shape": info.shape, "outputs": info.outputs}
     signature = inspect.signature(factory)
     arguments = {name: value for name, value in offered.items() if name in signature.parameters}
-    arguments |= settings.get("args") or {}
+    arguments |= copy.deepcopy(settings.get("args") or {})
     try:
         signature.bind(**arguments)
     except TypeError as error:
@@ -117,30 +156,43 @@ def build_model(settings: dict[str, Any], info: DatasetInfo, factory: Factory | 
     network = factory(**arguments)
     if not isinstance(network, nn.Module):
         raise Invalid(f"spec.model.factory gave a {type(network).__name__}, not a torch.nn.Module")
-    _check_outputs(network, info)
-    return Model(network, info)
+    return network
 
 
 def example_inputs(model: Model, count: int) -> Tensor:
     """Random ones, always the same, on the scale of the dataset's own values."""
     shape, draws = (count, *model.info.shape), torch.Generator().manual_seed(count)
-    if model.info.task == "language":
-        return torch.randint(model.info.outputs, shape, generator=draws)
+    if model.info.takes_tokens:
+        return torch.randint(model.info.vocabulary or model.info.outputs, shape, generator=draws)
     return model.inputs.invert(torch.randn(shape, generator=draws))
 
 
 def measure(model: Model) -> Metrics:
     """What the engine works out from the layers, for a network that has none to show."""
-    from torch.utils.flop_counter import FlopCounterMode  # slow to import
-
-    with FlopCounterMode(display=False) as counter:
-        _try_out(model.network, model.info)
+    with counting_flops() as counter:
+        try_out(model.network, model.info)
     trainable = sum(p.numel() for p in model.parameters() if p.requires_grad)
     return {"parameters": trainable, "flops": counter.get_total_flops() // 2}
 
 
+@contextmanager
+def counting_flops() -> Iterator[Any]:
+    """Without the fused kernels of recurrent layers and attention, which hide their products."""
+    from torch.utils.flop_counter import FlopCounterMode  # slow to import
+
+    was_fast, was_fused = torch.backends.mha.get_fastpath_enabled(), torch.backends.mkldnn.enabled
+    torch.backends.mha.set_fastpath_enabled(False)
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    try:
+        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+            yield counter
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_fast)
+        torch.backends.mkldnn.enabled = was_fused
+
+
 def _check_outputs(network: nn.Module, info: DatasetInfo) -> None:
-    outputs = _try_out(network, info)  # which also gives lazy modules their sizes
+    outputs = try_out(network, info)  # which also gives lazy modules their sizes
     found = tuple(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
     needed = (2, *(info.shape if info.task == "language" else ()), info.outputs)
     if found != needed:
@@ -153,8 +205,8 @@ def _check_outputs(network: nn.Module, info: DatasetInfo) -> None:
 
 
 @torch.no_grad()
-def _try_out(network: nn.Module, info: DatasetInfo) -> object:
-    kind = torch.int64 if info.task == "language" else torch.float32
+def try_out(network: nn.Module, info: DatasetInfo) -> object:
+    kind = torch.int64 if info.takes_tokens else torch.float32
     outputs = network.eval()(torch.zeros(2, *info.shape, dtype=kind))
     network.train()
     return outputs

@@ -14,15 +14,15 @@ from nasop.api.datasets import DatasetInfo
 from nasop.api.hardware import Hardware
 from nasop.api.spec import Spec
 from nasop.cost.primitives import Primitive
-from nasop.cost.survey import draw_networks, list_primitives
+from nasop.cost.survey import Drawn, draw_networks, list_primitives
 from nasop.cost.table import OVERHEAD, Table, TimedNetwork, read_table, setup_of
-from nasop.network import build_graph, graph_for
+from nasop.network import Graph, ModuleInfo, build_graph
 from nasop.network.pruning import pruned
 from nasop.protocol import Assignment, Timing
 from nasop.store import Store, StoreError, layout
 from nasop_trial.errors import Invalid
 from nasop_trial.log import say
-from nasop_trial.model import load_model
+from nasop_trial.model import factory_of, load_model
 from nasop_trial.targets import subjects
 from nasop_trial.targets.base import Target
 from nasop_trial.targets.registry import make_target
@@ -36,15 +36,14 @@ _NOTHING = Primitive(build_graph({"layers": [{"flatten": {}}]}, (1,)).nodes)
 def profile(assignment: Assignment, store: Store) -> Iterator[dict[str, Any]]:
     """Goes on with the run's latency table, and gives its progress after each chunk."""
     spec, hardware, data, target = _prepare(assignment)
-    if not (drawn := draw_networks(spec, data, hardware.networks)):
+    module = TypeAdapter(ModuleInfo).validate_python(assignment.survey.get("module", {}))
+    if not (drawn := draw_networks(spec, data, hardware.networks, module=module)):
         raise Invalid("No network that was drawn is possible and within spec.constraints.")
     listed = list_primitives(spec, data, drawn)[: hardware.primitives]
     primitives = {OVERHEAD: _NOTHING} | {each.key: each for each in listed} if listed else {}
     table = _begun(store, Table(setup=setup_of(hardware), data=data, device=target.device()))
     total, size = len(primitives) + len(drawn), hardware.batch_size
-    middling = sorted((each.graph for each in drawn), key=lambda g: pruned(g).flops)[
-        len(drawn) // 2
-    ]
+    middling = sorted(drawn, key=_work)[len(drawn) // 2].model
     reference = (
         subjects.untrained("the reference network", middling, data, size) if target.drifts else None
     )
@@ -68,10 +67,11 @@ def profile(assignment: Assignment, store: Store) -> Iterator[dict[str, Any]]:
             table.primitives[key] = _own_part(timing, table, primitives[key])
         yield progress()
     left = range(len(table.networks), len(drawn))
-    wholes = (subjects.untrained(f"network {i}", drawn[i].graph, data, size) for i in left)
+    wholes = (subjects.untrained(f"network {i}", drawn[i].model, data, size) for i in left)
     for timings in watch.time(wholes):
-        models = (each.model for each in drawn[len(table.networks) :])
-        table.networks += map(TimedNetwork, models, timings)
+        for (model, network), timing in zip(drawn[len(table.networks) :], timings, strict=False):
+            amounts = {} if isinstance(network, Graph) else network.amounts
+            table.networks.append(TimedNetwork(model, timing, amounts))
         yield progress()
 
 
@@ -82,9 +82,10 @@ def time_finalists(assignment: Assignment, store: Store) -> Iterator[dict[str, A
         for task in assignment.tasks:
             title, size = f"trial {task.trial}", hardware.batch_size
             if task.checkpoints:
-                yield subjects.trained(title, load_model(store, task.checkpoints[0]), size)
+                model = load_model(store, task.checkpoints[0], factory_of(task.config["model"]))
+                yield subjects.trained(title, model, size)
             else:
-                yield subjects.untrained(title, graph_for(task.config["model"], data), data, size)
+                yield subjects.untrained(title, task.config["model"], data, size)
 
     # With no reference network to go by, a device that drifts has to be watched for longer.
     watch = Stopwatch(target, hardware.rounds * (DRIFT_ROUNDS if target.drifts else 1))
@@ -98,6 +99,10 @@ def _prepare(assignment: Assignment) -> tuple[Spec, Hardware, DatasetInfo, Targe
     torch.set_num_threads(1)  # idle ones would spin beside what is timed
     data = TypeAdapter(DatasetInfo).validate_python(assignment.survey["data"])
     return spec, spec.hardware, data, make_target(spec.hardware)
+
+
+def _work(drawn: Drawn) -> int:
+    return (pruned(drawn.graph) if isinstance(drawn.graph, Graph) else drawn.graph).flops
 
 
 def _own_part(timing: Timing, table: Table, primitive: Primitive) -> Timing:

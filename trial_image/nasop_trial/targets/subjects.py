@@ -1,12 +1,14 @@
 """What is timed: networks as they would be exported, with or without trained weights."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from nasop.api.datasets import DatasetInfo
 from nasop.network import Graph
 from nasop_trial.export import deployable
-from nasop_trial.model import Model, Network, example_inputs
+from nasop_trial.model import Model, Network, build_model, example_inputs, factory_of
 from nasop_trial.targets.timing import Subject
 
 
@@ -14,8 +16,9 @@ def trained(title: str, model: Model, batch_size: int) -> Subject:
     return Subject(title, deployable(model), example_inputs(model, batch_size))
 
 
-def untrained(title: str, graph: Graph, data: DatasetInfo, batch_size: int) -> Subject:
-    subject = trained(title, Model(Network(graph), data), batch_size)
+def untrained(title: str, settings: dict[str, Any], data: DatasetInfo, batch_size: int) -> Subject:
+    """`settings` is a config's `model`."""
+    subject = trained(title, build_model(settings, data, factory_of(settings)), batch_size)
     assert isinstance(subject.module, Model)
     _settle(subject.module, example_inputs(subject.module, 2))
     return subject

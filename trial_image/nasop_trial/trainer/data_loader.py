@@ -68,7 +68,7 @@ class DataLoader:
 
     def scalers(self, normalize: Normalize) -> tuple[Scaler, Scaler | None]:
         """For the inputs, and for the targets of a regression."""
-        is_fitted = normalize.inputs and self.dataset.info.task != "language"
+        is_fitted = normalize.inputs and not self.dataset.info.takes_tokens
         inputs = self._fitted_inputs if is_fitted else self._plain_inputs
         is_scaled = normalize.targets and self.dataset.info.task == "regression"
         return inputs, self._fitted_targets if is_scaled else None

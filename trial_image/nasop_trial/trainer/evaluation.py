@@ -11,23 +11,20 @@ from nasop.api.training import fit_training, parse_training
 from nasop.protocol import Assignment
 from nasop.store import Store
 from nasop_trial.data import load_test
-from nasop_trial.model import load_model, score
+from nasop_trial.model import factory_of, load_model, score
 from nasop_trial.trainer.device import prepare_devices
-from nasop_trial.user_code import import_named
 
 
 def score_on_test_set(assignment: Assignment, store: Store) -> Iterator[dict[str, Any]]:
     """A checkpoint's metrics on the test set."""
     [task], address = assignment.tasks, assignment.store
     data = validate(Data, assignment.data, "spec.data")
-    samples = load_test(data, endpoint=address.endpoint, region=address.region)
+    model = load_model(store, task.checkpoints[0], factory_of(task.config["model"]))
+    tokenizer = model.names.get("tokenizer")
+    samples = load_test(data, endpoint=address.endpoint, region=address.region, tokenizer=tokenizer)
     if samples is None:
         yield {}
         return
-    name = task.config["model"].get("factory")
-    model = load_model(
-        store, task.checkpoints[0], name and import_named(name, "spec.model.factory")
-    )
     training = fit_training(parse_training(task.config.get("training")), model.info)
     model.to(prepare_devices()[0])
     sums = score(model, torch.from_numpy(samples.inputs), torch.from_numpy(samples.targets))

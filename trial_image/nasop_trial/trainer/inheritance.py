@@ -7,7 +7,17 @@ import torch
 from torch import Tensor
 
 from nasop.network import Graph, graph_for
-from nasop_trial.model import Checkpoint, Model, Network
+from nasop.network.genotypes import SUPERNET
+from nasop.space.choices import is_module
+from nasop_trial.model import (
+    Checkpoint,
+    Model,
+    Network,
+    TextClassifier,
+    chosen_weights,
+    cut,
+    kept_weights,
+)
 
 Layer = dict[str, Tensor]  # parameters and buffers alike
 
@@ -20,10 +30,10 @@ def inherit(model: Model, parent: Checkpoint) -> tuple[int, int]:
     alike, the first takes from the first, and so on. A module of the user's goes by its names.
     """
     own = model.network.graph if isinstance(model.network, Network) else None
-    is_built_in = own and not parent.config["model"].get("factory")
+    is_built_in = own and not is_module(parent.config["model"])
     theirs = graph_for(parent.config["model"], parent.info) if is_built_in else None
     offered: dict[Hashable, list[Layer]] = defaultdict(list)
-    for likeness, _, layer in _layers(parent.weights, theirs):
+    for likeness, _, layer in _layers(_offered(model, parent), theirs):
         offered[likeness].append(layer)
     seen: Counter[Hashable] = Counter()
     taken = 0
@@ -36,6 +46,18 @@ def inherit(model: Model, parent: Checkpoint) -> tuple[int, int]:
             for name, tensor in layer.items():
                 tensor.copy_(sources[turn % len(sources)][name])
     return taken, seen.total()
+
+
+def _offered(model: Model, parent: Checkpoint) -> Mapping[str, Tensor]:
+    """A module's supernet offers the part that has the model's choices."""
+    settings, own = parent.config["model"], model.state_dict()
+    if not (model.choices and is_module(settings) and SUPERNET in settings):
+        return parent.weights
+    if isinstance(model.network, TextClassifier) and settings.get("pretrained"):
+        weights = kept_weights(parent.weights, len(model.network.layers))
+    else:
+        weights = chosen_weights(parent.weights, model.choices)
+    return {name: cut(weights[name], own[name].shape) for name in own if name in weights}
 
 
 def _layers(

@@ -8,20 +8,29 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from nasop.api.training import Augment, fit_training, parse_training
 from nasop.network import smallest_batch
 from nasop.network.genotypes import supernet_space
 from nasop.protocol import Metrics, Start, Task
 from nasop_trial.errors import Diverged, Invalid
-from nasop_trial.model import Checkpoint, Model, Network, Sums, build_model, measure, score
+from nasop_trial.model import (
+    Checkpoint,
+    Model,
+    Network,
+    Sums,
+    build_model,
+    factory_of,
+    measure,
+    score,
+)
 from nasop_trial.trainer.data_loader import Chunk, Cursor, DataLoader, Sampling
 from nasop_trial.trainer.device import DeviceContext
 from nasop_trial.trainer.inheritance import inherit
 from nasop_trial.trainer.process_group import ProcessGroup
 from nasop_trial.trainer.schedules import learning_rate
-from nasop_trial.trainer.train_step import TrainStep
+from nasop_trial.trainer.train_step import Loss, TrainStep
 from nasop_trial.trainer.without_mkl import avoid_mkl, is_mkl_slow
 from nasop_trial.user_code import import_named
 
@@ -34,6 +43,7 @@ class Learner:
     """`data` is the manifest's. Raises SpecError or Invalid."""
 
     needs_all_weights = False  # of a checkpoint that it starts from
+    is_worth_saving = True
 
     def __init__(
         self, task: Task, data: dict[str, Any], loader: DataLoader, group: ProcessGroup
@@ -56,7 +66,13 @@ class Learner:
             hooks = hooks and import_named(hooks, "spec.model.hooks")()
             is_supernet = supernet_space(task.config["model"]) is not None
             self._train_step = TrainStep(
-                self.model, training, hooks, group, self._context.stream, is_supernet
+                self.model,
+                training,
+                hooks,
+                group,
+                self._context.stream,
+                is_supernet,
+                self._student(),
             )
             self._sums = Sums(self.model)
         is_cifar = str(data.get("name")).startswith("CIFAR")
@@ -83,14 +99,15 @@ class Learner:
         return self._position >= self.loader.epoch_size(self._sampling)
 
     def train(self, chunk: Chunk) -> None:
-        train_step = self._train_step
         self._seed_user_code(self._seed, self.epoch, self._position)
         with self._context.active(chunk.inputs, chunk.targets):
-            train_step.set_lr(learning_rate(self.training, train_step.initial_lr, self.epoch))
             if self.training.drop_path and isinstance(network := self.model.network, Network):
                 network.drop_paths(self.training.drop_path * self.epoch / self.epochs)
-            trained = []
+            trained: list[tuple[Tensor, Tensor]] = []
+            size = self.loader.epoch_size(self._sampling)
             for batch in chunk.batches():
+                middle = (self._position + len(batch[1]) / 2) / size
+                self._train_step.set_lr(self._learning_rate(self.epoch + middle))
                 trained.append(self._step(*batch))
                 self._position += len(batch[1])
                 if self.model.info.task == "language":  # whose logits are too many to keep
@@ -194,6 +211,12 @@ class Learner:
         if rank < len(state["random"]["cpu"]):
             self._context.restore({name: states[rank] for name, states in state["random"].items()})
 
+    def _student(self) -> tuple[nn.Module, Loss] | None:
+        return None
+
+    def _learning_rate(self, epochs: float) -> float:
+        return learning_rate(self.training, self._train_step.initial_lr, epochs)
+
     def _step(self, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         return self._train_step.step(inputs, targets)
 
@@ -206,11 +229,9 @@ class Learner:
         return score(self.model, inputs, targets, max(2, 2 * self.training.batch_size), tick)
 
     def _build(self, task: Task) -> Model:
-        settings, factory = task.config["model"], None
+        settings = task.config["model"]
         self._seed_user_code(task.seed)  # every rank must build the same network
-        if settings.get("factory"):
-            factory = import_named(settings["factory"], "spec.model.factory")
-        model = build_model(settings, self.loader.dataset.info, factory)
+        model = build_model(settings, self.loader.dataset.info, factory := factory_of(settings))
         self._size = measure(model) if factory else {}
         is_plain = self.loader.device.type == "cpu" and self.training.precision == "float32"
         if is_plain and isinstance(model.network, Network) and is_mkl_slow():

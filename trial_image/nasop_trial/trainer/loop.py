@@ -8,17 +8,19 @@ from functools import partial
 
 import torch
 
-from nasop.api.one_shot import one_shot_settings
+from nasop.api.one_shot import Elastic, one_shot_settings
 from nasop.api.spec import Search
 from nasop.protocol import Assignment, Histogram, Metrics
+from nasop.space.choices import CHOICES
 from nasop_trial.data import cached_dataset
 from nasop_trial.model import Checkpoint
 from nasop_trial.trainer.data_loader import Chunk, Cursor, DataLoader
 from nasop_trial.trainer.device import prepare_devices
+from nasop_trial.trainer.fine_tuning import FineTuner
 from nasop_trial.trainer.histograms import histograms_of
 from nasop_trial.trainer.learner import Learner
 from nasop_trial.trainer.process_group import ProcessGroup, join_process_group
-from nasop_trial.trainer.supernet import Subnet, Supernet
+from nasop_trial.trainer.supernet import ElasticSupernet, Subnet, Supernet
 from nasop_trial.worker import Attempt, Halted
 
 _loaders: dict[torch.device, DataLoader] = {}  # kept from one assignment to the next
@@ -42,7 +44,7 @@ def run(assignment: Assignment, attempts: list[Attempt]) -> None:
             "Check the driver, and that the trial image has the CUDA build."
         )
     tick = partial(_tick, attempts)
-    dataset = cached_dataset(assignment, tick)
+    dataset = cached_dataset(assignment, first.store, tick)
     with join_process_group(first, devices) as group:
         members = [_Member(attempt, group, tick) for attempt in attempts]
         for index, member in enumerate(members, first.rank):
@@ -72,9 +74,15 @@ def _take_turns(members: list["_Member"]) -> None:
 def _learner_for(attempt: Attempt, loader: DataLoader, group: ProcessGroup) -> Learner:
     assignment = attempt.assignment
     arguments = attempt.task, assignment.data, loader, group
-    if settings := one_shot_settings(Search(**assignment.search)):
-        return (Supernet if assignment.kind == "supernet" else Subnet)(*arguments, settings)
-    return Learner(*arguments)
+    if not (settings := one_shot_settings(Search(**assignment.search))):
+        return (FineTuner if attempt.task.config["model"].get("pretrained") else Learner)(
+            *arguments
+        )
+    if assignment.kind != "supernet":
+        return Subnet(*arguments, settings)
+    if isinstance(settings, Elastic):
+        return ElasticSupernet(*arguments, settings)
+    return Supernet(*arguments, settings)
 
 
 def _tick(attempts: list[Attempt]) -> None:
@@ -108,6 +116,11 @@ class _Member:
             f"{loader.device} with {len(dataset.train.targets):,} samples; "
             f"{len(dataset.validation.targets):,} are held out."
         )
+        if learner.model.choices and CHOICES not in attempt.task.config["model"]:
+            attempt.warn(
+                "The module's choices are not searched, and keep their first options. "
+                "For a search, `model` must name its factory itself, and not within a decision."
+            )
         start = attempt.task.start
         if saved := attempt.latest_checkpoint(Checkpoint.read):
             learner.restore(saved)
@@ -161,7 +174,7 @@ class _Member:
     def _start_saving(self) -> None:
         checkpoint = self.learner.checkpoint()
         if not self.attempt.rank:
-            self.attempt.save(checkpoint.write)
+            self.attempt.save(checkpoint.write if self.learner.is_worth_saving else None)
 
     def _report(self, metrics: Metrics, histograms: dict[str, Histogram]) -> None:
         attempt = self.attempt

@@ -1,5 +1,6 @@
 """From a batch to new weights."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -15,9 +16,14 @@ from nasop_trial.trainer.graphs import GraphedStep, Step
 from nasop_trial.trainer.optimizers import make_optimizer
 from nasop_trial.trainer.process_group import ProcessGroup
 
+Loss = Callable[[Tensor, Tensor], Tensor]
+
 
 class TrainStep:
-    """`stream` is the CUDA stream that it is called on, if any."""
+    """`stream` is the CUDA stream that it is called on, if any.
+
+    A `student` is run in the network's place, and has a loss of its own for what that gives.
+    """
 
     def __init__(
         self,
@@ -27,17 +33,20 @@ class TrainStep:
         group: ProcessGroup,
         stream: torch.cuda.Stream | None,
         is_supernet: bool = False,
+        student: tuple[nn.Module, Loss] | None = None,
     ) -> None:
-        network, self._auxiliary_weight = model.network, training.auxiliary_weight
+        network, self._loss = student or (model.network, LOSSES[str(training.loss)])
+        self._auxiliary_weight, self._settings = training.auxiliary_weight, training.optimizer
         self._head: nn.Module | None = None
-        may_idle = isinstance(network, Network) and network.graph.has_cells
+        has_choices = is_supernet or bool(model.choices)
+        may_idle = network.graph.has_cells if isinstance(network, Network) else has_choices
         if self._auxiliary_weight and isinstance(network, Network):
             network = WithAuxiliaryHead(network)
             self._head = network.head
         self._network = group.wrap(network, may_idle)
         self._group, self._is_supernet = group, is_supernet
         self._parameters = [p for p in network.parameters() if p.requires_grad]
-        self._loss, self._clip_norm = LOSSES[str(training.loss)], training.clip_norm
+        self._clip_norm = training.clip_norm
         self._before = getattr(hooks, "before_model", None)
         self._after = getattr(hooks, "after_model", None)
         if hooks is not None and not (self._before or self._after):
@@ -46,13 +55,19 @@ class TrainStep:
         self._device = self._parameters[0].device.type
         self._half = _half_type(training.precision, self._device)
         self._optimizer = make_optimizer(training.optimizer, self._parameters, self._half)
-        self.initial_lr, self.set_lr = self._optimizer.initial_lr, self._optimizer.set_lr
+        self.initial_lr = self._optimizer.initial_lr
         self._weight = 1.0
         self._learn: Step = self._learn_plainly
         if stream and (obstacle := self._obstacle_to_graph()):
             say(f"Training without a CUDA graph, because of {obstacle}.")
         elif stream:
             self._learn = GraphedStep(self._learn_plainly, stream, training.batch_size)
+
+    def set_lr(self, lr: float) -> None:
+        self._optimizer.set_lr(lr)
+
+    def reset_optimizer(self) -> None:
+        self._optimizer = make_optimizer(self._settings, self._parameters, self._half)
 
     def state(self) -> dict[str, Any]:
         head = {"auxiliaryHead": self._head.state_dict()} if self._head else {}

@@ -57,7 +57,7 @@ class Attempt:
         self.error: Exception | None = None
         self.on_end: Callable[[], None] = lambda: None
         self._process = process
-        self._sequence = 0
+        self._sequence, self._is_saved = 0, False
         self._writer = CheckpointWriter(self.store, NAMED_FILES)
         self._upload: Background[None] | None = None
 
@@ -122,10 +122,16 @@ class Attempt:
             return None
         return read(Path(fetched.name))
 
-    def save(self, write: Callable[[Path], None]) -> None:
-        """Starts to upload what `write` puts into a folder. It counts once it is reported."""
+    def save(self, write: Callable[[Path], None] | None) -> None:
+        """Starts to upload what `write` puts into a folder. It counts once it is reported.
+
+        With None, the next report comes without a checkpoint.
+        """
         self.settle()
-        self._sequence += 1
+        self._sequence, self._is_saved = self._sequence + 1, write is not None
+        if write is None:
+            self._upload = Background(lambda: None)
+            return
         checkpoint, scratch = self._latest_folder(), os.environ.get(SCRATCH_VARIABLE)
 
         def write_locally() -> TemporaryDirectory[str]:
@@ -157,7 +163,7 @@ class Attempt:
             sequence=self._sequence,
             step=step,
             metrics=metrics,
-            checkpoint=folder,
+            checkpoint=folder if self._is_saved else None,
             histograms=histograms,
         )
 

@@ -17,7 +17,7 @@ from nasop_trial.worker.retries import with_retries
 
 # Each takes the assignment and the run's store, and yields its result, or one for each chunk.
 AUXILIARY_TASKS = {
-    "inspect": "nasop_trial.data:inspect_dataset",
+    "inspect": "nasop_trial.inspection:inspect",
     "profile": "nasop_trial.targets:profile",
     "evaluate": "nasop_trial.trainer:score_on_test_set",
     "time": "nasop_trial.targets:time_finalists",

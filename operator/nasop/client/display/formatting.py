@@ -8,6 +8,7 @@ from nasop.engine.util import printable
 from nasop.network.genotypes import SUPERNET, genotypes_in, notation
 from nasop.results import leaves
 from nasop.space.cells import FAMILIES
+from nasop.space.choices import CHOICES, is_module
 
 _SHORT_KINDS = {"flatten": "", "dense": "", "batchNorm": "bn", "dropout": "drop"}
 _UNNAMED = ("units", "filters", "rate")
@@ -59,10 +60,12 @@ def summarize_configs(configs: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def _chain(model: Mapping[str, Any], is_short: bool) -> str:
-    if model.get("factory"):
-        return _call(as_text(model["factory"]), pairs(model.get("args") or {}, 3))
-    words = (_layer(layer, is_short) for layer in model.get("layers") or [])
-    return ("-" if is_short else " > ").join(filter(None, words))
+    if is_module(model):
+        values = (model.get("args") or {}) | model.get(CHOICES, {})
+        words = [pairs(values, 3), SUPERNET * (SUPERNET in model)]
+        return _call(as_text(model.get("factory") or model["pretrained"]), " ".join(words).strip())
+    layers = (_layer(layer, is_short) for layer in model.get("layers") or [])
+    return ("-" if is_short else " > ").join(filter(None, layers))
 
 
 def _layer(layer: Mapping[str, Any], is_short: bool) -> str:

@@ -36,6 +36,8 @@ class Progress(ABC):
             print_trials(found, [result.trial for result in found.pareto_front()])
         if found and (best := found.best()):
             print_best(best)
+        if (agreement := status.supernet_agreement) is not None:
+            self._print(f"The supernet's scores and retraining's have a Spearman of {agreement:g}.")
         if profile := status.hardware:
             self._print_profile(profile)
 

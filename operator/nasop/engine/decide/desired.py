@@ -37,6 +37,6 @@ def review_spec(
         if state.owner != desired.owner and desired.owner in state.past_owners:
             message = "Another `nasop run` or experiment has taken over this run in the store."
             return Conclusion("Failed", "TakenOver", message)
-        if changes := forbidden_changes(state.manifest.to_json(), spec):
+        if changes := forbidden_changes(state.written.to_json(), spec):
             return Conclusion("Failed", INVALID_SPEC, "\n".join(map(str, changes[:5])))
     return e.SpecApplied(at=now, spec=spec, owner=desired.owner, generation=desired.generation)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from nasop.api.goals import LATENCY
 from nasop.engine.state import State, TrialState, rank, result_of
 from nasop.engine.validation import SEARCH
 from nasop.store.checkpoints import position_of
@@ -16,6 +17,8 @@ def outranked(state: State) -> set[int]:
     top = state.spec.checkpoints.keep_top
     if top is None or len(state.finished_with_checkpoints) <= top:
         return set()
+    if state.spec.hardware and any(bound.metric == LATENCY for bound in state.spec.constraints):
+        top = max(top, state.spec.hardware.finalists)  # the best may turn out too slow
     trials = [state.trials[number] for number in state.finished_with_checkpoints]
     trials.sort(key=lambda trial: rank(state, trial))
     return {

@@ -17,6 +17,7 @@ from nasop.network import Graph, check_model, graph_for
 from nasop.network.graph import ShapeError
 from nasop.protocol import Cause, StoreAddress
 from nasop.space import Candidate, Space
+from nasop.space.choices import is_module
 
 
 class TrainerRuntime(Runtime):
@@ -33,11 +34,11 @@ class TrainerRuntime(Runtime):
         if not (hardware := self.spec.hardware):
             return
         target_settings(hardware)
-        if any(candidate.config["model"].get("factory") for candidate in space.cover()):
-            raise SpecError(
-                "spec.hardware",
-                "needs a model made of layers, as a factory's network is unknown before training",
-            )
+        if is_module(self.spec.model):
+            if hardware.cost_model == "table":
+                raise SpecError("spec.hardware.costModel", "table needs a model made of layers")
+        elif any(is_module(candidate.config["model"]) for candidate in space.cover()):
+            raise SpecError("spec.hardware", "needs model.factory itself, not within a choice")
         if hardware.cost_model == "table" and not (hardware.primitives or hardware.table):
             raise SpecError("spec.hardware.costModel", "table needs hardware.primitives above 0")
 
@@ -89,9 +90,9 @@ class TrainerRuntime(Runtime):
             raise SpecError("spec.training.optimizer", cause)
         if data:
             fit_training(training, data)
-        if model.get("factory"):
+        if is_module(model):
             _check_regularizers(training, None)
-        if data is None or model.get("factory"):
+        if data is None or is_module(model):
             check_model(model, kind_of(self.spec.data), layer_fields=candidate.layer_fields)
             return None
         graph = graph_for(model, data, candidate.layer_fields)

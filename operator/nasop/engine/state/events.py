@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from nasop.api.datasets import DatasetInfo
+from nasop.network import ModuleInfo
 from nasop.protocol import Cause, Histogram, Metrics, Start, Timing
 
 WorkId = int | None  # a trial's number, or None for the auxiliary task
@@ -66,6 +67,7 @@ class DatasetSeen:
 class DataInspected:
     type: Literal["DataInspected"] = "DataInspected"
     info: DatasetInfo
+    module: ModuleInfo | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -351,7 +353,7 @@ class TrialTested:
 
 @dataclass(frozen=True, kw_only=True)
 class FinalistsTimed:
-    """On the target. Their timings steer nothing."""
+    """On the target."""
 
     type: Literal["FinalistsTimed"] = "FinalistsTimed"
     timings: dict[int, Timing] = field(default_factory=dict)  # by trial

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 
-from nasop.api.goals import Bound, Objective
+from nasop.api.goals import LATENCY, Bound, Objective
 from nasop.api.spec import Spec
 from nasop.engine.state.state import State
 from nasop.engine.state.work import Point, Step, TrialState
@@ -142,19 +142,31 @@ def _feasible(state: State, configs: Iterable[int]) -> list[Result]:
 
 
 def _points(state: State, configs: Iterable[int]) -> list[tuple[Point, int, Result]]:
-    """Of those that can be on a front. Each starts with whether it is merely the search's."""
+    """Of those that can be on a front. Each starts with its tier."""
     points = [
-        ((r.trial.stage != RETRAIN, *losses(state.spec, r.metrics)), r)
+        ((_tier(state.spec, r.trial), *losses(state.spec, r.metrics)), r)
         for r in _feasible(state, configs)
         if r.is_whole
     ]
     return [(point, result.config, result) for point, result in points if None not in point]
 
 
+def is_too_slow(spec: Spec, trial: TrialState) -> bool:
+    """Whether its time on the target, unlike the prediction, breaks a constraint."""
+    bounds = (bound for bound in spec.constraints if bound.metric == LATENCY)
+    timing = trial.timing
+    return timing is not None and not all(bound.is_met(timing.milliseconds) for bound in bounds)
+
+
+def _tier(spec: Spec, trial: TrialState) -> int:
+    """A lower one wins, whatever the scores: retrained first, and then fast enough."""
+    return 2 * (trial.stage != RETRAIN) + is_too_slow(spec, trial)
+
+
 def _order(spec: Spec, result: Result) -> tuple[float, ...]:
     """One lucky seed does not beat a mean. Further objectives break a tie, and then age."""
     values = (math.inf if value is None else value for value in losses(spec, result.metrics))
-    return result.trial.stage != RETRAIN, not result.is_whole, *values, result.config
+    return _tier(spec, result.trial), not result.is_whole, *values, result.config
 
 
 def _first_loss(spec: Spec, metrics: Metrics) -> float:
@@ -174,8 +186,8 @@ def _means(each: list[Metrics]) -> Metrics:
 
 
 def _dominates(left: Point, right: Point) -> bool:
-    if left[0] != right[0]:  # scores of different stages do not compare
-        return not left[0]
+    if left[0] != right[0]:
+        return (left[0] or 0) < (right[0] or 0)
     return left != right and all((a or 0) <= (b or 0) for a, b in zip(left, right, strict=True))
 
 

@@ -41,8 +41,7 @@ def apply_event(state: State | None, event: e.Event) -> State:
         case e.DatasetSeen():
             state.dataset = event.digest
         case e.DataInspected():
-            state.data = event.info
-            state.auxiliary.clear_retries()
+            run_reducer.note_inspection(state, event)
         case e.TrialTested():
             state.trials[event.trial].tested = event
             state.auxiliary.clear_retries()

@@ -3,18 +3,22 @@
 from nasop.api.spec import Spec
 from nasop.engine.runtime import runtime_of
 from nasop.engine.state import events as e
-from nasop.engine.state.ranking import best_of, front_with, meets_targets, result_of
+from nasop.engine.state.ranking import best_of, front_with, is_too_slow, meets_targets, result_of
 from nasop.engine.state.state import State
 from nasop.engine.state.work import TrialState
-from nasop.engine.validation import RETRAIN, SEARCH, first_stage, spec_of
+from nasop.engine.validation import RETRAIN, SEARCH, completed, first_stage, spec_of
+from nasop.network import ModuleInfo
+from nasop.space.choices import is_module
 
 MAX_PAST_OWNERS = 100
 
 
 def apply_spec(state: State | None, event: e.SpecApplied) -> State:
-    manifest = Spec.model_validate(event.spec)
+    written = Spec.model_validate(event.spec)
+    manifest = completed(written, state.module if state else None)
     if state is None:
         return State(
+            written=written,
             manifest=manifest,
             stage=(stage := first_stage(manifest)),
             spec=spec_of(manifest, stage),
@@ -24,7 +28,8 @@ def apply_spec(state: State | None, event: e.SpecApplied) -> State:
             data=runtime_of(manifest).known_data(),
         )
     old, old_trial = state.manifest, state.spec.trial
-    state.manifest, state.spec = manifest, spec_of(manifest, state.stage)
+    state.written, state.manifest = written, manifest
+    state.spec = spec_of(manifest, state.stage)
     if event.owner != state.owner:
         state.past_owners = [*state.past_owners, state.owner][-MAX_PAST_OWNERS:]
     state.owner, state.generation, state.applied = event.owner, event.generation, event.at
@@ -42,6 +47,15 @@ def apply_spec(state: State | None, event: e.SpecApplied) -> State:
         may_fare_better = state.stages[RETRAIN].failed > 0 and state.spec.trial != old_trial
         state.must_search_again |= may_fare_better or _reach(manifest) != _reach(old)
     return state
+
+
+def note_inspection(state: State, event: e.DataInspected) -> None:
+    state.data = event.info
+    state.auxiliary.clear_retries()
+    if is_module(state.written.model):
+        state.module = event.module or ModuleInfo()  # the worker of an older release tells of none
+        state.manifest = completed(state.written, state.module)
+        state.spec = spec_of(state.manifest, state.stage)
 
 
 def lift_halt(state: State) -> None:
@@ -79,6 +93,10 @@ def note_timings(
             state.timing_problem = event.problem
             for number, timing in event.timings.items():
                 state.trials[number].timing, state.has_timings = timing, True
+            if any(is_too_slow(state.spec, state.trials[number]) for number in event.timings):
+                state.best_finished, state.finished_front = None, []
+                for number in state.finished:
+                    rank_finished(state, state.trials[number])
 
 
 def rank_finished(state: State, trial: TrialState) -> None:

@@ -26,7 +26,9 @@ from nasop.engine.state.events import (
 )
 from nasop.engine.state.work import Attempt, AuxiliaryState, TrialState, Work
 from nasop.engine.validation import RETRAIN, SEARCH, STAGES
+from nasop.network import ModuleInfo
 from nasop.protocol import Cause, Start
+from nasop.space.choices import is_module
 
 Use = Literal["useful", "startup", "pruned", "lost"]
 
@@ -61,7 +63,8 @@ class Stage:
 
 @dataclass(slots=True, kw_only=True)
 class State:
-    manifest: Spec  # as the user wrote it
+    written: Spec  # by the user
+    manifest: Spec  # the same, with what a worker has found in its module
     stage: str
     spec: Spec  # that this stage runs by
     owner: str
@@ -74,6 +77,7 @@ class State:
     used_up: SpaceUsedUp | None = None
     dataset: str | None = None
     data: DatasetInfo | None = None  # for the built-in trainer
+    module: ModuleInfo | None = None  # if its model is one, and has been inspected
     auxiliary: AuxiliaryState = field(default_factory=AuxiliaryState)
     profile: ProfileAdvanced | None = None
     cost_model: CostModelFitted | None = None
@@ -127,7 +131,8 @@ class State:
     @property
     def preparation(self) -> AuxiliaryTask | None:
         """What has to be done before there can be trials."""
-        if self.runtime.needs_data and self.data is None:
+        is_unseen = is_module(self.manifest.model) and not (self.module or self.trials)
+        if is_unseen or (self.runtime.needs_data and self.data is None):
             return AuxiliaryTask(kind="inspect")
         hardware, profile = self.manifest.hardware, self.profile
         if hardware and not hardware.table and not (profile and profile.timed == profile.total):

@@ -2,20 +2,31 @@
 
 from nasop.api import status as api
 from nasop.api.goals import LATENCY
-from nasop.engine.state import State, TrialState, best_result, finalists, rank
+from nasop.engine.state import State, TrialState, best_result, finalists, is_too_slow, rank
 from nasop.engine.validation import RETRAIN
 from nasop.store import layout
 
+MAX_SHOWN = 10
+
 
 def to_be_timed(state: State) -> list[TrialState]:
-    """The best first. With `retrain`, only its networks have the size that was predicted."""
+    """The best first. With `retrain`, only its networks have the size that was predicted.
+
+    One that turns out too slow makes way for the next, until the best meets the limit.
+    """
     hardware = state.manifest.hardware
     if not (hardware and hardware.finalists):
         return []
-    if not state.manifest.retrain:
-        return [result.trial for result in finalists(state, hardware.finalists)]
-    trials = (trial for trial in state.trials_in(RETRAIN) if trial.outcome != "Failed")
-    return sorted(trials, key=lambda trial: rank(state, trial))[: hardware.finalists]
+    if state.manifest.retrain:
+        trials = [trial for trial in state.trials_in(RETRAIN) if trial.outcome != "Failed"]
+        leaders = sorted(trials, key=lambda trial: rank(state, trial))[: hardware.finalists]
+    else:
+        trials = state.trials
+        leaders = [result.trial for result in finalists(state, hardware.finalists)]
+    slow = [t for t in trials if is_too_slow(state.spec, t) and t not in leaders]
+    if slow and leaders and leaders[0].timing:
+        leaders = [trial for trial in leaders if trial.timing]
+    return leaders + slow
 
 
 def hardware_status(state: State, run_url: str) -> api.Hardware | None:
@@ -31,7 +42,7 @@ def hardware_status(state: State, run_url: str) -> api.Hardware | None:
             measured=trial.timing.milliseconds,
             spread=trial.timing.spread,
         )
-        for trial in (to_be_timed(state) if state.has_timings else [])
+        for trial in (to_be_timed(state)[:MAX_SHOWN] if state.has_timings else [])
         if trial.timing
     ]
     return api.Hardware(
@@ -56,11 +67,14 @@ def describe_profile(profile: api.Hardware) -> str:
 def timing_warnings(state: State) -> list[str]:
     found = [f"The finalists were not timed: {state.timing_problem}"] * bool(state.timing_problem)
     best = best_result(state) if state.has_timings else None
-    if best and (timing := best.trial.timing):
-        found += [
+    if best and (timing := best.trial.timing) and is_too_slow(state.spec, best.trial):
+        found.append(
             f"Trial {best.trial.number} takes {timing.milliseconds:.4g} ms on the target, against "
             f"a prediction of {best.metrics.get(LATENCY)} ms. That breaks spec.constraints."
-            for bound in state.manifest.constraints
-            if bound.metric == LATENCY and not bound.is_met(timing.milliseconds)
-        ]
+        )
+    if best and best.trial.was_swept:
+        found.append(
+            f"Trial {best.trial.number} is the best that is fast enough, but checkpoints.keepTop "
+            "has removed its weights. `nasop train` trains it again."
+        )
     return found

@@ -17,9 +17,11 @@ from nasop.engine.state import (
     rank,
     split,
 )
+from nasop.engine.status.agreement import agreement, agreement_warnings
 from nasop.engine.status.finalists import hardware_status, timing_warnings
 from nasop.engine.util import clip, printable
 from nasop.engine.validation import RETRAIN, SUPERNET
+from nasop.network import ModuleInfo
 
 # These keep a status under 16 kB.
 MAX_PARAMETERS_BYTES = 2000
@@ -31,6 +33,7 @@ MAX_SKIP_REASONS = 4
 MAX_SPEC_WARNINGS = 3  # which leaves room for what the trials show
 
 SILENCE_WARNING = 30 * 60.0
+NOTABLE_MARGIN = 0.02
 
 
 def summarize(state: State, observed: ObservedState, run_url: str, pausing: bool) -> api.Status:
@@ -39,6 +42,7 @@ def summarize(state: State, observed: ObservedState, run_url: str, pausing: bool
         stage=state.stage if state.manifest.retrain or state.stages[SUPERNET].configs else None,
         trials=_counts(state),
         retrained=_retrained(state) or None,
+        supernet_agreement=agreement(state),
         best=_best(state, run_url),
         front=_front(state) if len(state.spec.objectives) > 1 else None,
         hardware=hardware_status(state, run_url),
@@ -164,7 +168,8 @@ def _hours(seconds: float) -> float:
 
 
 def _warnings(state: State, observed: ObservedState) -> list[str]:
-    spec, warnings = state.spec, timing_warnings(state)
+    spec, warnings = state.spec, timing_warnings(state) + agreement_warnings(state)
+    warnings += _module_warnings(state.module) if state.module else []
     if spec.budget.gpu_hours is not None and not spec.trial.resources.gpu:
         warnings.append("budget.gpuHours is never spent, as trial.resources.gpu is 0.")
     if (pack := shape_of(spec.trial).pack) > spec.budget.parallel:
@@ -202,6 +207,19 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
             f"the first being {silent[0]}. trial.stallTimeout ends such trials."
         )
     return warnings
+
+
+def _module_warnings(module: ModuleInfo) -> list[str]:
+    if module.problem:
+        return [
+            f"The model's choices and size are unknown, as it failed on a CPU: {module.problem}"
+        ]
+    return [
+        f"The model's {name} are known only within {margin:.0%} before training, so networks "
+        "that close to a limit are skipped."
+        for name, margin in module.margins.items()
+        if margin >= NOTABLE_MARGIN
+    ]
 
 
 def _was_stopped_unsaved(state: State, trial: TrialState) -> bool:

@@ -8,12 +8,12 @@ from nasop.api.spec import Spec
 from nasop.engine.runtime import runtime_of
 from nasop.engine.state import NotFound, State, TrialState, best_result, find_state, result_of
 from nasop.engine.state import events as e
-from nasop.engine.validation import SEARCH, SUPERNET
+from nasop.engine.validation import SEARCH, SUPERNET, is_pretrained
 from nasop.protocol import Start
 from nasop.search.policy import CONTROLLER_FILE, Policy, read_policy
 from nasop.space import Space
 from nasop.space.space import Parent
-from nasop.store import Store
+from nasop.store import Store, layout
 from nasop.store.checkpoints import fetch_temporarily
 from nasop.store.journal import JournalError
 from nasop.store.manifests import DamagedCheckpoint, is_save
@@ -39,7 +39,22 @@ def ancestry(state: State, parent: Parent | None) -> tuple[list[int], Start | No
         parents, folder = [result.trial.number], result.trial.kept
         weights = Start(checkpoint=folder, is_optional=True) if folder else None
     inherited = weights if parent and parent.passes_on_weights else None
-    return parents, supernet_of(state) or inherited or state.loaded
+    return parents, supernet_of(state) or inherited or first_weights(state)
+
+
+def first_weights(state: State) -> Start | None:
+    """What `spec.load` names, or else the pretrained model."""
+    return state.loaded or _pretrained(state)
+
+
+def weights_to_retrain(state: State) -> Start | None:
+    return (
+        supernet_of(state) if state.manifest.search.algorithm == "elastic" else _pretrained(state)
+    )
+
+
+def _pretrained(state: State) -> Start | None:
+    return Start(checkpoint=layout.PRETRAINED) if is_pretrained(state.manifest) else None
 
 
 def fork_point(state: State, parent: TrialState) -> str | None:
@@ -93,9 +108,8 @@ def find_controller(spec: Spec, supernet: Start | None, root: Store, folder: str
     if supernet is None:
         raise SpecError(field, "the supernet was stopped before it had saved any weights")
     policy = read_controller(root.child(supernet.run or folder), supernet.checkpoint, field)
-    [cells] = Space(spec).cells.values()
-    if policy.cells != cells:
-        raise SpecError(field, f"the supernet holds {policy.cells}, and this space {cells}")
+    if policy.space != (shared := Space(spec).shared[1]):
+        raise SpecError(field, f"the supernet holds {policy.space}, and this space {shared}")
     if isinstance(settings, Controlled) and policy.algorithm != spec.search.algorithm:
         raise SpecError(field, f"the supernet's controller is that of {policy.algorithm}")
     return policy

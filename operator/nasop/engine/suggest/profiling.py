@@ -15,6 +15,7 @@ from nasop.engine.state import events as e
 from nasop.engine.util import printable
 from nasop.engine.validation import Sizer, final_spec
 from nasop.network import graph_for
+from nasop.space.choices import is_module
 from nasop.store import Store, layout
 from nasop.store.journal import JournalError
 
@@ -38,12 +39,14 @@ def timing_settings(manifest: Spec) -> TrialSpec:
     return trial.model_copy(update=changes)
 
 
-def fit_cost_model(manifest: Spec, data: DatasetInfo, root: Store, folder: str) -> e.Event:
+def fit_cost_model(state: State, root: Store, folder: str) -> e.Event:
     """`folder` is this run's, and gets a copy of another's table. Raises StoreError, SpecError."""
     from nasop.cost.predictor import errors_of  # scipy is slow to import
 
-    hardware, own = manifest.hardware, root.child(folder)
+    manifest, data, hardware = state.manifest, state.data, state.manifest.hardware
     assert hardware
+    assert data
+    own = root.child(folder)
     if earlier := hardware.table:
         try:
             journal, _ = find_state(root, folder.split("/")[0], earlier.name, earlier.run, folder)
@@ -72,11 +75,11 @@ def fit_cost_model(manifest: Spec, data: DatasetInfo, root: Store, folder: str) 
 def sizer_of(state: State, run: Store) -> Sizer:
     """It knows `latency` too, if the run has a cost model. Raises StoreError or SpecError."""
     if not state.cost_model:
-        return Sizer(state.manifest, state.data)
+        return Sizer(state.manifest, state.data, module=state.module)
     from nasop.cost.predictor import Predictor
 
     predictor = Predictor(load_table(run), state.cost_model.name)
-    return Sizer(state.manifest, state.data, predictor.latency)
+    return Sizer(state.manifest, state.data, predictor.latency, state.module)
 
 
 def load_table(run: Store, field: str = "spec.hardware") -> Table:
@@ -104,13 +107,23 @@ def _check_suits(table: Table, manifest: Spec, data: DatasetInfo) -> None:
         if timed.get(name) != value:
             cause = f"its {name} is {show(timed.get(name))}, and this experiment's {show(value)}"
             raise SpecError(_TABLE, cause)
+    ours, theirs = _origin(manifest.model or {}), _origin(table.networks[0].model)
+    if ours != theirs:
+        raise SpecError(_TABLE, f"is of another model: {theirs}, and not {ours}")
+    if is_module(manifest.model):
+        return
     known = [graph_for(each.model, data) for each in table.networks]
     kinds = {node.kind for graph in known for each in primitives_of(graph) for node in each.nodes}
     flops = [graph.flops for graph in known]
-    probes = draw_networks(final_spec(manifest), data, min(_PROBES, len(known)))
-    for each in (each for probe in probes for each in primitives_of(probe.graph)):
+    drawn = draw_networks(final_spec(manifest), data, min(_PROBES, len(known)))
+    probes = [graph_for(each.model, data) for each in drawn]
+    for each in (each for probe in probes for each in primitives_of(probe)):
         if not kinds.issuperset(node.kind for node in each.nodes):
             raise SpecError(_TABLE, f"is of another space: none of its networks has {each.family}")
-    if probes and not min(flops) <= (usual := median(p.graph.flops for p in probes)) <= max(flops):
+    if probes and not min(flops) <= (usual := median(p.flops for p in probes)) <= max(flops):
         cause = f"its networks have {min(flops):,} to {max(flops):,} FLOPs, and ours {usual:,.0f}"
         raise SpecError(_TABLE, f"is of another space: {cause}")
+
+
+def _origin(model: dict[str, Any]) -> str:
+    return str(model.get("factory") or model.get("pretrained") or "layers")

@@ -50,7 +50,7 @@ class Suggester:
         spec, search = state.manifest, state.manifest.search
         data, where = state.data, (self._root, self._folder)
         if spec.hardware and data and not state.cost_model:
-            await self._look_up("ProfileFailed", lambda: fit_cost_model(spec, data, *where))
+            await self._look_up("ProfileFailed", lambda: fit_cost_model(state, *where))
         elif spec.hardware and spec.hardware.profile_only:
             return
         elif spec.load and not state.loaded:

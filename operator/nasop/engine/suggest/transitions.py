@@ -9,14 +9,16 @@ from nasop.engine.observe import Conclusion, ObservedState, conclude_stage
 from nasop.engine.runtime import VALUE_FORMAT
 from nasop.engine.state import State, finalists
 from nasop.engine.state import events as e
+from nasop.engine.suggest.lineage import first_weights, weights_to_retrain
 from nasop.engine.suggest.proposer import trial_seed
 from nasop.engine.validation import RETRAIN, SEARCH, SUPERNET, Sizer
 from nasop.network import graph_for
-from nasop.network.genotypes import SUPERNET as EVERY_CELL
+from nasop.network.genotypes import SUPERNET as EVERY_OPTION
 from nasop.network.genotypes import cell_layers
 from nasop.protocol import Metrics
 from nasop.search.one_shot import candidate_of
 from nasop.space import Space
+from nasop.space.choices import CHOICES
 
 
 def conclude(state: State, observed: ObservedState) -> tuple[Conclusion | None, str | None]:
@@ -40,16 +42,19 @@ def enter(state: State, stage: str, now: float) -> list[e.Event]:
 
 def supernet_trial(state: State, sizer: Sizer) -> e.TrialCreated:
     space = Space(state.manifest)
-    [cells], example = space.cells.values(), next(space.cover())
-    config = copy.deepcopy(example.config)
-    [(_, settings)] = cell_layers(config["model"])
-    del settings["genotype"]
-    settings[EVERY_CELL] = cells.to_json()
-    assert state.data
-    graph = graph_for(config["model"], state.data)
-    size: Metrics = {"parameters": graph.parameters, "flops": graph.flops}
+    shared, example = space.shared[1], next(space.cover())
+    config, size = copy.deepcopy(example.config), Metrics()
+    if labels := config["model"].pop(CHOICES, {}):
+        config["model"][EVERY_OPTION] = shared.to_json()
+    else:
+        [(_, settings)] = cell_layers(config["model"])
+        del settings["genotype"]
+        settings[EVERY_OPTION] = shared.to_json()
+        assert state.data
+        graph = graph_for(config["model"], state.data)
+        size = {"parameters": graph.parameters, "flops": graph.flops}
     if state.manifest.hardware:
-        costs = edge_costs(cells, lambda path: sizer.latency_of(candidate_of(space, path)))
+        costs = edge_costs(shared, lambda path: sizer.latency_of(candidate_of(space, path)))
         size[LATENCY] = costs["mean"]
         if state.manifest.search.algorithm == "darts" and _wants_speed(state.manifest):
             config[LATENCY] = costs
@@ -58,12 +63,12 @@ def supernet_trial(state: State, sizer: Sizer) -> e.TrialCreated:
         trial=0,
         seed=trial_seed(state.spec.search.seed, 0),
         decisions={},
-        parameters=example.parameters,
+        parameters={k: v for k, v in example.parameters.items() if k not in labels},
         config=config,
         size=size,
         value_format=VALUE_FORMAT,
         stage=SUPERNET,
-        start=state.loaded,
+        start=first_weights(state),
     )
 
 
@@ -101,6 +106,7 @@ def _retrials(state: State, now: float) -> list[e.TrialCreated]:
                 value_format=VALUE_FORMAT,
                 stage=RETRAIN,
                 parents=[result.trial.number],
+                start=weights_to_retrain(state),
             )
             trials.append(created)
         taken.add(final.key)

@@ -4,6 +4,7 @@ from nasop.api.datasets import DatasetInfo
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
 from nasop.engine.runtime import check_references, runtime_of
+from nasop.engine.validation.modules import check_pretrained, completed
 from nasop.engine.validation.sizing import Sizer
 from nasop.engine.validation.stages import SEARCH, final_spec, spec_of
 from nasop.engine.validation.workflow import check_workflow
@@ -11,6 +12,7 @@ from nasop.network import ShapeError
 from nasop.schedule import last_step_of, make_scheduler
 from nasop.search import Problem, check_search
 from nasop.space import Space
+from nasop.space.choices import awaits_choices
 
 
 def check_spec(spec: Spec, *, runnable: bool = True) -> Space:
@@ -18,6 +20,8 @@ def check_spec(spec: Spec, *, runnable: bool = True) -> Space:
 
     Unless `runnable`, it is enough that configs can be drawn.
     """
+    check_pretrained(spec)
+    spec = _without_labels(completed(spec, None))
     space, runtime = Space(spec), runtime_of(spec)
     space.check_drawable()
     check_search(problem_of(spec, space))
@@ -34,6 +38,17 @@ def check_spec(spec: Spec, *, runnable: bool = True) -> Space:
         field = f"spec.scheduler.{'pause' if spec.scheduler.pause else 'algorithm'}"
         raise SpecError(field, cause + "${trial.checkpointDir}")
     return space
+
+
+def _without_labels(spec: Spec) -> Spec:
+    """Names that may be those of a module's choices are checked when these are known."""
+    if not awaits_choices(spec):
+        return spec
+    space = Space(spec)
+    known = {*spec.parameters, *(decision.path for decision in space.declared)}
+    initial = [{k: v for k, v in point.items() if k in known} for point in spec.search.initial]
+    search = spec.search.model_copy(update={"initial": initial, "members": []})
+    return spec.model_copy(update={"search": search})
 
 
 def problem_of(spec: Spec, space: Space) -> Problem:

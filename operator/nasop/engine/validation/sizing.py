@@ -9,7 +9,7 @@ from nasop.api.goals import LATENCY
 from nasop.api.spec import Spec
 from nasop.engine.runtime import runtime_of
 from nasop.engine.validation.stages import RETRAIN, spec_of
-from nasop.network import Graph
+from nasop.network import Graph, ModuleInfo, ModuleSize
 from nasop.protocol import Metrics
 from nasop.space import Candidate, Space
 from nasop.space.decision import Decision
@@ -19,9 +19,13 @@ class Sizer:
     """Knows a config's size before training. With `retrain`, it is that of the final network."""
 
     def __init__(
-        self, spec: Spec, data: DatasetInfo | None, latency: Callable[[Graph], float] | None = None
+        self,
+        spec: Spec,
+        data: DatasetInfo | None,
+        latency: Callable[[Graph | ModuleSize], float] | None = None,
+        module: ModuleInfo | None = None,
     ) -> None:
-        self._spec, self._data, self._latency = spec, data, latency
+        self._spec, self._data, self._latency, self._module = spec, data, latency, module
         self._final = spec_of(spec, RETRAIN) if spec.retrain else None
         self._final_space = self._final and Space(self._final)
 
@@ -48,11 +52,15 @@ class Sizer:
         return self.size_of(candidate)[LATENCY] or 0.0
 
     def _size(self, spec: Spec, candidate: Candidate) -> Metrics:
-        if (graph := runtime_of(spec).network_of(candidate, self._data)) is None:
+        is_final = spec is (self._final or self._spec)
+        network: Graph | ModuleSize | None = runtime_of(spec).network_of(candidate, self._data)
+        if is_final and self._module and self._module.amounts:
+            network = ModuleSize(self._module, candidate.config["model"])
+        if network is None:
             return {}
-        size: Metrics = {"parameters": graph.parameters, "flops": graph.flops}
-        if self._latency and spec is (self._final or self._spec):
-            size[LATENCY] = self._latency(graph)
+        size: Metrics = {"parameters": network.parameters, "flops": network.flops}
+        if self._latency and is_final:
+            size[LATENCY] = self._latency(network)
         return size
 
 

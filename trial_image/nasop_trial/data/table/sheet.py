@@ -65,10 +65,14 @@ def _quoted(cell: str) -> str:
     return f'"{cell}"' if cell.isprintable() and len(cell) < 80 else show(cell)
 
 
-def read_sheet(file: Place, target: str, tick: Tick) -> Sheet:
+def read_sheet(
+    file: Place, target: str, tick: Tick, *, holds_texts: bool = False, least_columns: int = 2
+) -> Sheet:
     """The header is the row that names `target`, which also shows the delimiter."""
     lines = io.StringIO(read_text(file), newline="").readlines()
-    delimiter, start = _find_header(lines, target, str(file))
+    delimiter, start = _find_header(lines, target, str(file), least_columns)
+    if holds_texts and delimiter == "\t" and _is_unquoted(lines[start[1] - 1 :]):
+        lines = ["\t".join(map(_in_quotes, line.rstrip("\r\n").split("\t"))) for line in lines]
     records = _records(lines, delimiter, start, str(file))
     _, header = next(records)
     width = max(column for column, name in enumerate(header) if name) + 1
@@ -89,8 +93,23 @@ def read_sheet(file: Place, target: str, tick: Tick) -> Sheet:
     if not body:
         raise Invalid(f"{file} has no rows below its header")
     sheet = Sheet(str(file), delimiter, header, list(zip(*body, strict=True)), rows)
-    _refuse_summary(sheet)
+    if not holds_texts:
+        _refuse_summary(sheet)
     return sheet
+
+
+def _is_unquoted(lines: list[str]) -> bool:
+    """Whether these tab-separated rows, as is usual for texts, mean their quotation marks."""
+    rows = [line.rstrip("\r\n").split("\t") for line in lines if line.strip()]
+    opened = (cell for row in rows for cell in row if cell.startswith('"'))
+    is_stray = any(
+        len(cell) < 2 or _in_quotes(cell[1:-1].replace('""', '"')) != cell for cell in opened
+    )
+    return is_stray and len({*map(len, rows)}) == 1
+
+
+def _in_quotes(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
 
 
 def _row(row: int, line: int) -> str:
@@ -107,14 +126,16 @@ def _matches(header: Sequence[str], name: str) -> list[int]:
     return exact or [c for c, cell in enumerate(header) if cell.casefold() == name.casefold()]
 
 
-def _find_header(lines: list[str], target: str, origin: str) -> tuple[str, tuple[int, int]]:
+def _find_header(
+    lines: list[str], target: str, origin: str, least_columns: int
+) -> tuple[str, tuple[int, int]]:
     """The delimiter, and the header's row and line."""
     hint = re.match(r'"?sep=(.)', lines[0], re.IGNORECASE) if lines else None
     samples = {mark: _sample(lines, mark) for mark in (hint[1] if hint else _DELIMITERS)}
     candidates = []
     for delimiter, rows in samples.items():
         for index, (position, cells) in enumerate(rows):
-            if _matches(cells, target) and (named := sum(map(bool, cells))) > 1:
+            if _matches(cells, target) and (named := sum(map(bool, cells))) >= least_columns:
                 # A title may hold the name too, but the rows below it are wider.
                 width, below = _filled_width(cells), rows[index + 1 : index + 6]
                 fitting = sum(len(row) >= width >= _filled_width(row) for _, row in below)

@@ -1,4 +1,4 @@
-"""What picks a supernet's edges, and learns which are good. It lives on the CPU."""
+"""What picks a supernet's options, and learns which are good. It lives on the CPU."""
 
 import math
 from collections import Counter
@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from nasop.api import one_shot
 from nasop.api.training import Optimizer
 from nasop.protocol import Metrics
-from nasop.search.policy import HIDDEN, Mixture, Policy, Recurrent, Uniform, allowed_options
-from nasop.space.cells import CellSpace, Edge, Path
+from nasop.search.policy import HIDDEN, Mixture, Policy, Recurrent, Uniform, rival_mask
+from nasop.space.cells import CellSpace
+from nasop.space.shared import Path, SharedSpace
 from nasop_trial.model import Gates
 from nasop_trial.trainer.optimizers import make_optimizer
 from nasop_trial.trainer.process_group import ProcessGroup
@@ -26,21 +27,21 @@ Costs = dict[str, Any] | None  # of the edges, if latency counts; see nasop.cost
 LATENCY_POWER = 0.6  # as in FBNet
 
 
-def gates_of(cells: CellSpace, path: Path) -> Gates:
-    return Counter((slot.cell, edge) for slot, edge in zip(cells.slots, path, strict=True))
+def gates_of(space: SharedSpace, path: Path) -> Gates:
+    return Counter(space.gates(path))
 
 
 class Controller(nn.Module):
     """This one draws single paths uniformly, and learns nothing."""
 
-    def __init__(self, cells: CellSpace) -> None:
+    def __init__(self, space: SharedSpace) -> None:
         super().__init__()
-        self.cells = cells
-        self.policy: Policy = Uniform(cells, {})
+        self.space = space
+        self.policy: Policy = Uniform(space, {})
 
     def gates(self, draws: Draws) -> Gates:
         """For a step of the weights."""
-        return gates_of(self.cells, self.policy.draw(draws.random_sample).path)
+        return gates_of(self.space, self.policy.draw(draws.random_sample).path)
 
     def typical_gates(self) -> Gates:
         """For validation."""
@@ -64,7 +65,7 @@ class _Learning(Controller):
     def _begin(self, policy: type[Policy], optimizer: dict[str, Any]) -> None:
         """The policy's arrays are views of the parameters, so it follows them."""
         self.policy = policy(
-            self.cells, {k: p.detach().numpy() for k, p in self.named_parameters()}
+            self.space, {k: p.detach().numpy() for k, p in self.named_parameters()}
         )
         self._optimizer = make_optimizer(Optimizer(**optimizer), list(self.parameters()))
 
@@ -80,11 +81,16 @@ class Differentiable(_Learning):
     """First-order DARTS. With Gumbel noise it is SNAS (Xie et al. 2019)."""
 
     def __init__(
-        self, cells: CellSpace, settings: one_shot.Darts, device: torch.device, costs: Costs = None
+        self,
+        space: SharedSpace,
+        settings: one_shot.Darts,
+        device: torch.device,
+        costs: Costs = None,
     ) -> None:
-        super().__init__(cells)
+        super().__init__(space)
         self._settings, self._device, self._costs = settings, device, costs
-        self.logits = nn.Parameter(1e-3 * torch.randn(len(cells.links), len(cells.ops)))
+        self._is_gate = torch.from_numpy(rival_mask(space))
+        self.logits = nn.Parameter(1e-3 * torch.randn(self._is_gate.shape))
         self._begin(
             Mixture, {"lr": settings.learning_rate, "betas": (0.5, 0.999), "weightDecay": 1e-3}
         )
@@ -108,7 +114,7 @@ class Differentiable(_Learning):
 
     def expected_latency(self) -> Tensor:
         assert self._costs
-        shares = (self.logits / self._settings.temperature).softmax(1)
+        shares = self._shares(self.logits)
         expected: Tensor = self._costs["mean"] + (shares * torch.tensor(self._costs["edges"])).sum()
         return expected
 
@@ -116,22 +122,26 @@ class Differentiable(_Learning):
         return {"expected_latency": self.expected_latency().item()} if self._costs else {}
 
     def _mixed(self, draws: Draws | None) -> Gates:
-        cells, logits = self.cells, self.logits.clone()
+        space, logits = self.space, self.logits.clone()
         if draws and self._settings.mixing == "gumbel":
             logits += torch.from_numpy(draws.gumbel(size=logits.shape))
-        shares = (logits / self._settings.temperature).softmax(1)
-        if cells.kind == "rnn":  # the mean of a node's links, as a sum would grow with every step
-            shares = shares / torch.tensor([[node] for _, _, node in cells.links])
-        edges = ((cell, Edge(op, *ends)) for cell, *ends in cells.links for op in cells.ops)
-        return dict(zip(edges, shares.to(self._device).flatten().unbind(), strict=True))
+        shares = self._shares(logits)
+        if isinstance(space, CellSpace) and space.kind == "rnn":
+            # The mean of a node's links, as a sum would grow with every step.
+            shares = shares / torch.tensor([[node] for _, _, node in space.links])
+        return dict(zip(space.places, shares[self._is_gate].to(self._device).unbind(), strict=True))
+
+    def _shares(self, logits: Tensor) -> Tensor:
+        scaled = logits / self._settings.temperature
+        return scaled.masked_fill(~self._is_gate, -math.inf).softmax(1)
 
 
 class Reinforced(_Learning):
-    """ENAS: an LSTM that chooses edge after edge, trained by REINFORCE."""
+    """ENAS: an LSTM that chooses option after option, trained by REINFORCE."""
 
-    def __init__(self, cells: CellSpace, settings: one_shot.Enas) -> None:
-        super().__init__(cells)
-        self._settings, self._allowed = settings, torch.from_numpy(allowed_options(cells))
+    def __init__(self, space: SharedSpace, settings: one_shot.Enas) -> None:
+        super().__init__(space)
+        self._settings, self._allowed = settings, torch.tensor(space.allowed)
         options = self._allowed.shape[1]
         self.embedding = nn.Embedding(options + 1, HIDDEN)  # the first stands for the start
         self.lstm = nn.LSTM(HIDDEN, HIDDEN)
@@ -142,11 +152,11 @@ class Reinforced(_Learning):
         self._baseline = [0.0, 0.0]  # the decayed sums of the rewards, and of their weights
 
     def typical_gates(self) -> Gates:
-        return gates_of(self.cells, self.policy.strongest(1)[0].path)
+        return gates_of(self.space, self.policy.strongest(1)[0].path)
 
     def forward(self, path: Path) -> tuple[Tensor, Tensor]:
         """The logarithm of the path's chance, and the mean entropy of its choices."""
-        options = torch.tensor([self.policy.option_of(edge) for edge in path])
+        options = torch.tensor([self.space.option_of(*each) for each in enumerate(path)])
         hidden, _ = self.lstm(self.embedding(nn.functional.pad(options[:-1] + 1, (1, 0))))
         logits = self.head(hidden).masked_fill(~self._allowed, -math.inf)
         choices = torch.distributions.Categorical(logits=logits)
@@ -155,7 +165,7 @@ class Reinforced(_Learning):
     def learn(self, probe: Probe, draws: Draws, group: ProcessGroup) -> None:
         path, decay = self.policy.draw(draws.random_sample).path, self._settings.baseline_decay
         with torch.no_grad():
-            reward = float(group.mean(probe(gates_of(self.cells, path))[1].cpu()))
+            reward = float(group.mean(probe(gates_of(self.space, path))[1].cpu()))
         if not math.isfinite(reward):  # a path may overflow where the others do not
             return
         total, weight = self._baseline
@@ -174,8 +184,8 @@ class Reinforced(_Learning):
 
 
 def make_controller(
-    cells: CellSpace, settings: one_shot.OneShot, device: torch.device, costs: Costs = None
+    space: SharedSpace, settings: one_shot.OneShot, device: torch.device, costs: Costs = None
 ) -> Controller:
     if isinstance(settings, one_shot.Darts):
-        return Differentiable(cells, settings, device, costs)
-    return Reinforced(cells, settings) if isinstance(settings, one_shot.Enas) else Controller(cells)
+        return Differentiable(space, settings, device, costs)
+    return Reinforced(space, settings) if isinstance(settings, one_shot.Enas) else Controller(space)

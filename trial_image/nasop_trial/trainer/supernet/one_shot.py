@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from nasop.api.goals import LATENCY
-from nasop.api.one_shot import Controlled, Darts, OneShot
+from nasop.api.one_shot import Controlled, Darts, Elastic, OneShot
 from nasop.network.genotypes import supernet_space
 from nasop.protocol import Metrics, Task
 from nasop.search.policy import read_policy
 from nasop_trial.errors import Invalid
-from nasop_trial.model import LOSSES, Checkpoint, Gates, Network, Sums
+from nasop_trial.model import LOSSES, Checkpoint, Gates, ModuleSupernet, Network, Sums
 from nasop_trial.shuffle import stream
 from nasop_trial.trainer.data_loader import Cursor, DataLoader
 from nasop_trial.trainer.learner import Learner
@@ -36,9 +36,13 @@ class _Sharing(Learner):
         group: ProcessGroup,
         settings: OneShot,
     ) -> None:
+        self._settings, self._shared_seed = settings, task.seed
         super().__init__(task, data, loader, group)
-        assert isinstance(self.model.network, Network)
-        self._network, self._settings = self.model.network, settings
+        self._network = self.model.network
+        self._prepare(task)
+
+    def _prepare(self, task: Task) -> None:
+        pass
 
     @torch.no_grad()
     def _calibrate(self, sums: Sums, tick: Callable[[], None]) -> None:
@@ -67,6 +71,10 @@ class _Sharing(Learner):
 class Subnet(_Sharing):
     """Its one epoch changes nothing but the statistics of its batch norms."""
 
+    def _prepare(self, task: Task) -> None:
+        # An encoder's are large, and are only ever delivered after retraining.
+        self.is_worth_saving = self._settings.frozen or not isinstance(self._settings, Elastic)
+
     @property
     def epochs(self) -> int:
         return 1
@@ -86,22 +94,16 @@ class Subnet(_Sharing):
 class Supernet(_Sharing):
     """Each step of the weights is followed by one of the controller, on samples of its own."""
 
-    def __init__(
-        self,
-        task: Task,
-        data: dict[str, Any],
-        loader: DataLoader,
-        group: ProcessGroup,
-        settings: OneShot,
-    ) -> None:
-        self._settings, self._shared_seed = settings, task.seed
-        super().__init__(task, data, loader, group, settings)
-        cells = supernet_space(task.config["model"])
-        assert cells
+    _network: Network | ModuleSupernet
+
+    def _prepare(self, task: Task) -> None:
+        settings, loader, group = self._settings, self.loader, self._group
+        space = supernet_space(task.config["model"])
+        assert space
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(task.seed)  # every rank needs the same
             self.controller = make_controller(
-                cells, settings, loader.device, task.config.get(LATENCY)
+                space, settings, loader.device, task.config.get(LATENCY)
             )
         samples = len(loader.dataset.train.targets)
         share = settings.controller_share if isinstance(settings, Controlled) else 0
@@ -131,7 +133,8 @@ class Supernet(_Sharing):
     def _build(self, task: Task) -> Any:
         model = super()._build(task)
         network = model.network
-        assert isinstance(network, Network)
+        if not isinstance(network, Network):
+            return model
         for node, layer in zip(network.graph.nodes, network.layers, strict=True):
             if node.edge and node.kind == "batchNorm" and isinstance(self._settings, Darts):
                 layer.requires_grad_(False)  # its scale would stand in for the edge's gate
@@ -143,8 +146,8 @@ class Supernet(_Sharing):
             if checkpoint.controller is None:
                 raise ValueError("that is no supernet's checkpoint")
             policy = read_policy(checkpoint.controller)
-            if (policy.algorithm, policy.cells) != (own.algorithm, own.cells):
-                raise ValueError(f"it is that of {policy.algorithm}, for {policy.cells}")
+            if (policy.algorithm, policy.space) != (own.algorithm, own.space):
+                raise ValueError(f"it is that of {policy.algorithm}, for {policy.space}")
         except ValueError as error:
             raise Invalid(f"spec.load: the controller cannot be loaded: {error}") from None
         self.controller.restore(policy, checkpoint.state["controller"])

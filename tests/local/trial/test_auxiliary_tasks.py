@@ -21,7 +21,7 @@ def table(tmp_path):
 
 def test_inspect_tells_the_shape_and_the_task(rig, table):
     assert rig.run(kind="inspect", data=table) == 0
-    expected = {"shape": [1], "outputs": 1, "task": "regression", "has_test": True}
+    expected = {"shape": [1], "outputs": 1, "task": "regression", "has_test": True, "vocabulary": 0}
     assert (rig.task_result.result, rig.reports) == (expected, [])
 
 

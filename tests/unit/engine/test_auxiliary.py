@@ -186,3 +186,16 @@ def test_one_that_interrupts_itself_has_as_many_tries_as_one_that_is_evicted(sim
         sim.live_pods[0].kill("exited", EXIT_INTERRUPTED)
         sim.run_for(0.01)
     assert is_whole(sim.run_to_end())
+
+
+def test_a_module_that_cannot_be_built_halts_only_a_run_that_needs_its_choices(simulate):
+    statuses = []
+    for algorithm in "random", "singlePath":
+        fields = {"model": {"factory": "lab:make"}, "search": {"algorithm": algorithm}}
+        sim = simulate(builtin(budget={"trials": 1}, **fields))
+        result = TABLE_INFO | {"module": {"problem": "No CUDA."}}
+        sim.task_result = lambda _, result=result: TaskResult(result=result)
+        statuses.append(sim.run_to_end())
+    assert [status.reason for status in statuses] == ["TrialsDone", "InvalidModel"]
+    assert "No CUDA." in statuses[0].warnings[0]
+    assert "No CUDA." in statuses[1].message

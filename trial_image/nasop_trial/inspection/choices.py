@@ -1,5 +1,6 @@
 """Finds the choices in a factory's module, which may depend on its `args` and on each other."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -37,6 +38,8 @@ class ChoiceFinder:
         models = ({k: v for k, v in model.items() if k != CHOICES} for model in examples)
         for model in islice({canonical(model): model for model in models}.values(), MAX_MODELS):
             self._find_options(model)
+            if self._has_built and "nasop_trial.nn.choices" not in sys.modules:
+                break
             if self._all.options:
                 with suppress(Exception):  # a module need not be fit for a supernet
                     self._find_uses(model)

@@ -1,11 +1,15 @@
 """The events that end a trial or an auxiliary task, have it tried again, or halt a run."""
 
+from contextlib import suppress
+
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
 from nasop.engine.runtime import OutputSummary, runtime_of
 from nasop.engine.state import events as e
 from nasop.engine.state.work import AuxiliaryState, TrialState, Work
 from nasop.engine.util import printable
+from nasop.engine.validation import check_module
+from nasop.network import ModuleInfo
 from nasop.protocol import Cause, Ending
 
 MAX_MESSAGE = 1000
@@ -50,7 +54,8 @@ def fail(spec: Spec, work: Work, cause: Cause, message: str, at: float) -> e.Eve
         message = f"It runs again alone, as its pack failed: {message}"
         return retry_later(work, "killed", message, at)
     if isinstance(work, AuxiliaryState):
-        return give_up(work, f"Its worker ended without a result. {message}", at)
+        problem = f"Its worker ended without a result. {message}"
+        return _without_inspection(spec, work, problem) or give_up(work, problem, at)
     assert work.number is not None
     message = printable(message)[:MAX_MESSAGE]
     return e.TrialEnded(at=at, trial=work.number, outcome="Failed", cause=cause, message=message)
@@ -72,6 +77,16 @@ def give_up(work: AuxiliaryState, problem: str, at: float) -> e.Event:
         reason = "ProfileFailed" if task.kind == "profile" else "InvalidData"
         return e.Halted(at=at, reason=reason, message=problem)
     return e.TrialTested(trial=task.trial, checkpoint=task.checkpoint, problem=problem)
+
+
+def _without_inspection(spec: Spec, work: AuxiliaryState, problem: str) -> e.Event | None:
+    """A factory may crash for some arguments only, which is no reason to end a search of them."""
+    module = ModuleInfo(problem=printable(problem)[:MAX_MESSAGE])
+    if work.task and work.task.kind == "inspect" and (data := runtime_of(spec).known_data()):
+        with suppress(SpecError):
+            check_module(spec, module)
+            return e.DataInspected(info=data, module=module)
+    return None
 
 
 def halt_for(reason: str, error: Exception, at: float) -> e.Halted:

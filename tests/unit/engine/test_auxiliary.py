@@ -192,7 +192,7 @@ def test_a_module_that_cannot_be_built_halts_only_a_run_that_needs_its_choices(s
     statuses = []
     for algorithm in "random", "singlePath":
         fields = {"model": {"factory": "lab:make"}, "search": {"algorithm": algorithm}}
-        sim = simulate(builtin(budget={"trials": 1}, **fields))
+        sim = simulate(builtin(budget={"trials": 1}, training={"epochs": 1}, **fields))
         result = TABLE_INFO | {"has_test": False, "module": {"problem": "No CUDA."}}
         sim.task_result = lambda _, result=result: TaskResult(result=result)
         statuses.append(sim.run_to_end())

@@ -1,4 +1,4 @@
-"""Experiments through the real command, two at a time on a core each."""
+"""Experiments through the real command, on a core each."""
 
 import json
 import subprocess
@@ -10,8 +10,8 @@ from tests.experiments import experiment
 
 
 class Bench:
-    def __init__(self, folder):
-        self.folder = folder.absolute()
+    def __init__(self, folder, jobs):
+        self.folder, self.jobs = folder.absolute(), jobs
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def nasop(self, *words):
@@ -28,13 +28,12 @@ class Bench:
         self.nasop("run", file)
         return json.loads(self.nasop("trials", name, "-o", "json"))
 
-
-def two_at_a_time(function, items):
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(function, items))
+    def each(self, function, items):
+        with ThreadPoolExecutor(self.jobs) as pool:
+            return list(pool.map(function, items))
 
 
 def spread(values, digits):
     """The mean and its standard error."""
-    error = stdev(values) / len(values) ** 0.5 if len(values) > 1 else float("nan")
-    return f"{fmean(values):.{digits}f} ± {error:.{digits}f}"
+    mean = f"{fmean(values):.{digits}f}"
+    return f"{mean} ± {stdev(values) / len(values) ** 0.5:.{digits}f}" if len(values) > 1 else mean

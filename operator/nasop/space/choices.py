@@ -57,9 +57,15 @@ def points_to_json(points: Sequence[ChoicePoint]) -> list[dict[str, Any]]:
     return listed
 
 
+def module_name(model: Mapping[str, Any] | None) -> str | None:
+    """Its factory or its pretrained model. One that is made of layers has none."""
+    name = model and (model.get("factory") or model.get("pretrained"))
+    return str(name) if name else None
+
+
 def is_module(model: Mapping[str, Any] | None) -> bool:
-    """Whether only a worker can build it, as against a model made of layers."""
-    return bool(model and (model.get("factory") or model.get("pretrained")))
+    """Whether only a worker can build it."""
+    return module_name(model) is not None
 
 
 def awaits_choices(spec: Spec) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from nasop import engine
 
 
-def test_only_the_choice_of_a_runtime_reads_spec_model():
+def test_only_runtimes_read_spec_model():
     root = Path(engine.__file__).parent
     readers = {
         str(path.relative_to(root))
@@ -16,4 +16,4 @@ def test_only_the_choice_of_a_runtime_reads_spec_model():
         and node.attr == "model"
         and ast.unparse(node.value).endswith(("spec", "manifest"))
     }
-    assert readers == {"runtime/registry.py"}
+    assert readers == {"runtime/registry.py", "runtime/modules.py"}

@@ -14,7 +14,7 @@ from nasop.engine.runtime.shape import sharing_field
 from nasop.engine.runtime.spec_warnings import spec_warnings
 from nasop.engine.runtime.tags import trial_tag
 from nasop.engine.runtime.timeline import Timeline
-from nasop.network import Graph
+from nasop.network import Graph, ModuleInfo
 from nasop.protocol import Cause, Program, Start, StoreAddress
 from nasop.space import Candidate, Space
 from nasop.store.manifests import Manifest
@@ -47,6 +47,7 @@ class Runtime(ABC):
     contagious: ClassVar[tuple[Cause, ...]] = (Cause.OUT_OF_MEMORY, Cause.GPU_OUT_OF_MEMORY)
     size_metrics: ClassVar[tuple[str, ...]] = ()  # that a config's size is given in
     default_stall_timeout: ClassVar[float | None] = None
+    first_weights: ClassVar[Start | None] = None  # of every trial that is given no others
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
@@ -60,7 +61,28 @@ class Runtime(ABC):
         """Whether the other's checkpoints are of any use to it."""
         return self.keeps_checkpoints and (other.saves_weights or not self.saves_weights)
 
+    # A model that a worker has to inspect.
+
+    @property
+    def module_name(self) -> str | None:
+        """Its factory or its pretrained model, if it has one."""
+        return None
+
+    def completed(self, module: ModuleInfo | None) -> Spec:
+        """The spec with its model's defaults, and with what the worker has found."""
+        return self.spec
+
+    def check_module(self, module: ModuleInfo) -> None:  # noqa: B027
+        """Whether the run can do with what was found."""
+
     # Validation.
+
+    def check_as_written(self) -> None:
+        """Before the spec is completed."""
+        if self.spec.search.algorithm == "elastic":
+            raise SpecError("spec.search.algorithm", "elastic needs spec.model.pretrained")
+        if self.spec.data and self.spec.data.text:
+            raise SpecError("spec.data.text", "needs spec.model.pretrained")
 
     @abstractmethod
     def check(self, space: Space, runnable: bool) -> None:

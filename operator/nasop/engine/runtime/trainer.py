@@ -7,7 +7,7 @@ from typing import Any
 from nasop.api.datasets import DatasetInfo, check_data, kind_of
 from nasop.api.errors import SpecError, did_you_mean
 from nasop.api.goals import LATENCY, Bound, Objective
-from nasop.api.hardware import target_settings
+from nasop.api.hardware import Hardware, target_settings
 from nasop.api.training import TRAINER_METRICS, Training, fit_training, parse_training
 from nasop.engine.runtime.backend import Backend, Launch
 from nasop.engine.runtime.base import Runtime, TrialValues
@@ -31,13 +31,12 @@ class TrainerRuntime(Runtime):
             if getattr(self.spec.trial, field):
                 cause = "is for your own code, and cannot be given together with spec.model"
                 raise SpecError(f"spec.trial.{field}", cause)
-        if not (hardware := self.spec.hardware):
-            return
-        target_settings(hardware)
-        if is_module(self.spec.model):
-            if hardware.cost_model == "table":
-                raise SpecError("spec.hardware.costModel", "table needs a model made of layers")
-        elif any(is_module(candidate.config["model"]) for candidate in space.cover()):
+        if self.spec.hardware:
+            target_settings(self.spec.hardware)
+            self._check_hardware(self.spec.hardware, space)
+
+    def _check_hardware(self, hardware: Hardware, space: Space) -> None:
+        if any(is_module(candidate.config["model"]) for candidate in space.cover()):
             raise SpecError("spec.hardware", "needs model.factory itself, not within a choice")
         if hardware.cost_model == "table" and not (hardware.primitives or hardware.table):
             raise SpecError("spec.hardware.costModel", "table needs hardware.primitives above 0")

@@ -8,7 +8,6 @@ from nasop.engine.runtime import OutputSummary, runtime_of
 from nasop.engine.state import events as e
 from nasop.engine.state.work import AuxiliaryState, TrialState, Work
 from nasop.engine.util import printable
-from nasop.engine.validation import check_module
 from nasop.network import ModuleInfo
 from nasop.protocol import Cause, Ending
 
@@ -84,7 +83,7 @@ def _without_inspection(spec: Spec, work: AuxiliaryState, problem: str) -> e.Eve
     module = ModuleInfo(problem=printable(problem)[:MAX_MESSAGE])
     if work.task and work.task.kind == "inspect" and (data := runtime_of(spec).known_data()):
         with suppress(SpecError):
-            check_module(spec, module)
+            runtime_of(spec).check_module(module)
             return e.DataInspected(info=data, module=module)
     return None
 

@@ -6,16 +6,15 @@ from nasop.engine.state import events as e
 from nasop.engine.state.ranking import best_of, front_with, is_too_slow, meets_targets, result_of
 from nasop.engine.state.state import State
 from nasop.engine.state.work import TrialState
-from nasop.engine.validation import RETRAIN, SEARCH, completed, first_stage, spec_of
+from nasop.engine.validation import RETRAIN, SEARCH, first_stage, spec_of
 from nasop.network import ModuleInfo
-from nasop.space.choices import is_module
 
 MAX_PAST_OWNERS = 100
 
 
 def apply_spec(state: State | None, event: e.SpecApplied) -> State:
     written = Spec.model_validate(event.spec)
-    manifest = completed(written, state.module if state else None)
+    manifest = runtime_of(written).completed(state.module if state else None)
     if state is None:
         return State(
             written=written,
@@ -52,9 +51,9 @@ def apply_spec(state: State | None, event: e.SpecApplied) -> State:
 def note_inspection(state: State, event: e.DataInspected) -> None:
     state.data = event.info
     state.auxiliary.clear_retries()
-    if is_module(state.written.model):
+    if state.runtime.module_name:
         state.module = event.module or ModuleInfo()  # the worker of an older release tells of none
-        state.manifest = completed(state.written, state.module)
+        state.manifest = runtime_of(state.written).completed(state.module)
         state.spec = spec_of(state.manifest, state.stage)
 
 

@@ -28,7 +28,6 @@ from nasop.engine.state.work import Attempt, AuxiliaryState, TrialState, Work
 from nasop.engine.validation import RETRAIN, SEARCH, STAGES
 from nasop.network import ModuleInfo
 from nasop.protocol import Cause, Start
-from nasop.space.choices import is_module
 
 Use = Literal["useful", "startup", "pruned", "lost"]
 
@@ -131,7 +130,7 @@ class State:
     @property
     def preparation(self) -> AuxiliaryTask | None:
         """What has to be done before there can be trials."""
-        is_unseen = is_module(self.manifest.model) and not (self.module or self.trials)
+        is_unseen = self.runtime.module_name and not (self.module or self.trials)
         if is_unseen or (self.runtime.needs_data and self.data is None):
             return AuxiliaryTask(kind="inspect")
         hardware, profile = self.manifest.hardware, self.profile

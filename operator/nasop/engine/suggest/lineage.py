@@ -8,12 +8,12 @@ from nasop.api.spec import Spec
 from nasop.engine.runtime import runtime_of
 from nasop.engine.state import NotFound, State, TrialState, best_result, find_state, result_of
 from nasop.engine.state import events as e
-from nasop.engine.validation import SEARCH, SUPERNET, is_pretrained
+from nasop.engine.validation import SEARCH, SUPERNET
 from nasop.protocol import Start
 from nasop.search.policy import CONTROLLER_FILE, Policy, read_policy
 from nasop.space import Space
 from nasop.space.space import Parent
-from nasop.store import Store, layout
+from nasop.store import Store
 from nasop.store.checkpoints import fetch_temporarily
 from nasop.store.journal import JournalError
 from nasop.store.manifests import DamagedCheckpoint, is_save
@@ -44,17 +44,12 @@ def ancestry(state: State, parent: Parent | None) -> tuple[list[int], Start | No
 
 def first_weights(state: State) -> Start | None:
     """What `spec.load` names, or else the pretrained model."""
-    return state.loaded or _pretrained(state)
+    return state.loaded or state.runtime.first_weights
 
 
 def weights_to_retrain(state: State) -> Start | None:
-    return (
-        supernet_of(state) if state.manifest.search.algorithm == "elastic" else _pretrained(state)
-    )
-
-
-def _pretrained(state: State) -> Start | None:
-    return Start(checkpoint=layout.PRETRAINED) if is_pretrained(state.manifest) else None
+    is_elastic = state.manifest.search.algorithm == "elastic"
+    return supernet_of(state) if is_elastic else state.runtime.first_weights
 
 
 def fork_point(state: State, parent: TrialState) -> str | None:

@@ -10,12 +10,13 @@ from nasop.api.trial import TrialSpec
 from nasop.cost.primitives import primitives_of
 from nasop.cost.survey import draw_networks
 from nasop.cost.table import Table, read_table, setup_of
+from nasop.engine.runtime import runtime_of
 from nasop.engine.state import NotFound, State, find_state
 from nasop.engine.state import events as e
 from nasop.engine.util import printable
 from nasop.engine.validation import Sizer, final_spec
 from nasop.network import graph_for
-from nasop.space.choices import is_module
+from nasop.space.choices import module_name
 from nasop.store import Store, layout
 from nasop.store.journal import JournalError
 
@@ -107,10 +108,11 @@ def _check_suits(table: Table, manifest: Spec, data: DatasetInfo) -> None:
         if timed.get(name) != value:
             cause = f"its {name} is {show(timed.get(name))}, and this experiment's {show(value)}"
             raise SpecError(_TABLE, cause)
-    ours, theirs = _origin(manifest.model or {}), _origin(table.networks[0].model)
+    ours, theirs = runtime_of(manifest).module_name, module_name(table.networks[0].model)
     if ours != theirs:
-        raise SpecError(_TABLE, f"is of another model: {theirs}, and not {ours}")
-    if is_module(manifest.model):
+        cause = f"is of another model: {theirs or 'layers'}, and not {ours or 'layers'}"
+        raise SpecError(_TABLE, cause)
+    if ours:
         return
     known = [graph_for(each.model, data) for each in table.networks]
     kinds = {node.kind for graph in known for each in primitives_of(graph) for node in each.nodes}
@@ -123,7 +125,3 @@ def _check_suits(table: Table, manifest: Spec, data: DatasetInfo) -> None:
     if probes and not min(flops) <= (usual := median(p.flops for p in probes)) <= max(flops):
         cause = f"its networks have {min(flops):,} to {max(flops):,} FLOPs, and ours {usual:,.0f}"
         raise SpecError(_TABLE, f"is of another space: {cause}")
-
-
-def _origin(model: dict[str, Any]) -> str:
-    return str(model.get("factory") or model.get("pretrained") or "layers")

@@ -1,7 +1,6 @@
 """The checks of a spec that no schema can make, and what follows from a spec alone."""
 
 from nasop.engine.validation.checks import check_model_fits, check_spec, problem_of
-from nasop.engine.validation.modules import check_module, completed, is_pretrained
 from nasop.engine.validation.sizing import Sizer, misfit_in_size
 from nasop.engine.validation.stages import (
     RETRAIN,
@@ -20,12 +19,9 @@ __all__ = [
     "SUPERNET",
     "Sizer",
     "check_model_fits",
-    "check_module",
     "check_spec",
-    "completed",
     "final_spec",
     "first_stage",
-    "is_pretrained",
     "misfit_in_size",
     "problem_of",
     "spec_of",

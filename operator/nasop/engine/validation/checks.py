@@ -4,7 +4,6 @@ from nasop.api.datasets import DatasetInfo
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
 from nasop.engine.runtime import check_references, runtime_of
-from nasop.engine.validation.modules import check_pretrained, completed
 from nasop.engine.validation.sizing import Sizer
 from nasop.engine.validation.stages import SEARCH, final_spec, spec_of
 from nasop.engine.validation.workflow import check_workflow
@@ -20,8 +19,8 @@ def check_spec(spec: Spec, *, runnable: bool = True) -> Space:
 
     Unless `runnable`, it is enough that configs can be drawn.
     """
-    check_pretrained(spec)
-    spec = _without_labels(completed(spec, None))
+    (written := runtime_of(spec)).check_as_written()
+    spec = _without_labels(written.completed(None))
     space, runtime = Space(spec), runtime_of(spec)
     space.check_drawable()
     check_search(problem_of(spec, space))

@@ -14,7 +14,6 @@ from nasop.engine.validation import final_spec
 from nasop.network.genotypes import SUPERNET
 from nasop.protocol import Program, Task
 from nasop.protocol.messages import Assignment, ReportResponse
-from nasop.space.choices import is_module
 
 
 def assignment_for(context: RunContext, worker: Worker, works: list[Work]) -> Assignment:
@@ -73,7 +72,7 @@ def _auxiliary(context: RunContext, task: e.AuxiliaryTask) -> Assignment:
     for trial in (state.trials[n] for n in (task.trial, *task.finalists) if n is not None):
         checkpoints = [*filter(None, [task.checkpoint or trial.checkpoint])]
         tasks.append(replace(_task(state.spec, trial), checkpoints=checkpoints))
-    if task.is_on_target or (task.kind == "inspect" and is_module(state.manifest.model)):
+    if task.is_on_target or (task.kind == "inspect" and state.runtime.module_name):
         survey = {"spec": final_spec(state.manifest).to_json()}
         known = {"data": state.data, "module": state.module}
         survey |= {name: asdict(value) for name, value in known.items() if value}

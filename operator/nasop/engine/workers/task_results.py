@@ -6,14 +6,14 @@ from pydantic import TypeAdapter
 
 from nasop.api.datasets import DatasetInfo
 from nasop.api.errors import SpecError
+from nasop.engine.runtime import runtime_of
 from nasop.engine.state import AuxiliaryState, State, give_up, halt_for
 from nasop.engine.state import events as e
 from nasop.engine.util import printable
-from nasop.engine.validation import check_model_fits, check_module, check_spec, completed
+from nasop.engine.validation import check_model_fits, check_spec
 from nasop.engine.workers.reports import finite
 from nasop.network import ModuleInfo
 from nasop.protocol import MAX_METRICS, Metrics, TaskResult, Timing
-from nasop.space.choices import is_module
 
 _INFO, _METRICS = TypeAdapter(DatasetInfo), TypeAdapter[Metrics](Metrics)
 _MODULE = TypeAdapter(ModuleInfo)
@@ -42,12 +42,12 @@ def read_result(state: State, work: AuxiliaryState, result: TaskResult, at: floa
 
 def _inspected(state: State, work: AuxiliaryState, result: dict[str, Any], at: float) -> e.Event:
     info, module = _INFO.validate_python(result), None
-    if is_module(state.manifest.model):
+    if state.runtime.module_name:
         module = _MODULE.validate_python(result.get("module", {}))
-    manifest = completed(state.written, module)
+    manifest = runtime_of(state.written).completed(module)
     try:
         if module:
-            check_module(manifest, module)
+            runtime_of(manifest).check_module(module)
             check_spec(manifest)
     except SpecError as error:
         return halt_for("InvalidModel", error, at)

@@ -10,7 +10,8 @@ import transformers
 from nasop.api.errors import SpecError
 from nasop.api.one_shot import Elastic
 from nasop.api.spec import Spec
-from nasop.engine.validation import check_spec, completed
+from nasop.engine.runtime import runtime_of
+from nasop.engine.validation import check_spec
 from nasop.protocol import Assignment, Start, StoreAddress, Task
 from nasop.space.choices import ChoiceSpace
 from nasop.store import FolderStore, layout
@@ -116,7 +117,16 @@ def test_numbers_are_labels_and_a_tab_separated_text_may_start_with_a_quotation_
 
 def test_an_optimizer_that_is_partly_given_keeps_the_rate_for_fine_tuning():
     spec = Spec.model_validate(slimming("a", TEXTS, training={"optimizer": "Adam"}))
-    assert completed(spec, None).training["optimizer"] == {"name": "Adam", "lr": 1e-4}
+    assert runtime_of(spec).completed(None).training["optimizer"] == {"name": "Adam", "lr": 1e-4}
+
+
+def test_a_new_head_starts_as_the_nearest_class_mean(bert):
+    network, train = bert.supernet().model.network.eval(), bert.loader.dataset.train
+    features = network.features(texts := torch.from_numpy(train.inputs))
+    features = features - features.mean(0)
+    means = torch.stack([features[train.targets == k].mean(0) for k in sorted({*train.targets})])
+    nearest = torch.cosine_similarity(features[:, None], means, dim=2).argmax(1)
+    assert torch.equal(network(texts).argmax(1), nearest)
 
 
 def test_sorting_changes_no_output_and_puts_what_does_nothing_last(bert):

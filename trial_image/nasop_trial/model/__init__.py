@@ -9,7 +9,7 @@ from nasop_trial.model.elastic import (
     kept_weights,
     sizes_of,
 )
-from nasop_trial.model.encoder import ACTIVATIONS, Encoder, Layer
+from nasop_trial.model.encoder import ACTIVATIONS, HEAD_GAIN, Encoder, Layer
 from nasop_trial.model.inference import evaluate, load_model, validation_split
 from nasop_trial.model.model import (
     Factory,
@@ -31,6 +31,7 @@ from nasop_trial.model.shared import ModuleSupernet, chosen_weights, cut
 
 __all__ = [
     "ACTIVATIONS",
+    "HEAD_GAIN",
     "LOSSES",
     "Checkpoint",
     "ElasticClassifier",

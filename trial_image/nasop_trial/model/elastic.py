@@ -55,6 +55,12 @@ class _Packed(Batch):
         padded = values.new_zeros(self.mask.numel(), values.shape[1])
         return padded.index_copy_(0, self._places, values).view(*self.mask.shape, -1)
 
+    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        if not query.is_cpu:
+            return super().attend(query, key, value)
+        with torch.autocast("cpu", enabled=False):  # in bfloat16 it is a third of a step
+            return super().attend(query.float(), key.float(), value.float())
+
 
 class TextClassifier(Encoder):
     """It takes rows of tokens that are padded with -1, as a dataset has them."""

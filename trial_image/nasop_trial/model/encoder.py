@@ -32,6 +32,9 @@ class Batch:
     def unpack(self, values: Tensor) -> Tensor:
         return values
 
+    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        return functional.scaled_dot_product_attention(query, key, value, self.mask[:, None, None])
+
 
 class Attention(nn.Module):
     def __init__(self, hidden: int, heads: int, head_size: int) -> None:
@@ -46,7 +49,7 @@ class Attention(nn.Module):
             torch.unflatten(batch.unpack(_first_outputs(layer, x, width)), 2, shape).transpose(1, 2)
             for layer in (self.query, self.key, self.value)
         )
-        read = functional.scaled_dot_product_attention(query, key, value, batch.mask[:, None, None])
+        read = batch.attend(query, key, value)
         return _first_inputs(self.output, batch.pack(read.transpose(1, 2).flatten(2)))
 
 

@@ -10,13 +10,15 @@ from torch.nn import functional
 
 from nasop.protocol import Start
 from nasop_trial.data import Samples
-from nasop_trial.model import Checkpoint, TextClassifier
+from nasop_trial.model import HEAD_GAIN, Checkpoint, TextClassifier
+from nasop_trial.shuffle import permutation
 from nasop_trial.trainer.data_loader import DataLoader
 from nasop_trial.trainer.learner import Learner
 from nasop_trial.trainer.train_step import Loss
 
 TEMPERATURE = 2.0
 FEATURE_WEIGHT = 10.0
+TEXTS_FOR_HEAD, FIRST_LOGIT = 1024, 20.0
 
 
 class Student(nn.Module):
@@ -25,6 +27,8 @@ class Student(nn.Module):
     def __init__(self, network: TextClassifier) -> None:
         super().__init__()
         self.network = network
+        # In a small model they are half of the weights, and a step would be spent on them.
+        network.tokens.requires_grad_(False)
 
     def forward(self, tokens: Tensor) -> Tensor:
         features = self.network.features(tokens)
@@ -50,8 +54,32 @@ class FineTuner(Learner):
 
     def start_from(self, checkpoint: Checkpoint, start: Start) -> str:
         taken = super().start_from(checkpoint, start)
+        self._fit_head()
         self._take_teacher(checkpoint.state)
         return taken
+
+    @torch.no_grad()
+    def _fit_head(self) -> None:
+        """A new head starts as the nearest class mean, so that its errors do not distort the
+        pretrained features (Kumar et al. 2022)."""
+        network, train, device = self.model.network, self.loader.dataset.train, self.loader.device
+        assert isinstance(network, TextClassifier)
+        with self._context.active():
+            if network.head.weight.any():
+                return
+            rows = permutation(len(train.targets), "head")[:TEXTS_FOR_HEAD]
+            texts, labels = (
+                torch.from_numpy(each[rows]).to(device) for each in (train.inputs, train.targets)
+            )
+            batches = torch.split(texts, 2 * self.training.batch_size)
+            features = torch.cat([network.eval().features(batch) for batch in batches])
+            centred = features - (mean := features.mean(0))
+            sums = functional.one_hot(labels, self.model.info.outputs).T.float() @ centred
+            scale = FIRST_LOGIT / centred.norm(dim=1).mean().clamp(min=1e-6)
+            weight = scale * functional.normalize(sums)
+            network.head.weight.copy_(weight / HEAD_GAIN)
+            network.head.bias.copy_(-weight @ mean)
+            self._group.broadcast(network.train().head.parameters())
 
     def _restore_trainer(self, state: dict[str, Any]) -> None:
         super()._restore_trainer(state)

@@ -71,7 +71,9 @@ class ElasticSupernet(FineTuner):
 
     def start_from(self, checkpoint: Checkpoint, start: Start) -> str:
         """It makes its own teacher, unless it goes on with another supernet's training."""
-        return Learner.start_from(self, checkpoint, start)
+        taken = Learner.start_from(self, checkpoint, start)
+        self._fit_head()
+        return taken
 
     def finish_epoch(
         self, tick: Callable[[], None], start_saving: Callable[[], None] = lambda: None

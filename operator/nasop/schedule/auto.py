@@ -35,7 +35,7 @@ class AutoScheduler(Scheduler):
         self._encoding = Encoding(Space(spec))
         self._reports: dict[int, list[Progress]] = {}  # by trial
         self._records: dict[int, Record] = {}
-        self._news = 0
+        self._news, self._is_refitting = 0, False
         self._forecaster: Forecaster | None = None
         self._forecast: Forecast | None = None
         self._judged: dict[int, Outlook] = {}  # if resumed, of those judged since the forecast
@@ -74,13 +74,14 @@ class AutoScheduler(Scheduler):
         axes = self._encoding.axes
         if not self._forecaster or self._forecaster.features.columns != len(axes):
             self._forecaster = Forecaster(Features(axes), self._last_step)
-        forecaster = self._forecaster
+        forecaster, self._is_refitting = self._forecaster, True
 
         def refit() -> None:
             self._forecast = forecaster.forecast(records)
             for trial, outlook in judged.items():
                 if self._judged.get(trial) is outlook:
                     del self._judged[trial]
+            self._is_refitting = False
 
         return refit
 
@@ -110,7 +111,8 @@ class AutoScheduler(Scheduler):
             return Resume(trial)
         if roster.can_add and len(self._records) < FIRST_TRIALS:
             return None
-        is_stale = self.is_behind if roster.can_add else self._news
+        # By forecasts of different ages, each of two leaders can seem to have lost to the other.
+        is_stale = self.is_behind if roster.can_add else self._news or self._is_refitting
         if not self._forecast or (is_stale and not roster.active):
             return Wait()
         if (due := self._due_to_finish(roster)) is not None and due in roster.paused:

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from nasop import Search, SpecError
+from nasop.api.spec import Spec
+from nasop.schedule import Progress, Resume, Roster, Wait, make_scheduler
 from nasop.schedule.worth import worth
 from nasop.search.curve_gp import Inputs, Kernel
 
@@ -126,6 +128,20 @@ def test_the_repeats_of_a_config_go_equally_far(pause):
     best = min(p["x"] for p, _ in trials)
     assert [steps for p, steps in trials if p["x"] == best] == [LAST] * 2
     assert found.best.parameters["x"] == best
+
+
+def test_the_last_word_on_paused_trials_waits_for_a_forecast_that_is_under_way():
+    fields = {"algorithm": "auto", "maxSteps": LAST, "pause": True}
+    spec = {"objectives": [LOSS], "parameters": {"x": {"uniform": [0, 1]}}, "scheduler": fields}
+    scheduler = make_scheduler(Spec.model_validate(spec | {"budget": {"trials": 3}}))
+    for trial, x in enumerate([0.1, 0.5, 0.9]):
+        scheduler.observe(Progress(trial=trial, step=1, losses=(x,), decisions={"x": x}))
+    scheduler.catch_up()()
+    scheduler.observe(Progress(trial=2, step=2, losses=(-9.0,), decisions={"x": 0.9}))
+    refit, roster = scheduler.catch_up(), Roster(active=set(), paused={0, 1, 2}, can_add=False)
+    assert scheduler.fill(roster) == Wait()
+    refit()
+    assert isinstance(scheduler.fill(roster), Resume)
 
 
 def test_a_space_without_decisions_is_simply_trained():

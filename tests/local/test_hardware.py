@@ -70,9 +70,9 @@ def test_no_trial_is_slower_than_the_limit(searched):
 
 
 @together
-def test_finalists_are_timed_and_a_miss_is_told(searched):
+def test_each_finalist_that_is_too_slow_makes_way_and_the_miss_is_told(searched):
     timed = [trial for trial in searched.trials() if trial["measuredLatency"]]
-    assert [round(t["measuredLatency"] / t["metrics"]["latency"]) for t in timed] == [9, 9]
+    assert [round(t["measuredLatency"] / t["metrics"]["latency"]) for t in timed] == [9] * 4
     assert "That breaks spec.constraints" in searched.told
     page = (searched.folder / searched.on_store("report", "demo").strip()).read_text()
     assert f"<td>{timed[0]['measuredLatency']:.4g}</td>" in page

@@ -9,7 +9,7 @@ from nasop.api.errors import validate
 from nasop.api.spec import Data
 from nasop.api.training import fit_training, parse_training
 from nasop.protocol import Assignment
-from nasop.store import Store
+from nasop.store import Store, layout
 from nasop_trial.data import load_test
 from nasop_trial.model import factory_of, load_model, score
 from nasop_trial.trainer.device import prepare_devices
@@ -19,12 +19,12 @@ def score_on_test_set(assignment: Assignment, store: Store) -> Iterator[dict[str
     """A checkpoint's metrics on the test set."""
     [task], address = assignment.tasks, assignment.store
     data = validate(Data, assignment.data, "spec.data")
-    model = load_model(store, task.checkpoints[0], factory_of(task.config["model"]))
-    tokenizer = model.names.get("tokenizer")
+    tokenizer = (store.get(layout.TOKENIZER) or b"").decode() if data.text else None
     samples = load_test(data, endpoint=address.endpoint, region=address.region, tokenizer=tokenizer)
     if samples is None:
         yield {}
         return
+    model = load_model(store, task.checkpoints[0], factory_of(task.config["model"]))
     training = fit_training(parse_training(task.config.get("training")), model.info)
     model.to(prepare_devices()[0])
     sums = score(model, torch.from_numpy(samples.inputs), torch.from_numpy(samples.targets))

@@ -1,18 +1,20 @@
 """A pretrained encoder in the trainer: its choices, one network of it, and all of them at once."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from nasop.space.choices import ChoicePoint
+from nasop_trial.model.dropout import Dropout
 from nasop_trial.model.encoder import Batch, Encoder
 
 DEPTH = "depth"
 HEAD_LEVELS, UNIT_LEVELS = 6, 8
 RANKING = "network.ranking"
+_TOKENS_AT_ONCE = 32
 
 Settings = Mapping[str, Any]  # a config's `model.encoder`
 
@@ -47,13 +49,17 @@ class _Packed(Batch):
     def __init__(self, mask: Tensor) -> None:
         super().__init__(mask)
         self._places = mask.flatten().nonzero()[:, 0]
+        # A CPU compiles a kernel for each shape in bfloat16, so there should be few.
+        spare = self._places[:1].expand(-len(self._places) % _TOKENS_AT_ONCE)
+        self._rounded = torch.cat([self._places, spare])
 
     def pack(self, values: Tensor) -> Tensor:
-        return values.flatten(0, 1).index_select(0, self._places)
+        return values.flatten(0, 1).index_select(0, self._rounded)
 
     def unpack(self, values: Tensor) -> Tensor:
         padded = values.new_zeros(self.mask.numel(), values.shape[1])
-        return padded.index_copy_(0, self._places, values).view(*self.mask.shape, -1)
+        padded.index_copy_(0, self._places, values[: len(self._places)])
+        return padded.view(*self.mask.shape, -1)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         if not query.is_cpu:
@@ -64,6 +70,11 @@ class _Packed(Batch):
 
 class TextClassifier(Encoder):
     """It takes rows of tokens that are padded with -1, as a dataset has them."""
+
+    def __init__(self, settings: Settings, sizes: Sequence[Sequence[int]], labels: int) -> None:
+        super().__init__(settings, sizes, labels)
+        for module in self, *self.layers:
+            module.dropout = Dropout(settings["dropout"])
 
     def forward(self, tokens: Tensor) -> Tensor:  # type: ignore[override]
         return self.classify(self.features(tokens))

@@ -15,4 +15,4 @@ spec:
   data: {path: train.csv, text: text, target: category, sequenceLength: 32}
   search: {algorithm: elastic}
   budget: {trials: 60}
-  retrain: {top: 3}
+  retrain: {top: 3, training: {optimizer: {lr: 4e-4}}}

@@ -96,11 +96,16 @@ print(model.num_parameters(), *(model.config.id2label[n] for n in logits.argmax(
 
 
 @pytest.mark.xdist_group("transformers")
-def test_an_encoder_is_slimmed_and_its_front_loads_without_nasop(laptop):
+def test_an_encoder_is_slimmed_and_its_front_loads_without_nasop(laptop, s3_server):
     from tests.encoders import save_encoder, save_texts, slimming
 
     save_encoder(laptop.folder / "model")
-    spec = slimming("model", save_texts(laptop.folder), trial=ONE_CORE, retrain={"top": 2})
+    s3_server.start()
+    laptop.env |= (bucket := s3_server.new_bucket()).env
+    for file in (laptop.folder / "model").iterdir():
+        bucket.write(f"bert/{file.name}", file.read_bytes())
+    texts = save_texts(laptop.folder)
+    spec = slimming(f"{bucket.url}/bert", texts, trial=ONE_CORE, retrain={"top": 2})
     spec["objectives"].append({"metric": "flops", "direction": "minimize"})
     laptop.run(spec | {"constraints": [{"metric": "parameters", "max": 4000}]})
     trials = laptop.trials()

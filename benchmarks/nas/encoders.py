@@ -16,6 +16,9 @@ MODEL, LAYERS, HEADS, UNITS = "sentence-transformers/all-MiniLM-L6-v2", 6, 12, 1
 SCORED, FINALIST_EPOCHS = 40, 3
 # About what the elastic epoch, the scoring and the finalist cost, in a third-size one's epochs.
 BASELINE_EPOCHS, RANDOM_NETWORKS = 8, 5
+MARGIN = 0.05  # of a limit, for the cost model's error
+MIXED = {"precision": "bfloat16"}
+DISTILLING = MIXED | {"optimizer": {"lr": 4e-4}}
 FULL, OURS = "the full model", "`elastic`"
 
 
@@ -34,12 +37,10 @@ class Study:
             "objectives": [{"metric": "val_accuracy", "direction": "maximize"}],
             "model": {"pretrained": MODEL},
             "data": intents.data(options.intents, bench.folder, seed, labels),
-            "training": {"epochs": epochs},
+            "training": {"epochs": epochs} | MIXED,
             "checkpoints": {"keepTop": 1},
         }
         self._timed = {"hardware": {"table": {"name": "encoder-profile"}, "finalists": 0}}
-        profile = {"networks": 30, "profileOnly": True}
-        bench.run("encoder-profile", profiled(bench, options) | {"hardware": profile})
         # Its finalist is the full model at a learning rate of 0, which is only there to be tested.
         still = {"epochs": 1, "maxSteps": 1, "optimizer": {"lr": 0}}
         full = self._elastic("teacher", {"elasticEpochs": 0}, still, points=[network()])
@@ -56,7 +57,7 @@ class Study:
     def baselines(self):
         """Each at a third of the latency."""
         search = {"algorithm": "random", "seed": self._seed, "initial": [network(depth=2)]}
-        longer = {"epochs": 3 * self._epochs}  # on the labels alone, more does not help
+        longer = {"epochs": 30} | MIXED  # on the labels alone, more does not help
         trials = self._run("first", search=search, budget={"trials": 1}, training=longer)
         self._deliver(("dropping the last layers", 3), "first", trials)
         recipe, teacher = {"epochs": BASELINE_EPOCHS}, self._load("teacher")
@@ -67,7 +68,7 @@ class Study:
         for index, (title, point) in enumerate(fixed.items()):
             trials = self._elastic(f"fixed-{index}", {"frozen": True}, recipe, [point], **teacher)
             self._deliver((title, 3), f"fixed-{index}", trials)
-        start = {"load": teacher["load"] | {"trial": 0}, "training": {"epochs": 1}}
+        start = {"load": teacher["load"] | {"trial": 0}, "training": {"epochs": 1} | DISTILLING}
         drawn = {"algorithm": "random", "seed": self._seed}
         fields = start | self._timed | self._limit(3) | {"budget": {"trials": RANDOM_NETWORKS}}
         trials = self._run("random", search=drawn, **fields)
@@ -81,7 +82,7 @@ class Study:
         stages = {
             "search": search | {"initial": [*points]},
             "budget": {"trials": len(points) or SCORED},
-            "retrain": {"top": 1, "training": recipe},
+            "retrain": {"top": 1, "training": DISTILLING | recipe},
         }
         return self._run(name, **stages | self._timed | fields)
 
@@ -92,7 +93,8 @@ class Study:
         return {"load": {"name": f"{self._prefix}-{name}"}}
 
     def _limit(self, divisor):
-        return {"constraints": [{"metric": "latency", "max": self._full_latency / divisor}]}
+        most = (1 - MARGIN) * self._full_latency / divisor
+        return {"constraints": [{"metric": "latency", "max": most}]}
 
     def _deliver(self, key, name, trials):
         if not (folder := self._bench.folder / f"{self._prefix}-{name}-export").exists():
@@ -112,12 +114,15 @@ class Study:
         return trials[-1]
 
 
-def profiled(bench, options):
-    return {
+def profile(bench, options):
+    """While nothing else runs."""
+    spec = {
         "objectives": [{"metric": "val_accuracy", "direction": "maximize"}],
         "model": {"pretrained": MODEL},
         "data": intents.data(options.intents, bench.folder, 0),
+        "hardware": {"networks": 40, "profileOnly": True},
     }
+    bench.run("encoder-profile", spec)
 
 
 def latencies(files, rounds=300):
@@ -136,12 +141,13 @@ def latencies(files, rounds=300):
 
 def ten_labels(bench, options):
     def study(seed):
-        made = Study(bench, options, seed, labels=10, epochs=10)
+        made = Study(bench, options, seed, labels=10, epochs=6)
         made.ours(3, 2)
         made.baselines()
         return made
 
-    rows = report([study(0), *bench.each(study, range(1, options.seeds))])
+    profile(bench, options)
+    rows = report(bench.each(study, range(options.seeds)))
     draw(rows, bench.folder / "encoder-front.svg")
 
 
@@ -150,7 +156,8 @@ def all_labels(bench, options):
         (made := Study(bench, options, seed, labels=None, epochs=4)).ours(3)
         return made
 
-    report([study(0), *bench.each(study, range(1, options.seeds))])
+    profile(bench, options)
+    report(bench.each(study, range(options.seeds)))
 
 
 def report(studies):

@@ -22,9 +22,9 @@ def data(bench, samples=SAMPLES, held_out=HELD_OUT):
     return {"path": str(file), "validation": held_out, **known}
 
 
-def layers(channels=8):
-    cells = {"nb201": {"cells": 1, "channels": channels}}
-    return [cells, {"globalAvgPool": {}}, {"dense": {"units": 10}}]
+def layers(channels=8, cells=1):
+    body = {"nb201": {"cells": cells, "channels": channels}}
+    return [body, {"globalAvgPool": {}}, {"dense": {"units": 10}}]
 
 
 def search(bench, epochs, **fields):

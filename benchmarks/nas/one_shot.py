@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.stats import spearmanr
@@ -9,8 +10,9 @@ from scipy.stats import spearmanr
 from benchmarks.nas import images
 from benchmarks.nas.runs import spread
 
-RANKED, DRAWN = 40, 48
-SUPERNET_EPOCHS, SCORED, FINALISTS = 6, 60, 1
+RANKED, DRAWN = 40, 44
+# The supernet's epochs and the networks that it scores. A controller makes a step dearer.
+METHODS = {"singlePath": (6, 60), "enas": (3, 20), "darts": (2, 1)}
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Task:
     name: str
     spec: dict
     worst: float  # a network with a higher loss has not learnt
+    methods: tuple = tuple(METHODS)
 
     def run(self, bench, name, epochs=1, **fields):
         """`epochs` are in those of a network that trains alone."""
@@ -42,11 +45,11 @@ def tasks(bench, options):
         }
         yield Task("module", common | module, worst=3.0)
     cells = {
-        "model": {"layers": images.layers(channels=4)},
-        "data": images.data(bench, samples=35_000, held_out=5000),
-        "training": recipe | {"batchSize": 64, "clipNorm": 5},
+        "model": {"layers": images.layers(channels=4, cells=5)},
+        "data": images.data(bench, samples=15_800, held_out=3000),
+        "training": recipe | {"batchSize": 32, "clipNorm": 5},
     }
-    yield Task("cells", common | cells, worst=2.0)
+    yield Task("cells", common | cells, worst=2.0, methods=("singlePath",))
 
 
 def losses(trials):
@@ -74,26 +77,26 @@ def ranking(bench, options):
         )
         file = bench.folder / f"{task.name}-alone.json"
         file.write_text(json.dumps([task.architecture(trial) for trial in first]))
-        rows = bench.each(
-            lambda seed, task=task, file=file, truth=truth: compare(bench, task, seed, file, truth),
-            range(options.seeds),
-        )
-        print("| Task | Spearman | Seconds | One-shot's loss | Random search's | Its trials |")
-        columns = map(spread, zip(*rows, strict=True), (2, 0, 3, 3, 0))
-        print("|", " | ".join([task.name, *columns]), "|", flush=True)
+        print("| Task | Method | Spearman | Seconds | Its loss | Random search's | Its trials |")
+        for method in task.methods:
+            search = partial(compare, bench, task, method, file, truth)
+            rows = bench.each(search, range(options.seeds))
+            columns = map(spread, zip(*rows, strict=True), (2, 0, 3, 3, 0))
+            print("|", " | ".join([task.name, method, *columns]), "|", flush=True)
 
 
-def compare(bench, task, seed, file, truth):
+def compare(bench, task, method, file, truth, seed):
     """Both winners are trained again with a fresh seed, so that neither keeps its luck."""
-    retrain = {"top": FINALISTS, "training": {"epochs": task.spec["training"]["epochs"]}}
-    search, name = {"algorithm": "singlePath", "seed": seed}, f"single-path-{seed}"
+    retrain = {"top": 1, "training": {"epochs": task.spec["training"]["epochs"]}}
+    (epochs, trials), name = METHODS[method], f"{method.lower()}-{seed}"
+    search = {"algorithm": method, "seed": seed}
     *searched, ours = task.run(
-        bench, name, SUPERNET_EPOCHS, search=search, budget={"trials": SCORED}, retrain=retrain
+        bench, name, epochs, search=search, budget={"trials": trials}, retrain=retrain
     )
     scored = json.loads(bench.nasop("eval", f"{task.name}-{name}", file, "-o", "json"))
     seconds = sum(trial["seconds"] for trial in searched)
     search, budget = {"algorithm": "random", "seed": seed}, {"duration": f"{round(seconds)}s"}
     *tried, theirs = task.run(
-        bench, f"random-{seed}", search=search, budget=budget, retrain=retrain
+        bench, f"random-{name}", search=search, budget=budget, retrain=retrain
     )
     return spearmanr(losses(scored), truth)[0], seconds, *losses([ours, theirs]), len(tried)

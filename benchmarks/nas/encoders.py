@@ -31,7 +31,7 @@ class Study:
     """The runs of one seed. All that distil have one teacher, which is the full model."""
 
     def __init__(self, bench, options, seed, labels, epochs):
-        self._bench, self._seed, self._epochs = bench, seed, epochs
+        self._bench, self._seed = bench, seed
         self._prefix, self.delivered = f"{'ten' if labels else 'all'}-{seed}", {}
         self._spec = {
             "objectives": [{"metric": "val_accuracy", "direction": "maximize"}],

@@ -91,5 +91,9 @@ def test_trials_end_with_their_slot_or_launcher(launcher, end):
         slot.channel.close()
     else:
         os.kill(int(pids[0]) if end == "slot killed" else launcher.process.pid, signal.SIGKILL)
-        assert slot.channel.receive() is None
+        last = slot.channel.receive()
+        # A dying launcher's connections close first, so the slot may still get to stop its trial.
+        if end == "launcher killed" and last == ({"status": 143}, None):
+            last = slot.channel.receive()
+        assert last is None
     eventually(lambda: all(map(is_gone, pids)))

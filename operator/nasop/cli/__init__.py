@@ -15,6 +15,8 @@ from nasop.cli import (
     population,
     results,
     running,
+    steering,
+    tracking,
     trying,
     watching,
     workflow,
@@ -49,6 +51,9 @@ for command in (
     hardware.export,
     control.stop,
     control.resume,
+    steering.add,
+    steering.retry,
+    tracking.mlflow,
     running.operator,
 ):
     name = {"experiments": "list", "evaluate": "eval", "try_trial": "try"}.get(command.__name__)

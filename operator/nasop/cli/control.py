@@ -32,9 +32,9 @@ def stop(
     with bad_input():
         if where.store is None:
             cluster = where.kubeconfig, where.context, where.namespace
-            return _print_outcome(asyncio.run(stop_trial_on_cluster(*cluster, name, trial)))
+            return print_outcome(asyncio.run(stop_trial_on_cluster(*cluster, name, trial)))
         root, namespace = open_store(where.store), where.namespace or "default"
-        return _print_outcome(stop_trial_in_store(root, namespace, name, where.run, trial))
+        return print_outcome(stop_trial_in_store(root, namespace, name, where.run, trial))
 
 
 def resume(where: Where, name: OptionalName = None, everything: All = False) -> None:
@@ -65,10 +65,10 @@ def _set_flag(where: Where, name: str | None, value: bool) -> None:
         else:
             root, namespace = open_store(where.store), where.namespace or "default"
             outcome = flag_in_store(root, namespace, name, where.run, value)
-    _print_outcome(outcome)
+    print_outcome(outcome)
 
 
-def _print_outcome(outcome: "Outcome") -> None:
+def print_outcome(outcome: "Outcome") -> None:
     from nasop.client.display.formatting import as_text
 
     for line in outcome.messages:

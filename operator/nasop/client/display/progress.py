@@ -1,5 +1,6 @@
 """What every way of showing a run's progress has in common."""
 
+import logging
 from abc import ABC, abstractmethod
 from contextlib import suppress
 
@@ -9,7 +10,7 @@ from nasop.client.display.formatting import as_text
 from nasop.client.display.tables import print_best, print_trials
 from nasop.engine.state import State
 from nasop.engine.status import describe_profile, describe_warm_start
-from nasop.results import StoredRun
+from nasop.results import StoredRun, advise
 
 
 class Progress(ABC):
@@ -30,6 +31,8 @@ class Progress(ABC):
         if found:
             self._show_last(found, status)
         self._print_warnings(status)
+        if found and status.phase in ("Succeeded", "Failed"):
+            self._print_advice(found)
         self._print(_final_message(status, resume_hint))
         if found and status.front and status.front.size:
             self._print(f"The Pareto front has {counted(status.front.size, 'trial')}:")
@@ -43,6 +46,15 @@ class Progress(ABC):
 
     @abstractmethod
     def _show_last(self, run: StoredRun, status: Status) -> None: ...
+
+    def _print_advice(self, run: StoredRun) -> None:
+        try:
+            advice = advise(run)
+        except Exception:  # the result, which is printed next, matters more
+            logging.getLogger(__name__).exception("Could not work out any advice.")
+            return
+        for each in advice:
+            self._print(f"Advice: {each.message}\n{each.edit}")
 
     def _print_profile(self, profile: Hardware) -> None:
         if (

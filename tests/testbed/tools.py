@@ -26,6 +26,7 @@ _PACKAGES = {
     "clients": ["kubernetes-client=1.34", "kubernetes-helm=4"],
     "kubernetes": ["etcd=3.4", "kubernetes-server=1.34", "kubernetes-node=1.34"],
     "addons": ["coredns=1.8", "prometheus=2"],
+    "mlflow": ["mlflow=3.10", "python=3.11"],
     "linters": ["actionlint=1.7", "shellcheck=0.11"],
 }
 _NODE_PACKAGES = ["typescript@5.9.3", "@grafana/schema@12.3.0"]
@@ -41,6 +42,7 @@ _GROUP_OF = {
     "kubelet": "kubernetes",
     "coredns": "addons",
     "prometheus": "addons",
+    "mlflow": "mlflow",
     "actionlint": "linters",
     "shellcheck": "linters",
 }

@@ -67,6 +67,10 @@ class Journal:
         self.store.put(_snapshot_key(position), gzip.compress(data, compresslevel=1))
         self.store.delete(map(_snapshot_key, self._numbers(SNAPSHOTS)[:-KEPT_SNAPSHOTS]))
 
+    def oldest(self) -> bytes:
+        """The first batch, which never changes."""
+        return self._batch(1)
+
     def newest(self) -> bytes | None:
         """The last batch in the store."""
         start = max([self.position, *self._numbers(SNAPSHOTS)])

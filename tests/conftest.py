@@ -67,6 +67,14 @@ def fashion_mnist():
     return tools.fashion_mnist()
 
 
+@pytest.fixture(scope="module")  # No longer, as playwright takes the thread's event loop.
+def browser():
+    from tests.browsing import launched
+
+    with launched() as chromium:
+        yield chromium
+
+
 @pytest.fixture(scope="session")
 def s3_server():
     """The server behind `s3`, to stop, start or ask for more buckets and keys."""

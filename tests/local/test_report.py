@@ -3,25 +3,17 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from nasop.store import open_store
+from tests.browsing import MARKUP
 from tests.large_run import write_run
 from tests.local.laptop import GATED, program
-from tests.testbed.tools import chromium
 
 pytestmark = pytest.mark.xdist_group("browser")
 
 CHARTS = {"progress", "curves", "importance", "front-0", "parallel", "timeline"}
-MARKUP = "<b>x</b></script><img src=x onerror=\"document.title='run'\">&amp;{{7*7}}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        # Chromium must not look up its maker's hosts.
-        options = {"args": ["--host-resolver-rules=MAP * ~NOTFOUND"]}
-        yield playwright.chromium.launch(executable_path=chromium(), **options)
+CHARTS |= {"slice-0", "slice-1", "contour"}
 
 
 @pytest.fixture
@@ -60,7 +52,7 @@ def test_every_chart_is_drawn_and_users_text_stays_text(laptop, open_report):
     objectives = [{"metric": name, "direction": "minimize"} for name in ("<i>loss</i>", "size")]
     parameters = {"x": {"uniform": [0, 1]}, "text": {"choice": [MARKUP, "<br>plain"]}}
     secret = {"env": [{"name": "TOKEN", "value": "hunter2"}]}
-    laptop.run(program(source, 14, objectives=objectives, parameters=parameters, trial=secret))
+    laptop.run(program(source, 22, objectives=objectives, parameters=parameters, trial=secret))
     page = open_report()
 
     assert drawn_charts(page) == CHARTS
@@ -68,6 +60,7 @@ def test_every_chart_is_drawn_and_users_text_stays_text(laptop, open_report):
     expect(page.locator("#parallel .annotation-text", has_text="<br>plain")).to_have_count(1)
     expect(page.locator("#failures")).to_contain_text("Crashed")
     expect(page.locator("#failures pre")).to_contain_text(MARKUP)
+    expect(page.locator("#importance .ytick").last).to_have_text("x")
     assert page.locator("main img, main b, main i").count() == 0
     assert page.title() == "demo: a search with nasop"
     assert "hunter2" not in page.content()
@@ -89,7 +82,7 @@ def test_ten_thousand_trials_make_a_page_that_can_be_mailed_and_hovered_over(lap
     with ThreadPoolExecutor() as elsewhere:  # playwright has this thread's event loop
         elsewhere.submit(write_run, open_store(laptop.store), "demo", 10_000).result()
     page = open_report()
-    assert drawn_charts(page) == CHARTS
+    assert drawn_charts(page) == CHARTS | {"slice-2"}
     assert (laptop.folder / "demo.html").stat().st_size < 10e6
     expect(page.locator(".facts")).to_contain_text("10,000")
     page.locator("#progress .point").last.hover(force=True)

@@ -1,9 +1,9 @@
-"""The decisions of scored trials as columns, and how much each of them mattered."""
+"""The decisions of scored trials as columns, each with its scale."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,6 @@ from nasop.engine.state import TrialState
 
 Floats = NDArray[np.float64]
 
-MIN_TRIALS = 10
 MAX_DECISIONS = 60
 MAX_LEVELS = 12
 _LOG_SPAN = 30  # numbers that differ by this factor are shown on a log scale
@@ -25,83 +24,59 @@ class Column:
     label: str
     places: Floats  # each trial's value, from 0 to 1; NaN where the decision was not active
     ticks: list[tuple[float, str]]
-    is_continuous: bool
+    ends: tuple[float, float] | None = None  # of a range, as against a few levels
+    is_log: bool = False
+
+    def at(self, places: Floats) -> Floats:
+        """Where they lie on its axis."""
+        if self.ends is None:
+            return places
+        low, high = np.log(self.ends) if self.is_log else self.ends
+        values: Floats = low + places * (high - low)
+        return np.exp(values) if self.is_log else values
 
 
-def columns_of(trials: Sequence[TrialState]) -> list[Column]:
-    """Those that vary, the most often active first."""
+def columns_of(trials: Sequence[TrialState], logs: Mapping[str, bool]) -> dict[str, Column]:
+    """By path. Those that vary, the most often active first. `logs` has the declared scales."""
     counts = Counter(path for trial in trials for path in trial.decisions)
     paths = [path for path, _ in counts.most_common(MAX_DECISIONS)]
-    columns = (
-        column(label, [trial.decisions.get(path, _INACTIVE) for trial in trials])
-        for path, label in zip(paths, _labels(paths), strict=True)
-    )
-    return [each for each in columns if len(each.ticks) > 1]
+    columns = {
+        path: column(
+            label, [trial.decisions.get(path, _INACTIVE) for trial in trials], logs.get(path)
+        )
+        for path, label in zip(paths, labels_of(paths), strict=True)
+    }
+    return {path: each for path, each in columns.items() if len(each.ticks) > 1}
 
 
-def importances(columns: Sequence[Column], losses: Floats) -> Floats:
-    """For each column, the share of the variance in rank that is predicted only with its help.
-
-    The model is a ridge regression that adds up an effect for each level of each decision. Its
-    error is that of generalised cross-validation, so a decision that does nothing gets nothing.
-    """
-    ordered = np.sort(losses)
-    ranks = (np.searchsorted(ordered, losses) + np.searchsorted(ordered, losses, "right")) / 2
-    if not ranks.std():
-        return np.zeros(len(columns))
-    target = (ranks - ranks.mean()) / ranks.std()
-    blocks = [_levels(column, len(target)) for column in columns]
-    owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
-    design = np.hstack(blocks)
-    design -= design.mean(axis=0)
-    gram, moments = design.T @ design, design.T @ target
-
-    def error(kept: NDArray[np.bool_]) -> float:
-        own, wanted = gram[np.ix_(kept, kept)], moments[kept]
-        inverse = np.linalg.inv(own + np.eye(len(own)))
-        weights = inverse @ wanted
-        residue = len(target) - 2 * weights @ wanted + weights @ own @ weights
-        freedom = 1 + len(own) - np.trace(inverse)
-        return float(residue / len(target) / max(0.05, 1 - freedom / len(target)) ** 2)
-
-    whole = error(owners >= 0)
-    return np.clip([error(owners != index) - whole for index in range(len(blocks))], 0, 1)
+def scores_of(trials: Sequence[TrialState], metric: str) -> Floats:
+    return np.array([trial.metrics[metric] or 0 for trial in trials], float)
 
 
 _INACTIVE = object()
 
 
-def column(label: str, values: list[Any]) -> Column:
+def column(label: str, values: list[Any], log: bool | None = None) -> Column:
     active = [value for value in values if value is not _INACTIVE]
     is_numeric = all(type(value) in (int, float) and abs(value) < 1e300 for value in active)
     if is_numeric and len(set(active)) > MAX_LEVELS:
         numbers = np.array([np.nan if value is _INACTIVE else value for value in values], float)
         low, high = np.nanmin(numbers), np.nanmax(numbers)
-        is_log = low > 0 and high / low > _LOG_SPAN and np.nanmedian(numbers) < high / 4
+        if log is None:
+            log = bool(high > _LOG_SPAN * low and np.nanmedian(numbers) < high / 4)
+        is_log = log and low > 0
         scaled = np.log(numbers) if is_log else numbers
         marks = (np.geomspace if is_log else np.linspace)(low, high, 5)
         places = (scaled - np.nanmin(scaled)) / (np.nanmax(scaled) - np.nanmin(scaled))
-        return Column(label, places, [(i / 4, f"{m:.3g}") for i, m in enumerate(marks)], True)
+        ticks = [(index / 4, f"{mark:.3g}") for index, mark in enumerate(marks)]
+        return Column(label, places, ticks, (low, high), bool(is_log))
     keys = [value if is_numeric or value is _INACTIVE else _name(value) for value in values]
     levels = sorted({key for key in keys if key is not _INACTIVE})
     place = {level: index / max(1, len(levels) - 1) for index, level in enumerate(levels)}
     ticks = [
         (place[level], f"{level:.3g}" if type(level) is float else str(level)) for level in levels
     ]
-    return Column(label, np.array([place.get(key, np.nan) for key in keys]), ticks, False)
-
-
-def _levels(column: Column, trials: int) -> Floats:
-    """One column of zeros and ones for each level. A range is cut into equally full parts."""
-    active = ~np.isnan(column.places)
-    levels = np.where(active, column.places, -1)
-    if column.is_continuous:
-        parts = int(np.clip(trials**0.4, 3, 8))
-        cuts = np.quantile(column.places[active], np.arange(1, parts) / parts)
-        levels = np.where(active, np.searchsorted(cuts, levels), -1)
-    found, counts = np.unique(levels, return_counts=True)
-    commonest = found[np.argsort(-counts)[: 2 * MAX_LEVELS]]
-    return np.array(levels[:, None] == commonest, float)
+    return Column(label, np.array([place.get(key, np.nan) for key in keys]), ticks)
 
 
 def _name(value: Any) -> str:
@@ -110,7 +85,7 @@ def _name(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _labels(paths: list[str]) -> list[str]:
+def labels_of(paths: list[str]) -> list[str]:
     """Each path's last name, with as much of what comes before it as tells it from the others."""
     parts = [re.findall(r"[^.]+", path) or [path] for path in paths]
 

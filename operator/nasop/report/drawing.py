@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from nasop.network import INPUT, Graph
+from nasop.engine.state import State, TrialState
+from nasop.network import INPUT, Graph, graph_for
 from nasop.network.graph import describe, in_blocks, label_of
+from nasop.space.choices import is_module
 
 WIDTH, HEIGHT = 250, 34  # of a box
 _ACROSS, _DOWN = WIDTH + 24, HEIGHT + 14
@@ -24,6 +26,15 @@ class Drawing:
     arrows: list[str]  # as SVG paths
     width: int
     height: int
+    box: tuple[int, int] = WIDTH, HEIGHT
+
+
+def network_of(state: State, trial: TrialState) -> Drawing | None:
+    """Only built-in layers can be drawn."""
+    model = trial.config.get("model") or {}
+    if not (state.spec.model and state.data) or is_module(model):
+        return None
+    return draw(graph_for(model, state.data))
 
 
 def draw(graph: Graph) -> Drawing:

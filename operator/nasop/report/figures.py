@@ -1,4 +1,7 @@
-"""What all the charts share. A figure is plain data for plotly.js, drawn without WebGL."""
+"""What all the charts share. A figure is plain data for plotly.js, drawn without WebGL.
+
+A colour such as `var(--ink)` is looked up in theme.css by plot.js.
+"""
 
 import html
 from collections.abc import Iterable, Sequence
@@ -11,18 +14,14 @@ from nasop.results import tag_of
 T = TypeVar("T")
 Figure = dict[str, Any]
 Trace = dict[str, Any]
+Mark = tuple[Any, Any, TrialState | None]  # x and y
+Path = tuple[Sequence[tuple[Any, Any]], TrialState | None]
 
-BEST = "#111827"
-# Okabe and Ito's colours, which the colour-blind can tell apart.
+BEST, MUTED, FAINT = "var(--ink)", "var(--muted)", "var(--faint)"
 COLOURS = {
-    "Pruned": "#e69f00",
-    "Succeeded": "#0072b2",
-    "Paused": "#999999",
-    "Pending": "#cc79a7",
-    "Running": "#009e73",
-    "Failed": "#d55e00",
+    state: f"var(--{state.lower()})"
+    for state in ("Pruned", "Succeeded", "Paused", "Pending", "Running", "Failed")
 }
-_GRID = "#e5e7eb"
 
 
 def plain(text: str, limit: int = 130) -> str:
@@ -31,19 +30,22 @@ def plain(text: str, limit: int = 130) -> str:
     return html.escape(text if len(text) <= limit else f"{text[: limit - 1]}…", quote=False)
 
 
-def hover_text(trial: TrialState) -> str:
-    return plain(tag_of(trial))
-
-
-def figure(traces: Iterable[Trace], x: str, y: str, height: int = 360) -> Figure:
+def figure(traces: Iterable[Trace], x: str, y: str, height: int = 340) -> Figure:
     def axis(title: str) -> dict[str, Any]:
-        title_at = {"text": plain(title, 60), "standoff": 10}
-        return {"title": title_at, "gridcolor": _GRID, "zeroline": False, "automargin": True}
+        return {
+            "title": {"text": plain(title, 60), "standoff": 10},
+            "gridcolor": "var(--line)",
+            "zeroline": False,
+            "automargin": True,
+            "exponentformat": "e",
+        }
 
     layout = {
         "height": height,
         "margin": {"l": 10, "r": 15, "t": 30, "b": 10},
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#374151"},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": MUTED},
+        "paper_bgcolor": "var(--card)",
+        "plot_bgcolor": "var(--card)",
         "xaxis": axis(x),
         "yaxis": axis(y),
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
@@ -52,26 +54,35 @@ def figure(traces: Iterable[Trace], x: str, y: str, height: int = 360) -> Figure
     return {"data": [trace for trace in traces if len(trace["x"])], "layout": layout}
 
 
-def dots(name: str, colour: str, points: Sequence[tuple[Any, Any, str]], **marker: Any) -> Trace:
-    """Each point is x, y and what hovering over it shows."""
+def counting(made: Figure) -> Figure:
+    """Steps and trials are whole, so a short axis gets no ticks between them."""
+    places = [x for trace in made["data"] for x in trace["x"] if x is not None]
+    if places and max(places) - min(places) < 8:
+        made["layout"]["xaxis"]["dtick"] = 1
+    return made
+
+
+def dots(name: str, colour: str, marks: Sequence[Mark], **marker: Any) -> Trace:
+    trials = {trial.number: trial for _, _, trial in marks if trial}
+    tags = {number: tag_of(trial) for number, trial in trials.items()}  # which hold no markup
+    numbers = [trial.number if trial else None for _, _, trial in marks]
     return {
         "name": name,
         "mode": "markers",
-        "x": [point[0] for point in points],
-        "y": [point[1] for point in points],
-        "text": [point[2] for point in points],
+        "x": [mark[0] for mark in marks],
+        "y": [mark[1] for mark in marks],
+        "customdata": numbers,
+        "text": ["" if number is None else tags[number] for number in numbers],
         "hoverinfo": "text+x+y",
-        "marker": {"color": colour, "size": 7 if len(points) < 300 else 4, "opacity": 0.75}
-        | marker,
+        "marker": {"color": colour, "size": 7 if len(marks) < 300 else 4, "opacity": 0.8} | marker,
     }
 
 
-def lines(
-    name: str, colour: str, paths: Iterable[tuple[Sequence[tuple[Any, Any]], str]], **line: Any
-) -> Trace:
+def lines(name: str, colour: str, paths: Iterable[Path], **line: Any) -> Trace:
     """Many lines in one trace, as a browser is slow to draw thousands of traces."""
-    points = [(*point, text) for path, text in paths for point in (*path, (None, None))]
-    trace = dots(name, colour, points)
+    gap: Mark = None, None, None
+    marks = [mark for path, trial in paths for mark in (*((x, y, trial) for x, y in path), gap)]
+    trace = dots(name, colour, marks)
     del trace["marker"]
     return trace | {"mode": "lines", "line": {"color": colour, "width": 1} | line}
 
@@ -81,11 +92,6 @@ def evenly(items: Sequence[T], limit: int) -> list[T]:
     if len(items) <= limit:
         return list(items)
     return [items[round(index * (len(items) - 1) / (limit - 1))] for index in range(limit)]
-
-
-def best_and_others(ranked: Sequence[T], limit: int) -> list[T]:
-    """The best quarter of `limit`, and an even selection of the rest."""
-    return [*ranked[: limit // 4], *evenly(ranked[limit // 4 :], limit - limit // 4)]
 
 
 def short(value: float | None) -> float | None:

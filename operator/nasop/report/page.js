@@ -1,16 +1,8 @@
-// Draws one chart at a time, so that the page can be read and scrolled meanwhile.
-(async () => {
-  const figures = JSON.parse(document.getElementById("figures").textContent);
-  const config = {
-    responsive: true,
-    displaylogo: false,
-    doubleClick: "autosize",
-    modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
-  };
-  for (const place of document.querySelectorAll(".chart")) {
-    const { data, layout } = figures[place.id];
-    await Plotly.newPlot(place, data, layout, config);
-    await new Promise((resolve) => setTimeout(resolve));
-  }
-  document.body.classList.add("drawn");
-})();
+// Follows plot.js in one module. It draws a chart at a time, so that the page can be read meanwhile.
+document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+const figures = JSON.parse(document.getElementById("figures").textContent);
+for (const place of document.querySelectorAll(".chart")) {
+  await plot(place, figures[place.id]);
+  await new Promise((resolve) => setTimeout(resolve));
+}
+document.body.classList.add("drawn");

@@ -3,15 +3,18 @@
 import heapq
 
 from nasop.engine.state import Span
-from nasop.report.figures import COLOURS, Figure, figure, hover_text, lines, short
-from nasop.results import StoredRun
+from nasop.report.data import ChartData, Sample
+from nasop.report.figures import COLOURS, FAINT, Figure, Path, figure, lines, short
 
 _UNITS = {"Days": 86_400, "Hours": 3600, "Minutes": 60, "Seconds": 1}
 _MAX_PLOT_HEIGHT = 520
 
 
-def timeline(run: StoredRun, spans: dict[int, list[Span]]) -> Figure:
-    every = sorted(((s, n) for n, own in spans.items() for s in own), key=lambda e: e[0].started)
+def timeline(data: ChartData, sample: Sample) -> Figure:
+    every = [(span, number) for number, own in data.spans.items() for span in own]
+    if not every:
+        return figure([], "", "")
+    every.sort(key=lambda entry: entry[0].started)
     start, end = every[0][0].started, max(span.ended for span, _ in every)
     unit = next((name for name, size in _UNITS.items() if end - start > 3 * size), "Seconds")
     lanes = _lanes([span for span, _ in every])
@@ -21,17 +24,18 @@ def timeline(run: StoredRun, spans: dict[int, list[Span]]) -> Figure:
     def bar(lane: int, since: float, until: float) -> list[tuple[float | None, int]]:
         return [(short((time - start) / _UNITS[unit]), lane) for time in (since, until)]
 
-    paths: dict[str, list[tuple[list[tuple[float | None, int]], str]]] = {}
+    paths: dict[str, list[Path]] = {}
     for (span, number), lane in zip(every, lanes, strict=True):
-        trial = run.state.trials[number]
-        text = f"{hover_text(trial)}<br>worker {span.worker}"
+        if not sample.has(number):
+            continue
+        trial = data.run.state.trials[number]
         if span.began > span.started:
-            paths.setdefault("Start-up", []).append((bar(lane, span.started, span.began), text))
+            paths.setdefault("Start-up", []).append((bar(lane, span.started, span.began), trial))
         until = span.ended - min(gap, (span.ended - span.began) / 10)
-        paths.setdefault(trial.state, []).append((bar(lane, span.began, until), text))
+        paths.setdefault(trial.state, []).append((bar(lane, span.began, until), trial))
     traces = (
         lines(name, colour, paths.get(name, []), width=thickness * 0.75) | {"hoverinfo": "text"}
-        for name, colour in ({"Start-up": "#d1d5db"} | COLOURS).items()
+        for name, colour in ({"Start-up": FAINT} | COLOURS).items()
     )
     made = figure(
         traces, f"{unit} since the start", "Slot", int(110 + thickness * (max(lanes) + 1))

@@ -1,30 +1,19 @@
 """What the report's charts claim."""
 
-import numpy as np
 import pytest
 
 from nasop.network import build_graph
-from nasop.report.decisions import column, importances
+from nasop.report.charts import Chart
+from nasop.report.charts import draw as draw_chart
+from nasop.report.data import ChartData, Sample
 from nasop.report.drawing import draw
 from nasop.report.page import figures_of
-from nasop.results import find_run
+from nasop.report.selection import highlighted, trials_in
+from nasop.results import Importance, find_run
+from nasop.store.memory import MemoryStore
+from tests.large_run import write_run
 from tests.simulation.simulation import Simulation
 from tests.simulation.specs import CRASH, SCORE, builtin, curves
-
-
-@pytest.mark.parametrize("trials", [40, 2000])
-def test_importance_follows_the_true_effects_and_gives_noise_next_to_nothing(trials):
-    rng = np.random.default_rng(0)
-    rate, idle = 10 ** rng.uniform(-5, -1, trials), rng.uniform(size=trials)
-    kind, name = rng.choice(["a", "b"], trials), rng.choice(list("abcdefghij"), trials)
-    losses = (np.log10(rate) + 3) ** 2 + (kind == "a") + rng.normal(0, 0.1, trials)
-    shares = importances([column("", each.tolist()) for each in (rate, kind, idle, name)], losses)
-    assert shares[0] > shares[1] > max(0.05, *shares[2:])
-    assert max(shares[2:]) < 0.03
-
-
-def test_equal_scores_make_nothing_important():
-    assert importances([column("", [1, 2] * 10)], np.ones(20)).tolist() == [0]
 
 
 def test_the_best_score_rises_with_the_cost_of_all_trials_and_ignores_a_failed_one():
@@ -33,7 +22,7 @@ def test_the_best_score_rises_with_the_cost_of_all_trials_and_ignores_a_failed_o
     with Simulation(spec, metrics, step_seconds=1200) as sim:
         sim.run_to_end(within=20_000)
         run = find_run(sim.root, "default", "test")
-        figures = figures_of(run, run.ranked())
+        figures = figures_of(ChartData(run), Importance({}))
     stair = figures["progress"]["data"][-1]
     assert stair["x"][:-1] == pytest.approx([1, 4, 4], abs=0.01)
     assert stair["y"][:-1] == [0.5, 0.7, 0.7]
@@ -62,7 +51,57 @@ def test_the_front_and_the_best_so_far_keep_to_constraints_and_to_means():
     with Simulation(spec, curves(*rows)) as sim:
         sim.run_to_end()
         run = find_run(sim.root, "default", "test")
-        figures = figures_of(run, run.ranked())
+        figures = figures_of(ChartData(run), Importance({}))
     for name, best in ("front-0", "Pareto front"), ("progress", "Best so far"):
         scores = {trace["name"]: set(trace["y"]) - {None} for trace in figures[name]["data"]}
         assert scores == {"Breaks a constraint": {0.9}, "Succeeded": {0.4}, best: {0.4}}
+
+
+@pytest.fixture(scope="module")
+def large():
+    write_run(root := MemoryStore(), "large", 2000)
+    return ChartData(find_run(root, "default", "large"))
+
+
+def shown(figure):
+    return {number for trace in figure["data"] for number in trace.get("customdata", [])} - {None}
+
+
+def test_a_box_selects_also_the_trials_that_a_chart_has_no_room_for(large):
+    chart = Chart("slice", decisions=("lr",))
+    inside = {t.number for t in large.ranked if 1e-4 <= t.decisions["lr"] <= 1e-3}
+    assert inside - shown(draw_chart(large, chart))
+    every = draw_chart(large, chart, Sample(is_thinned=False))
+    assert every["layout"]["xaxis"]["type"] == "log"
+    assert set(trials_in(every, (1e-3, 1e-4), (0, 100))) == inside
+
+
+@pytest.mark.parametrize(
+    ("across", "up", "expected"),
+    [((0.4, 0.6), (0.4, 0.6), [7]), ((0.1, 0.2), (0.8, 0.9), []), ((0.5, 2.5), (0.9, 2), [7, 8])],
+)
+def test_a_box_selects_the_lines_that_cross_it_and_nothing_between_two(across, up, expected):
+    trace = {"mode": "lines", "customdata": [7, 7, None, 8, 8, None]}
+    trace |= {"x": [0, 1, None, 2, 3, None], "y": [0, 1, None, 1, 1, None]}
+    assert trials_in({"data": [trace]}, across, up) == expected
+
+
+@pytest.mark.parametrize(
+    "kind", ["history", "progress", "curves", "front", "timeline", "parallel", "contour"]
+)
+def test_every_chart_shows_a_selection_and_only_that(large, kind):
+    chart, chosen = Chart(kind, decisions=("lr", "units")), {t.number for t in large.ranked[-3:]}
+    whole = draw_chart(large, chart)
+    assert len(shown(whole)) > 3
+    assert shown(highlighted(whole, draw_chart(large, chart, Sample(chosen)))) == chosen
+
+
+def test_a_contour_is_lowest_where_the_loss_is(large):
+    surface = draw_chart(large, Chart("contour", decisions=("lr", "units")))["data"][0]
+    _, rate, units = min(
+        (z, x, y)
+        for y, row in zip(surface["y"], surface["z"], strict=True)
+        for x, z in zip(surface["x"], row, strict=True)
+    )
+    assert 5e-4 < rate < 2e-3
+    assert units > 300

@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from nasop.cli import (
+    browsing,
+    comparing,
     control,
     fetching,
     hardware,
@@ -40,6 +42,8 @@ for command in (
     results.trials,
     results.best,
     results.front,
+    comparing.compare,
+    browsing.ui,
     fetching.logs,
     fetching.checkpoint,
     fetching.report,

@@ -15,7 +15,7 @@ EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
 _EXTRAS = {
     **dict.fromkeys(["kubernetes", "kopf", "prometheus_client"], "cluster"),
-    **dict.fromkeys(["jinja2", "plotly"], "analysis"),
+    **dict.fromkeys(["itables", "jinja2", "plotly"], "analysis"),
     "mlflow": "mlflow",
     **dict.fromkeys(["torch", "safetensors"], "trainer"),
     **dict.fromkeys(["onnx", "onnxruntime", "onnxscript"], "export"),

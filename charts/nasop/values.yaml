@@ -33,6 +33,10 @@ storage:
   # A store for each tenant: {team-a: {url, endpoint, region, secretName}}
   perNamespace: {}
 
+webhooks:
+  # The hosts that spec.webhook may call: hooks.example.com, "*.example.com" or example.com:8443.
+  allowedHosts: []
+
 # SeaweedFS on one volume, for the release's namespace alone. It runs when storage.url is empty.
 bundledStore:
   image: chrislusf/seaweedfs:4.18

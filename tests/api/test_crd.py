@@ -72,7 +72,9 @@ def test_a_name_may_have_63_characters_and_no_more(kube):
     assert "at most 63 characters" in try_apply(kube, manifest(name="a" * 64)).stderr
 
 
-@pytest.mark.parametrize("edit", cases.ALLOWED_EDITS, ids=ids(cases.ALLOWED_EDITS))
+@pytest.mark.parametrize(
+    "edit", edits := cases.ALLOWED_EDITS + cases.EDITS_OF_THE_SPACE, ids=ids(edits)
+)
 def test_an_edit_that_a_run_survives_is_applied(kube, edit):
     done = try_apply(kube, manifest(ORIGINAL | edit, name="begun"))
     assert done.returncode == 0, done.stderr
@@ -86,13 +88,17 @@ def test_any_other_edit_is_refused_at_apply(kube, edit, path):
     assert f"spec.{path}".startswith(blamed)
 
 
-def test_a_spec_can_be_mended_only_while_the_experiment_is_failed(kube):
+def test_a_spec_can_be_mended_only_while_the_experiment_is_failed_or_has_no_result(kube):
     kube.apply(manifest({"search.algorithm": "randon"}, name="faulty"))
     mended = manifest({"search.algorithm": "random"}, name="faulty")
-    set_status(kube, "faulty", Status(phase="Running"))
-    assert "cannot change within a run" in try_apply(kube, mended).stderr
-    set_status(kube, "faulty", Status(phase="Failed"))
-    assert try_apply(kube, mended).returncode == 0
+    for status, is_mendable in [
+        ({"phase": "Running", "trials": {"failed": 2}}, True),
+        ({"phase": "Running", "trials": {"succeeded": 1}}, False),
+        ({"phase": "Running", "best": {"number": 0, "score": 1, "step": 1}}, False),
+        ({"phase": "Failed"}, True),
+    ]:
+        set_status(kube, "faulty", Status.model_validate(status))
+        assert ("cannot change within a run" not in try_apply(kube, mended).stderr) == is_mendable
 
 
 def test_a_status_comes_back_whole_and_fills_the_columns(kube):

@@ -208,6 +208,10 @@ class SimulatedBackend(Backend):
             for number, job in self._jobs.items()
         }
 
+    def code_version(self, worker):
+        job = self._jobs.get(worker)
+        return job and (job.request.settings.image or "")
+
     async def start(self, request):
         if self._cluster.refusal:
             raise WorkerRefused(self._cluster.refusal)

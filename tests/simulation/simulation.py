@@ -19,6 +19,7 @@ from nasop.engine.workers import read_report
 from nasop.protocol import Claim, Report, StoreAddress, TaskResult, encode
 from nasop.store import StoreError, layout
 from nasop.store.journal import Journal, JournalError
+from nasop.store.requests import Request, add_request
 from tests.simulation.cluster import Cluster, SimulatedBackend
 from tests.simulation.specs import SCORE, TABLE_INFO
 from tests.simulation.store import MemoryStore
@@ -145,6 +146,15 @@ class Simulation:
         old = self.desired.spec.to_json()
         new = {k: old.get(k, {}) | v if isinstance(v, dict) else v for k, v in fields.items()}
         self.want(spec=Spec.model_validate(old | new), generation=self.desired.generation + 1)
+
+    def ask(self, **request):
+        """As `nasop add` and `nasop retry` do on a cluster."""
+        self.want(requests=add_request(self.store, Request(**request), 0))
+
+    def go_on(self):
+        """To the end that follows the latest edit and request."""
+        self.run_until(lambda: self.status and (self.status.requests or 0) >= self.desired.requests)
+        return self.run_to_end()
 
     # Letting time pass.
 

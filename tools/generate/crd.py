@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import yaml
 
 from nasop.api.base import GROUP, KIND, PLURAL, VERSION
-from nasop.api.changes import EDITABLE, START_AFRESH
+from nasop.api.changes import ARGUMENTS, EDITABLE, SPACE, START_AFRESH
 from nasop.api.checks import CEL_RULES
 from nasop.api.experiment import Experiment
 from nasop.api.status import Status
@@ -20,9 +20,13 @@ _NUMBER_OR_TEXT = _ANYTHING | {
     "minProperties": 1,
     "maxProperties": 0,
 }
-# A failed experiment may hold a spec that the operator refused, and has to be mendable.
-# The operator then judges the edit, against the spec that the run began with.
-_UNLOCKED = "self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('') == 'Failed'"
+# A failed experiment may hold a spec that the operator refused, and one without a result may be
+# corrected. The operator then judges the edit against the journal, as it does those of the space.
+_UNLOCKED = (
+    "self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('') == 'Failed' || "
+    "(has(oldSelf.status) && !has(oldSelf.status.best) && "
+    "oldSelf.status.?trials.succeeded.orValue(0) == 0)"
+)
 
 _COLUMNS = [
     ("Phase", "string", ".status.phase", 0),
@@ -133,9 +137,14 @@ def _transition_rules(node: Schema, path: str, excuse: str = "") -> Iterator[dic
     """A rule for each field of `node` that is fixed within a run."""
     for name, field in node["properties"].items():
         here = f"{path}.{name}"
-        if here in EDITABLE:
+        if here in EDITABLE | SPACE:
             continue
-        if not any(editable.startswith(f"{here}.") for editable in EDITABLE):
+        if here in ARGUMENTS:
+            yield _rule(
+                here,
+                f"self.spec.parameters != oldSelf.spec.parameters || {_unchanged(field, here)}",
+            )
+        elif not any(editable.startswith(f"{here}.") for editable in EDITABLE):
             yield _rule(here, excuse + _unchanged(field, here))
         elif "default" in field:
             yield from _transition_rules(field, here)

@@ -170,6 +170,14 @@ spec:
                 default: {}
                 description: Named decisions, each drawn once per trial. A plain value is a constant.
                 x-kubernetes-preserve-unknown-fields: true
+              forbid:
+                type: array
+                items:
+                  type: string
+                  maxLength: 500
+                maxItems: 64
+                description: Conditions such as `units * depth > 2048`. A config that meets one never
+                  becomes a trial.
               model:
                 type: object
                 description: 'For the built-in trainer: `layers`, a `factory` with its `args`, or a `pretrained`
@@ -381,7 +389,12 @@ spec:
                     maxItems: 1000
                     default: []
                     description: Points to try first, each a map from a parameter's name or a decision's
-                      path to a value.
+                      path to a value. One that is added later runs next.
+                  backfill:
+                    type: object
+                    description: For each parameter or decision that is added within a run, the value
+                      that earlier trials had.
+                    x-kubernetes-preserve-unknown-fields: true
                   repeats:
                     type: integer
                     maximum: 100
@@ -545,6 +558,11 @@ spec:
                     minProperties: 1
                     maxProperties: 0
                     minimum: 0
+                  patience:
+                    type: integer
+                    maximum: 1000000000
+                    minimum: 1
+                    description: The search ends after this many trials in a row without a better result.
                 default: {}
                 description: When the search ends. Raising a budget reopens a finished experiment.
               trial:
@@ -941,9 +959,9 @@ spec:
                     type: object
                     properties:
                       cpu:
-                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        pattern: ^(([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         exclusiveMinimum: true
-                        description: A quantity. Cores, as a request.
+                        description: A quantity. Cores, as a request. Like the next two, it may be `${params.NAME}`.
                         x-kubernetes-preserve-unknown-fields: true
                         not:
                           enum:
@@ -955,9 +973,10 @@ spec:
                         maxProperties: 0
                         minimum: 0
                       memory:
-                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        pattern: ^(([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         exclusiveMinimum: true
-                        description: A quantity. Memory, as a request and a limit.
+                        description: 'A quantity. Memory, as a request and a limit. A unit may follow
+                          a parameter: `${params.size}Gi`.'
                         x-kubernetes-preserve-unknown-fields: true
                         not:
                           enum:
@@ -969,7 +988,7 @@ spec:
                         maxProperties: 0
                         minimum: 0
                       gpu:
-                        pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$
+                        pattern: ^([-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         minimum: 0
                         default: 0
                         description: A number. GPUs, as a request and a limit. With a share such as 0.25,
@@ -983,6 +1002,21 @@ spec:
                         maxItems: 0
                         minProperties: 1
                         maxProperties: 0
+                      maxMemory:
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        exclusiveMinimum: true
+                        description: A quantity. A trial that runs out of memory is tried again with twice
+                          as much, up to this.
+                        x-kubernetes-preserve-unknown-fields: true
+                        not:
+                          enum:
+                          - true
+                          - false
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        minimum: 0
                     default: {}
                     description: What each pod is given.
                   reuse:
@@ -1127,6 +1161,57 @@ spec:
                 - name
                 description: A checkpoint of an earlier run, which the supernet, or else each trial, starts
                   from.
+              confirm:
+                type: object
+                properties:
+                  top:
+                    type: integer
+                    maximum: 20
+                    minimum: 1
+                    default: 3
+                    description: How many of the search's best configs are trained again.
+                  seeds:
+                    type: integer
+                    maximum: 100
+                    minimum: 2
+                    default: 5
+                    description: How often each is, with fresh seeds.
+                  budget:
+                    type: object
+                    properties:
+                      parallel:
+                        type: integer
+                        maximum: 1000000000
+                        minimum: 1
+                        description: How many trials run at once. The default is the search's.
+                      duration:
+                        type: string
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^((([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+)$')
+                          message: must be a duration with its unit (ms, s, m, h or d), such as 90s or
+                            1h30m
+                        - rule: self.matches(r'^(.*[1-9].*)$')
+                          message: must be longer than zero
+                        description: How long this stage may run.
+                      gpuHours:
+                        pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$
+                        exclusiveMinimum: true
+                        description: A number. How many GPU hours it may use, on top of the search's.
+                        x-kubernetes-preserve-unknown-fields: true
+                        not:
+                          enum:
+                          - true
+                          - false
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        minimum: 0
+                    default: {}
+                    description: Its own, whatever the search has spent.
+                description: After the search, its best configs are trained again with fresh seeds, and
+                  the best mean wins.
               retrain:
                 type: object
                 properties:
@@ -1152,9 +1237,9 @@ spec:
                     type: object
                     properties:
                       cpu:
-                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        pattern: ^(([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         exclusiveMinimum: true
-                        description: A quantity. Cores, as a request.
+                        description: A quantity. Cores, as a request. Like the next two, it may be `${params.NAME}`.
                         x-kubernetes-preserve-unknown-fields: true
                         not:
                           enum:
@@ -1166,9 +1251,10 @@ spec:
                         maxProperties: 0
                         minimum: 0
                       memory:
-                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        pattern: ^(([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         exclusiveMinimum: true
-                        description: A quantity. Memory, as a request and a limit.
+                        description: 'A quantity. Memory, as a request and a limit. A unit may follow
+                          a parameter: `${params.size}Gi`.'
                         x-kubernetes-preserve-unknown-fields: true
                         not:
                           enum:
@@ -1180,7 +1266,7 @@ spec:
                         maxProperties: 0
                         minimum: 0
                       gpu:
-                        pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$
+                        pattern: ^([-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         minimum: 0
                         default: 0
                         description: A number. GPUs, as a request and a limit. With a share such as 0.25,
@@ -1194,6 +1280,21 @@ spec:
                         maxItems: 0
                         minProperties: 1
                         maxProperties: 0
+                      maxMemory:
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        exclusiveMinimum: true
+                        description: A quantity. A trial that runs out of memory is tried again with twice
+                          as much, up to this.
+                        x-kubernetes-preserve-unknown-fields: true
+                        not:
+                          enum:
+                          - true
+                          - false
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        minimum: 0
                     description: What each pod is given. The default is `trial.resources`.
                   workers:
                     type: integer
@@ -1226,7 +1327,7 @@ spec:
                             1h30m
                         - rule: self.matches(r'^(.*[1-9].*)$')
                           message: must be longer than zero
-                        description: How long retraining may run.
+                        description: How long this stage may run.
                       gpuHours:
                         pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$
                         exclusiveMinimum: true
@@ -1352,9 +1453,9 @@ spec:
                     type: object
                     properties:
                       cpu:
-                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        pattern: ^(([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         exclusiveMinimum: true
-                        description: A quantity. Cores, as a request.
+                        description: A quantity. Cores, as a request. Like the next two, it may be `${params.NAME}`.
                         x-kubernetes-preserve-unknown-fields: true
                         not:
                           enum:
@@ -1366,9 +1467,10 @@ spec:
                         maxProperties: 0
                         minimum: 0
                       memory:
-                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        pattern: ^(([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         exclusiveMinimum: true
-                        description: A quantity. Memory, as a request and a limit.
+                        description: 'A quantity. Memory, as a request and a limit. A unit may follow
+                          a parameter: `${params.size}Gi`.'
                         x-kubernetes-preserve-unknown-fields: true
                         not:
                           enum:
@@ -1380,7 +1482,7 @@ spec:
                         maxProperties: 0
                         minimum: 0
                       gpu:
-                        pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$
+                        pattern: ^([-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         minimum: 0
                         default: 0
                         description: A number. GPUs, as a request and a limit. With a share such as 0.25,
@@ -1394,6 +1496,21 @@ spec:
                         maxItems: 0
                         minProperties: 1
                         maxProperties: 0
+                      maxMemory:
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        exclusiveMinimum: true
+                        description: A quantity. A trial that runs out of memory is tried again with twice
+                          as much, up to this.
+                        x-kubernetes-preserve-unknown-fields: true
+                        not:
+                          enum:
+                          - true
+                          - false
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        minimum: 0
                     description: What that pod is given. The default is `trial.resources`, with a GPU
                       only for `cuda`.
                   podTemplate:
@@ -1465,6 +1582,36 @@ spec:
                     description: A Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
                 default: {}
                 description: Where results and checkpoints are kept.
+              webhook:
+                type: object
+                properties:
+                  secretName:
+                    type: string
+                    maxLength: 253
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be lower-case letters, digits, '-' or '.', with no '-' or '.' at an
+                        end
+                    description: A Secret in this namespace that holds the URL. `nasop run` reads NASOP_WEBHOOK_URL.
+                  key:
+                    type: string
+                    minLength: 1
+                    maxLength: 128
+                    default: url
+                    description: The URL's key in that Secret.
+                  stalledAfter:
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^((([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+)$')
+                      message: must be a duration with its unit (ms, s, m, h or d), such as 90s or 1h30m
+                    - rule: self.matches(r'^(.*[1-9].*)$')
+                      message: must be longer than zero
+                    default: 1h
+                    description: It is also called once no trial has shown any progress for this long.
+                required:
+                - secretName
+                description: A URL to call when the experiment succeeds, fails or stalls.
               stop:
                 type: boolean
                 default: false
@@ -1570,7 +1717,11 @@ spec:
                 description: The generation of the spec that this status is about.
               stage:
                 type: string
-                description: '`supernet`, `search` or `retrain`, if the experiment has more than the search.'
+                description: '`supernet`, `search`, `confirm` or `retrain`, if the experiment has more
+                  than the search.'
+              requests:
+                type: integer
+                description: How many requests of `nasop add` and `nasop retry` it has taken in.
               trials:
                 type: object
                 properties:
@@ -1604,8 +1755,8 @@ spec:
                     description: The trial's number.
                   score:
                     type: number
-                    description: Its value of the first objective. With `search.repeats`, the mean of
-                      its config.
+                    description: Its value of the first objective. With `search.repeats` or `confirm`,
+                      its config's mean.
                   step:
                     type: integer
                     description: The step that scored it.
@@ -1629,12 +1780,58 @@ spec:
                     additionalProperties:
                       type: number
                     description: That checkpoint's scores on the test set, once the search has succeeded.
+                  outsideSpace:
+                    type: boolean
+                    description: True if the space has been edited, and no longer holds its config.
                 required:
                 - number
                 - score
                 - step
-                description: The best trial so far that meets the constraints. A retrained one beats any
-                  of the search.
+                description: The best trial so far that meets the constraints. A retrained one beats a
+                  confirmed one, which beats any of the search.
+              confirmation:
+                type: object
+                properties:
+                  leaders:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        number:
+                          type: integer
+                          description: The number of the search's trial whose config was trained again.
+                        trial:
+                          type: integer
+                          description: That of the best of the new trials.
+                        seeds:
+                          type: integer
+                          description: How many of them have ended with a score.
+                        failed:
+                          type: integer
+                          description: How many have failed. They are left out of the mean.
+                        mean:
+                          type: number
+                          description: Their mean on the first objective.
+                        low:
+                          type: number
+                          description: The lower end of the mean's 95% confidence interval.
+                        high:
+                          type: number
+                          description: Its upper end.
+                      required:
+                      - number
+                      - seeds
+                    description: The best first; at most ten.
+                  isClear:
+                    type: boolean
+                    description: Whether the first can be told apart from every other. Unset until all
+                      seeds have ended.
+                  message:
+                    type: string
+                    description: What was found, in a sentence.
+                required:
+                - leaders
+                description: What `spec.confirm` has found.
               retrained:
                 type: array
                 items:
@@ -1902,269 +2099,264 @@ spec:
           message: needs a command or an image, unless it has a function or spec.model is given
           fieldPath: .spec.trial
         - rule: self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('') == 'Failed' ||
-            self.spec.objectives.map(x, x.metric) == oldSelf.spec.objectives.map(x, x.metric) && self.spec.objectives.map(x,
-            x.direction) == oldSelf.spec.objectives.map(x, x.direction) && self.spec.objectives.map(x,
-            x.use) == oldSelf.spec.objectives.map(x, x.use)
+            (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || self.spec.objectives.map(x, x.metric) == oldSelf.spec.objectives.map(x, x.metric)
+            && self.spec.objectives.map(x, x.direction) == oldSelf.spec.objectives.map(x, x.direction)
+            && self.spec.objectives.map(x, x.use) == oldSelf.spec.objectives.map(x, x.use)
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.objectives
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.constraints) ? has(oldSelf.spec.constraints) && self.spec.constraints ==
-            oldSelf.spec.constraints : !has(oldSelf.spec.constraints))'
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.constraints) ? has(oldSelf.spec.constraints) && self.spec.constraints
+            == oldSelf.spec.constraints : !has(oldSelf.spec.constraints))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.constraints
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.parameters) ? has(oldSelf.spec.parameters) && self.spec.parameters == oldSelf.spec.parameters
-            : !has(oldSelf.spec.parameters))'
-          message: cannot change within a run; a new spec.run starts afresh
-          fieldPath: .spec.parameters
-          reason: FieldValueForbidden
-        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.model) ? has(oldSelf.spec.model) && self.spec.model == oldSelf.spec.model
-            : !has(oldSelf.spec.model))'
-          message: cannot change within a run; a new spec.run starts afresh
-          fieldPath: .spec.model
-          reason: FieldValueForbidden
-        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.data) ? has(oldSelf.spec.data) && self.spec.data == oldSelf.spec.data :
-            !has(oldSelf.spec.data))'
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.data) ? has(oldSelf.spec.data) && self.spec.data == oldSelf.spec.data
+            : !has(oldSelf.spec.data))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.data
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.training) ? has(oldSelf.spec.training) && self.spec.training == oldSelf.spec.training
-            : !has(oldSelf.spec.training))'
-          message: cannot change within a run; a new spec.run starts afresh
-          fieldPath: .spec.training
-          reason: FieldValueForbidden
-        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.search.algorithm) ? has(oldSelf.spec.search.algorithm) && self.spec.search.algorithm
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.search.algorithm) ? has(oldSelf.spec.search.algorithm) && self.spec.search.algorithm
             == oldSelf.spec.search.algorithm : !has(oldSelf.spec.search.algorithm))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.search.algorithm
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.search.settings) ? has(oldSelf.spec.search.settings) && self.spec.search.settings
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.search.settings) ? has(oldSelf.spec.search.settings) && self.spec.search.settings
             == oldSelf.spec.search.settings : !has(oldSelf.spec.search.settings))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.search.settings
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.search.seed) ? has(oldSelf.spec.search.seed) && self.spec.search.seed ==
-            oldSelf.spec.search.seed : !has(oldSelf.spec.search.seed))'
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.search.seed) ? has(oldSelf.spec.search.seed) && self.spec.search.seed
+            == oldSelf.spec.search.seed : !has(oldSelf.spec.search.seed))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.search.seed
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.search.initial) ? has(oldSelf.spec.search.initial) && self.spec.search.initial
-            == oldSelf.spec.search.initial : !has(oldSelf.spec.search.initial))'
-          message: cannot change within a run; a new spec.run starts afresh
-          fieldPath: .spec.search.initial
-          reason: FieldValueForbidden
-        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.search.repeats) ? has(oldSelf.spec.search.repeats) && self.spec.search.repeats
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.search.repeats) ? has(oldSelf.spec.search.repeats) && self.spec.search.repeats
             == oldSelf.spec.search.repeats : !has(oldSelf.spec.search.repeats))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.search.repeats
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.search.members) ? has(oldSelf.spec.search.members) && self.spec.search.members
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.search.members) ? has(oldSelf.spec.search.members) && self.spec.search.members
             == oldSelf.spec.search.members : !has(oldSelf.spec.search.members))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.search.members
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.scheduler) ? has(oldSelf.spec.scheduler) && self.spec.scheduler == oldSelf.spec.scheduler
-            : !has(oldSelf.spec.scheduler))'
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.scheduler) ? has(oldSelf.spec.scheduler) && self.spec.scheduler ==
+            oldSelf.spec.scheduler : !has(oldSelf.spec.scheduler))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.scheduler
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.image) ? has(oldSelf.spec.trial.image) && self.spec.trial.image ==
-            oldSelf.spec.trial.image : !has(oldSelf.spec.trial.image))'
-          message: cannot change within a run; a new spec.run starts afresh
-          fieldPath: .spec.trial.image
-          reason: FieldValueForbidden
-        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.command) ? has(oldSelf.spec.trial.command) && self.spec.trial.command
-            == oldSelf.spec.trial.command : !has(oldSelf.spec.trial.command))'
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || self.spec.parameters != oldSelf.spec.parameters || (has(self.spec.trial.command)
+            ? has(oldSelf.spec.trial.command) && self.spec.trial.command == oldSelf.spec.trial.command
+            : !has(oldSelf.spec.trial.command))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.command
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.__function__) ? has(oldSelf.spec.trial.__function__) && self.spec.trial.__function__
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.trial.__function__) ? has(oldSelf.spec.trial.__function__) && self.spec.trial.__function__
             == oldSelf.spec.trial.__function__ : !has(oldSelf.spec.trial.__function__))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.function
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.args) ? has(oldSelf.spec.trial.args) && self.spec.trial.args == oldSelf.spec.trial.args
-            : !has(oldSelf.spec.trial.args))'
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || self.spec.parameters != oldSelf.spec.parameters || (has(self.spec.trial.args) ? has(oldSelf.spec.trial.args)
+            && self.spec.trial.args == oldSelf.spec.trial.args : !has(oldSelf.spec.trial.args))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.args
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.flags) ? has(oldSelf.spec.trial.flags) && self.spec.trial.flags ==
-            oldSelf.spec.trial.flags : !has(oldSelf.spec.trial.flags))'
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || self.spec.parameters != oldSelf.spec.parameters || (has(self.spec.trial.flags) ?
+            has(oldSelf.spec.trial.flags) && self.spec.trial.flags == oldSelf.spec.trial.flags : !has(oldSelf.spec.trial.flags))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.flags
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.flagStyle) ? has(oldSelf.spec.trial.flagStyle) && self.spec.trial.flagStyle
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.trial.flagStyle) ? has(oldSelf.spec.trial.flagStyle) && self.spec.trial.flagStyle
             == oldSelf.spec.trial.flagStyle : !has(oldSelf.spec.trial.flagStyle))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.flagStyle
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.env) ? has(oldSelf.spec.trial.env) && self.spec.trial.env == oldSelf.spec.trial.env
-            : !has(oldSelf.spec.trial.env))'
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || self.spec.parameters != oldSelf.spec.parameters || (has(self.spec.trial.env) ? has(oldSelf.spec.trial.env)
+            && self.spec.trial.env == oldSelf.spec.trial.env : !has(oldSelf.spec.trial.env))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.env
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.envFrom) ? has(oldSelf.spec.trial.envFrom) && self.spec.trial.envFrom
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.trial.envFrom) ? has(oldSelf.spec.trial.envFrom) && self.spec.trial.envFrom
             == oldSelf.spec.trial.envFrom : !has(oldSelf.spec.trial.envFrom))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.envFrom
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.files) ? has(oldSelf.spec.trial.files) && self.spec.trial.files ==
-            oldSelf.spec.trial.files : !has(oldSelf.spec.trial.files))'
-          message: cannot change within a run; a new spec.run starts afresh
-          fieldPath: .spec.trial.files
-          reason: FieldValueForbidden
-        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.code) ? has(oldSelf.spec.trial.code) && self.spec.trial.code == oldSelf.spec.trial.code
-            : !has(oldSelf.spec.trial.code))'
-          message: cannot change within a run; a new spec.run starts afresh
-          fieldPath: .spec.trial.code
-          reason: FieldValueForbidden
-        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.requirements) ? has(oldSelf.spec.trial.requirements) && self.spec.trial.requirements
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.trial.requirements) ? has(oldSelf.spec.trial.requirements) && self.spec.trial.requirements
             == oldSelf.spec.trial.requirements : !has(oldSelf.spec.trial.requirements))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.requirements
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.sdk) ? has(oldSelf.spec.trial.sdk) && self.spec.trial.sdk == oldSelf.spec.trial.sdk
-            : !has(oldSelf.spec.trial.sdk))'
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.trial.sdk) ? has(oldSelf.spec.trial.sdk) && self.spec.trial.sdk ==
+            oldSelf.spec.trial.sdk : !has(oldSelf.spec.trial.sdk))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.sdk
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.metrics) ? has(oldSelf.spec.trial.metrics) && self.spec.trial.metrics
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.trial.metrics) ? has(oldSelf.spec.trial.metrics) && self.spec.trial.metrics
             == oldSelf.spec.trial.metrics : !has(oldSelf.spec.trial.metrics))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.metrics
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.trial.stopWhen) ? has(oldSelf.spec.trial.stopWhen) && self.spec.trial.stopWhen
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.trial.stopWhen) ? has(oldSelf.spec.trial.stopWhen) && self.spec.trial.stopWhen
             == oldSelf.spec.trial.stopWhen : !has(oldSelf.spec.trial.stopWhen))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.trial.stopWhen
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.load) ? has(oldSelf.spec.load) && self.spec.load == oldSelf.spec.load :
-            !has(oldSelf.spec.load))'
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.load) ? has(oldSelf.spec.load) && self.spec.load == oldSelf.spec.load
+            : !has(oldSelf.spec.load))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.load
           reason: FieldValueForbidden
         - rule: self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('') == 'Failed' ||
-            has(self.spec.retrain) == has(oldSelf.spec.retrain)
+            (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || has(self.spec.retrain) == has(oldSelf.spec.retrain)
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.retrain
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || !has(self.spec.retrain) || !has(oldSelf.spec.retrain) || (has(self.spec.retrain.parameters)
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || !has(self.spec.retrain) || !has(oldSelf.spec.retrain) || (has(self.spec.retrain.parameters)
             ? has(oldSelf.spec.retrain.parameters) && self.spec.retrain.parameters == oldSelf.spec.retrain.parameters
             : !has(oldSelf.spec.retrain.parameters))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.retrain.parameters
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || !has(self.spec.retrain) || !has(oldSelf.spec.retrain) || (has(self.spec.retrain.training)
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || !has(self.spec.retrain) || !has(oldSelf.spec.retrain) || (has(self.spec.retrain.training)
             ? has(oldSelf.spec.retrain.training) && self.spec.retrain.training == oldSelf.spec.retrain.training
             : !has(oldSelf.spec.retrain.training))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.retrain.training
           reason: FieldValueForbidden
         - rule: self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('') == 'Failed' ||
-            has(self.spec.hardware) == has(oldSelf.spec.hardware)
+            (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || has(self.spec.hardware) == has(oldSelf.spec.hardware)
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.hardware
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.target)
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.target)
             ? has(oldSelf.spec.hardware.target) && self.spec.hardware.target == oldSelf.spec.hardware.target
             : !has(oldSelf.spec.hardware.target))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.hardware.target
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.settings)
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.settings)
             ? has(oldSelf.spec.hardware.settings) && self.spec.hardware.settings == oldSelf.spec.hardware.settings
             : !has(oldSelf.spec.hardware.settings))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.hardware.settings
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.batchSize)
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.batchSize)
             ? has(oldSelf.spec.hardware.batchSize) && self.spec.hardware.batchSize == oldSelf.spec.hardware.batchSize
             : !has(oldSelf.spec.hardware.batchSize))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.hardware.batchSize
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.networks)
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.networks)
             ? has(oldSelf.spec.hardware.networks) && self.spec.hardware.networks == oldSelf.spec.hardware.networks
             : !has(oldSelf.spec.hardware.networks))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.hardware.networks
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.primitives)
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.primitives)
             ? has(oldSelf.spec.hardware.primitives) && self.spec.hardware.primitives == oldSelf.spec.hardware.primitives
             : !has(oldSelf.spec.hardware.primitives))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.hardware.primitives
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.rounds)
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.rounds)
             ? has(oldSelf.spec.hardware.rounds) && self.spec.hardware.rounds == oldSelf.spec.hardware.rounds
             : !has(oldSelf.spec.hardware.rounds))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.hardware.rounds
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.costModel)
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.costModel)
             ? has(oldSelf.spec.hardware.costModel) && self.spec.hardware.costModel == oldSelf.spec.hardware.costModel
             : !has(oldSelf.spec.hardware.costModel))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.hardware.costModel
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.table)
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.table)
             ? has(oldSelf.spec.hardware.table) && self.spec.hardware.table == oldSelf.spec.hardware.table
             : !has(oldSelf.spec.hardware.table))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.hardware.table
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.image)
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || !has(self.spec.hardware) || !has(oldSelf.spec.hardware) || (has(self.spec.hardware.image)
             ? has(oldSelf.spec.hardware.image) && self.spec.hardware.image == oldSelf.spec.hardware.image
             : !has(oldSelf.spec.hardware.image))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.hardware.image
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.storage.url) ? has(oldSelf.spec.storage.url) && self.spec.storage.url ==
-            oldSelf.spec.storage.url : !has(oldSelf.spec.storage.url))'
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.storage.url) ? has(oldSelf.spec.storage.url) && self.spec.storage.url
+            == oldSelf.spec.storage.url : !has(oldSelf.spec.storage.url))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.storage.url
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(self.spec.storage.endpoint) ? has(oldSelf.spec.storage.endpoint) && self.spec.storage.endpoint
+            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
+            == 0) || (has(self.spec.storage.endpoint) ? has(oldSelf.spec.storage.endpoint) && self.spec.storage.endpoint
             == oldSelf.spec.storage.endpoint : !has(oldSelf.spec.storage.endpoint))'
           message: cannot change within a run; a new spec.run starts afresh
           fieldPath: .spec.storage.endpoint

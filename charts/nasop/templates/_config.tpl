@@ -1,14 +1,17 @@
 {{/* The operator's config.json. */}}
 {{- define "nasop.config" -}}
 {{- include "nasop.checkValues" . -}}
-{{- dict
+{{- $config := dict
   "name" (include "nasop.operatorName" .)
   "namespaces" (include "nasop.namespaces" . | fromJsonArray)
   "port" 8080
   "url" (printf "http://%s.%s.svc:8080" (include "nasop.name" .) .Release.Namespace)
   "storage" (include "nasop.config.storage" . | fromJson)
-  "trial" (include "nasop.config.trial" . | fromJson)
-  | toPrettyJson -}}
+  "trial" (include "nasop.config.trial" . | fromJson) -}}
+{{- with (.Values.webhooks).allowedHosts -}}
+{{- $_ := set $config "webhookHosts" . -}}
+{{- end -}}
+{{- toPrettyJson $config -}}
 {{- end -}}
 
 {{- define "nasop.config.storage" -}}

@@ -12,6 +12,8 @@ PLURAL = "nasexperiments"
 STOP_ANNOTATION = f"{GROUP}/stop"
 # Followed by a trial's number. Its value is the run that the trial belongs to.
 STOP_TRIAL_ANNOTATION = f"{GROUP}/stop-trial-"
+# RUN/N: so many requests, of `nasop add` and `nasop retry`, are in that run's folder.
+REQUESTS_ANNOTATION = f"{GROUP}/requests"
 
 
 class Model(BaseModel):

@@ -1,6 +1,6 @@
 """Which edits a run survives. The CRD's transition rules are generated from `EDITABLE`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,8 +11,14 @@ from nasop.api.spec import Spec
 EDITABLE = frozenset(
     {
         "spec.objectives[].target",
+        "spec.forbid",
+        "spec.search.initial",
+        "spec.search.backfill",
         "spec.search.warmStart",
         "spec.budget",
+        "spec.trial.image",
+        "spec.trial.files",
+        "spec.trial.code",
         "spec.trial.resources",
         "spec.trial.reuse",
         "spec.trial.pack",
@@ -25,6 +31,7 @@ EDITABLE = frozenset(
         "spec.trial.stallTimeout",
         "spec.trial.pendingTimeout",
         "spec.trial.gracePeriod",
+        "spec.confirm",
         "spec.retrain.top",
         "spec.retrain.resources",
         "spec.retrain.workers",
@@ -37,26 +44,36 @@ EDITABLE = frozenset(
         "spec.hardware.profileOnly",
         "spec.checkpoints",
         "spec.storage.secretName",
+        "spec.webhook",
         "spec.stop",
         "spec.run",
     }
 )
-"""These fields, with all below them. A change to any other would invalidate past trials."""
+"""These fields, with all below them, may change in any way."""
+
+# The decisions in these may change. With them, a program may be passed new parameters in those.
+SPACE = frozenset({"spec.parameters", "spec.model", "spec.training"})
+ARGUMENTS = frozenset(f"spec.trial.{name}" for name in ("command", "args", "flags", "env"))
 
 START_AFRESH = "a new spec.run starts afresh"
 
-_UNSET: Any = object()
+UNSET: Any = object()
 
 
-def forbidden_changes(old: dict[str, Any], new: dict[str, Any]) -> list[SpecError]:
-    """What keeps the spec `new` from continuing the run that `old` began. Both as JSON."""
+def forbidden_changes(
+    old: dict[str, Any], new: dict[str, Any], allowed: Set[str] = frozenset()
+) -> list[SpecError]:
+    """Between two specs of one run, as JSON, in fields that are neither editable nor `allowed`."""
     old, new = _with_defaults(old), _with_defaults(new)
     if old["run"] != new["run"]:
         return []
-    return [
-        SpecError(path, f"cannot change within a run ({_describe(path, was, now)}); {START_AFRESH}")
-        for path, was, now in _differences(old, new, "spec", "spec")
-    ]
+    changes = _differences(old, new, "spec", "spec", EDITABLE | allowed)
+    return [refusal(*change) for change in changes]
+
+
+def refusal(path: str, old: Any, new: Any) -> SpecError:
+    cause = f"cannot change within a run ({_describe(path, old, new)}); {START_AFRESH}"
+    return SpecError(path, cause)
 
 
 def _with_defaults(spec: dict[str, Any]) -> dict[str, Any]:
@@ -67,17 +84,19 @@ def _with_defaults(spec: dict[str, Any]) -> dict[str, Any]:
         return {"run": Spec.model_fields["run"].default} | spec
 
 
-def _differences(old: Any, new: Any, path: str, field: str) -> Iterator[tuple[str, Any, Any]]:
+def _differences(
+    old: Any, new: Any, path: str, field: str, free: Set[str]
+) -> Iterator[tuple[str, Any, Any]]:
     """`field` is `path` without its indexes, as `EDITABLE` spells it."""
-    if field in EDITABLE:
+    if field in free:
         return
     if isinstance(old, dict) and isinstance(new, dict):
         for key in sorted(old.keys() | new.keys()):
-            was, now = old.get(key, _UNSET), new.get(key, _UNSET)
-            yield from _differences(was, now, child_path(path, key), f"{field}.{key}")
+            was, now = old.get(key, UNSET), new.get(key, UNSET)
+            yield from _differences(was, now, child_path(path, key), f"{field}.{key}", free)
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, (was, now) in enumerate(zip(old, new, strict=True)):
-            yield from _differences(was, now, child_path(path, index), f"{field}[]")
+            yield from _differences(was, now, child_path(path, index), f"{field}[]", free)
     elif old != new or isinstance(old, bool) != isinstance(new, bool):
         yield path, old, new
 
@@ -85,5 +104,5 @@ def _differences(old: Any, new: Any, path: str, field: str) -> Iterator[tuple[st
 def _describe(path: str, old: Any, new: Any) -> str:
     if path == "spec.trial.env" or path.startswith("spec.trial.env["):
         return "the values are not shown"
-    was, now = ("unset" if value is _UNSET else show(value) for value in (old, new))
+    was, now = ("unset" if value is UNSET else show(value) for value in (old, new))
     return f"was {was}, is now {now}"

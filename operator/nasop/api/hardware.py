@@ -9,7 +9,8 @@ from nasop.api.errors import SpecError, did_you_mean, show, validate
 from nasop.api.fields import Location
 from nasop.api.kube import Key, LabelValue, PodTemplate
 from nasop.api.origins import EarlierRun
-from nasop.api.trial import Image, Resources
+from nasop.api.resources import Resources
+from nasop.api.trial import Image
 from nasop.api.units import Duration
 
 CostModelName = Literal["table", "linear", "learned"]
@@ -48,7 +49,7 @@ class Hardware(CheckedModel):
 
     @property
     def gpus(self) -> float:
-        return self.resources.gpu if self.resources else self.settings.get("device") == "cuda"
+        return self.resources.gpus if self.resources else self.settings.get("device") == "cuda"
 
 
 class Runtime(CheckedModel):

@@ -11,7 +11,8 @@ from nasop.api.goals import Bound, Objective
 from nasop.api.hardware import Hardware
 from nasop.api.kube import Name, Word
 from nasop.api.origins import EarlierRun, Load, Member
-from nasop.api.trial import Resources, TrialSpec, Workers
+from nasop.api.resources import Resources
+from nasop.api.trial import TrialSpec, Workers
 from nasop.api.units import Duration, number_schema, unquote_number
 
 Factor = Annotated[
@@ -20,6 +21,7 @@ Factor = Annotated[
 Hours = Annotated[
     float, Field(gt=0), BeforeValidator(unquote_number), number_schema(exclusiveMinimum=0)
 ]
+Condition = Annotated[str, Field(max_length=500)]
 StoreUrl = Annotated[
     Location,
     Matches(
@@ -43,7 +45,11 @@ class Search(CheckedModel):
     seed: Seed = 0
     """Decides the draws and each trial's own seed."""
     initial: list[dict[str, Any]] = Field(default=[], max_length=1000)
-    """Points to try first, each a map from a parameter's name or a decision's path to a value."""
+    """Points to try first, each a map from a parameter's name or a decision's path to a value.
+    One that is added later runs next."""
+    backfill: dict[str, Any] | None = None
+    """For each parameter or decision that is added within a run, the value that earlier trials
+    had."""
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
     """Each config runs as this many trials, with different seeds, and scores their mean."""
     warm_start: list[EarlierRun] = Field(default=[], max_length=16)
@@ -93,15 +99,26 @@ class Budget(CheckedModel):
     """How long the search may run, counting only time in which a trial runs."""
     gpu_hours: Hours | None = None
     """How many GPU hours all attempts of all trials may use."""
+    patience: Count | None = None
+    """The search ends after this many trials in a row without a better result."""
 
 
-class RetrainBudget(CheckedModel):
+class StageBudget(CheckedModel):
     parallel: Count | None = None
     """How many trials run at once. The default is the search's."""
     duration: Duration | None = None
-    """How long retraining may run."""
+    """How long this stage may run."""
     gpu_hours: Hours | None = None
     """How many GPU hours it may use, on top of the search's."""
+
+
+class Confirm(CheckedModel):
+    top: Annotated[int, Field(ge=1, le=20)] = 3
+    """How many of the search's best configs are trained again."""
+    seeds: Annotated[int, Field(ge=2, le=100)] = 5
+    """How often each is, with fresh seeds."""
+    budget: StageBudget = StageBudget()
+    """Its own, whatever the search has spent."""
 
 
 class Retrain(CheckedModel):
@@ -118,7 +135,7 @@ class Retrain(CheckedModel):
     """The default is `trial.workers`."""
     timeout: Duration | None = None
     """In the place of `trial.timeout`. The default is none."""
-    budget: RetrainBudget = RetrainBudget()
+    budget: StageBudget = StageBudget()
     """Its own, whatever the search has spent."""
 
 
@@ -139,6 +156,15 @@ class Storage(CheckedModel):
     """A Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."""
 
 
+class Webhook(CheckedModel):
+    secret_name: Name
+    """A Secret in this namespace that holds the URL. `nasop run` reads NASOP_WEBHOOK_URL."""
+    key: Identifier = "url"
+    """The URL's key in that Secret."""
+    stalled_after: Duration = "1h"
+    """It is also called once no trial has shown any progress for this long."""
+
+
 def _not_with_model(field: str, cel_unused: str) -> Rule:
     return Rule(
         f"trial.{field}",
@@ -156,6 +182,8 @@ class Spec(CheckedModel):
     and, with `hardware`, `latency` are known before training."""
     parameters: dict[str, Any] = Field(default={})
     """Named decisions, each drawn once per trial. A plain value is a constant."""
+    forbid: Annotated[list[Condition], Field(max_length=64)] | None = None
+    """Conditions such as `units * depth > 2048`. A config that meets one never becomes a trial."""
     model: dict[str, Any] | None = None
     """For the built-in trainer: `layers`, a `factory` with its `args`, or a `pretrained` encoder;
     and any `hooks`. Without it, the trial is your own program."""
@@ -173,6 +201,9 @@ class Spec(CheckedModel):
     """How each trial runs."""
     load: Load | None = None
     """A checkpoint of an earlier run, which the supernet, or else each trial, starts from."""
+    confirm: Confirm | None = None
+    """After the search, its best configs are trained again with fresh seeds, and the best mean
+    wins."""
     retrain: Retrain | None = None
     """After the search, its best configs are trained in full and scored on the test set.
     Constraints on size then hold for those networks."""
@@ -183,6 +214,8 @@ class Spec(CheckedModel):
     """How often trials are saved, and which checkpoints are kept."""
     storage: Storage = Storage()
     """Where results and checkpoints are kept."""
+    webhook: Webhook | None = None
+    """A URL to call when the experiment succeeds, fails or stalls."""
     stop: bool = False
     """Stops all trials at a checkpoint. Clearing it resumes them."""
     run: Word = "1"

@@ -49,7 +49,7 @@ class Best(StatusModel):
     number: int
     """The trial's number."""
     score: float
-    """Its value of the first objective. With `search.repeats`, the mean of its config."""
+    """Its value of the first objective. With `search.repeats` or `confirm`, its config's mean."""
     step: int
     """The step that scored it."""
     metrics: dict[str, float] = Field(default={})
@@ -62,6 +62,8 @@ class Best(StatusModel):
     """Says so if that is not known to be this step's."""
     test_metrics: dict[str, float] | None = None
     """That checkpoint's scores on the test set, once the search has succeeded."""
+    outside_space: bool | None = None
+    """True if the space has been edited, and no longer holds its config."""
 
 
 class Retrained(StatusModel):
@@ -75,6 +77,32 @@ class Retrained(StatusModel):
     """Its value of the first objective."""
     test_metrics: dict[str, float] | None = None
     """Its scores on the test set."""
+
+
+class Confirmed(StatusModel):
+    number: int
+    """The number of the search's trial whose config was trained again."""
+    trial: int | None = None
+    """That of the best of the new trials."""
+    seeds: int
+    """How many of them have ended with a score."""
+    failed: int = 0
+    """How many have failed. They are left out of the mean."""
+    mean: float | None = None
+    """Their mean on the first objective."""
+    low: float | None = None
+    """The lower end of the mean's 95% confidence interval."""
+    high: float | None = None
+    """Its upper end."""
+
+
+class Confirmation(StatusModel):
+    leaders: list[Confirmed]
+    """The best first; at most ten."""
+    is_clear: bool | None = None
+    """Whether the first can be told apart from every other. Unset until all seeds have ended."""
+    message: str = ""
+    """What was found, in a sentence."""
 
 
 class FrontMember(StatusModel):
@@ -208,11 +236,16 @@ class Status(StatusModel):
     observed_generation: int | None = None
     """The generation of the spec that this status is about."""
     stage: str | None = None
-    """`supernet`, `search` or `retrain`, if the experiment has more than the search."""
+    """`supernet`, `search`, `confirm` or `retrain`, if the experiment has more than the search."""
+    requests: int | None = None
+    """How many requests of `nasop add` and `nasop retry` it has taken in."""
     trials: TrialCounts = TrialCounts()
     """Trials by state."""
     best: Best | None = None
-    """The best trial so far that meets the constraints. A retrained one beats any of the search."""
+    """The best trial so far that meets the constraints. A retrained one beats a confirmed one,
+    which beats any of the search."""
+    confirmation: Confirmation | None = None
+    """What `spec.confirm` has found."""
     retrained: list[Retrained] | None = None
     """The trials of `spec.retrain`, the best first; at most ten."""
     supernet_agreement: float | None = None

@@ -2,34 +2,15 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, PlainValidator
+from pydantic import Field
 
 from nasop.api.checks import CheckedModel, Matches, Rule
-from nasop.api.errors import show
 from nasop.api.fields import Identifier, Location
 from nasop.api.goals import Bound
 from nasop.api.kube import EnvSource, EnvVar, LabelValue, PodTemplate, TrialKey
-from nasop.api.units import (
-    Duration,
-    DurationOrZero,
-    Memory,
-    Quantity,
-    number_schema,
-    unquote_number,
-)
+from nasop.api.resources import Resources
+from nasop.api.units import Duration, DurationOrZero
 
-
-def _share_or_count(value: Any) -> int | float:
-    number = unquote_number(value)
-    if not isinstance(number, bool) and isinstance(number, int | float) and 0 <= number <= 1000:
-        if number % 1 == 0:
-            return int(number)
-        if 0.01 <= number < 1:
-            return number
-    raise ValueError(f"must be a whole count, or a share from 0.01 to below 1, not {show(value)}")
-
-
-Gpus = Annotated[int | float, PlainValidator(_share_or_count), number_schema(minimum=0)]
 Image = Annotated[Location, Matches("[!-~]+", "must be an image reference, without spaces")]
 Workers = Annotated[int, Field(ge=1, le=1024)]
 Pattern = Annotated[str, Field(min_length=1, max_length=1000)]
@@ -46,15 +27,6 @@ Requirement = Annotated[
     Location, Matches("[^- ].*", "must be a pip requirement such as xgboost==3.0, not an option")
 ]
 MAX_FILES_BYTES = 100_000
-
-
-class Resources(CheckedModel):
-    cpu: Quantity | None = None
-    """Cores, as a request."""
-    memory: Memory | None = None
-    """Memory, as a request and a limit."""
-    gpu: Gpus = 0
-    """GPUs, as a request and a limit. With a share such as 0.25, four trials get one GPU."""
 
 
 class MetricSource(CheckedModel):

@@ -12,21 +12,21 @@ from nasop.api.errors import show
 
 _DIGITS = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)"
 _EXPONENT = r"[eE][-+]?[0-9]{1,3}"
-_NUMBER = rf"[-+]?{_DIGITS}({_EXPONENT})?"
+NUMBER = rf"[-+]?{_DIGITS}({_EXPONENT})?"
 
 _MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 _SPAN = r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d)"
 _DURATION_CAUSE = "must be a duration with its unit (ms, s, m, h or d), such as 90s or 1h30m"
 
 _LATENCY_UNITS = {"us": Decimal("0.001"), "ms": Decimal(1), "s": Decimal(1000)}
-NUMBER_OR_LATENCY = rf"({_NUMBER}|{_DIGITS}(us|ms|s))"
+NUMBER_OR_LATENCY = rf"({NUMBER}|{_DIGITS}(us|ms|s))"
 
 _SCALES = {
     "m": Decimal("0.001"),
     **{suffix: Decimal(1000**power) for power, suffix in enumerate("kMGTPE", start=1)},
     **{f"{suffix}i": Decimal(1024**power) for power, suffix in enumerate("KMGTPE", start=1)},
 }
-_QUANTITY = rf"{_DIGITS}([KMGTPE]i|[mkMGTPE]|{_EXPONENT})?"
+QUANTITY = rf"{_DIGITS}([KMGTPE]i|[mkMGTPE]|{_EXPONENT})?"
 _QUANTITY_CAUSE = "must be a Kubernetes quantity, such as 2, 500m or 4Gi"
 
 
@@ -63,17 +63,17 @@ def amount(quantity: int | float | str) -> float:
     """A Kubernetes quantity in cores or bytes."""
     if not isinstance(quantity, str):
         return float(quantity)
-    if not (match := re.fullmatch(_QUANTITY, quantity)):
+    if not (match := re.fullmatch(QUANTITY, quantity)):
         raise ValueError(_QUANTITY_CAUSE)
     return float(Decimal(match[1]) * _SCALES[match[3]] if match[3] in _SCALES else quantity)
 
 
 def unquote_number(value: Any) -> Any:
     """`"1e-3"` as 0.001, since PyYAML takes even a bare `1e-3` for text and tools then quote it."""
-    return float(value) if isinstance(value, str) and re.fullmatch(_NUMBER, value) else value
+    return float(value) if isinstance(value, str) and re.fullmatch(NUMBER, value) else value
 
 
-def number_schema(pattern: str = _NUMBER, title: str = "number", **limits: float) -> WithJsonSchema:
+def number_schema(pattern: str = NUMBER, title: str = "number", **limits: float) -> WithJsonSchema:
     """Admits a number, or text that matches `pattern`."""
     return WithJsonSchema(
         {"type": ["number", "string"], "title": title, "pattern": f"^{pattern}$", **limits}
@@ -111,6 +111,6 @@ Duration = Annotated[DurationOrZero, Matches(".*[1-9].*", "must be longer than z
 Quantity = Annotated[
     int | float | str,
     PlainValidator(_quantity),
-    number_schema(_QUANTITY, "quantity", exclusiveMinimum=0),
+    number_schema(QUANTITY, "quantity", exclusiveMinimum=0),
 ]
 Memory = Annotated[Quantity, AfterValidator(_enough_memory)]

@@ -102,13 +102,14 @@ def train(
         origin = found.trial(trial) if parts or not file else None
         if origin and origin.stage == "supernet" and not file:
             refuse(f"trial {origin.number} is the supernet; name an architecture in a file too")
-        decisions = (
-            _read(found, file)[0].candidate.decisions if file else found.trial(trial).decisions
-        )
-        if origin and origin.stage == "retrain" and not file:
-            decisions = found.trial(origin.parents[0]).decisions
+        if file:
+            space, decisions = None, _read(found, file)[0].candidate.decisions
+        else:
+            space, decisions = found.draw_of(found.trial(trial))
         number = origin.number if origin else None
-        follow_up = follow_ups.training(found, decisions, epochs=epochs, trial=number, parts=parts)
+        follow_up = follow_ups.training(
+            found, decisions, epochs=epochs, trial=number, parts=parts, space=space
+        )
         if dry_run:
             typer.echo(to_yaml(follow_up.to_json()), nl=False)
         else:
@@ -121,7 +122,7 @@ def _read(found: "StoredRun", file: Path) -> "list[Architecture]":
 
     space = cell_space(Space(found.state.manifest), found.name)
     best = found.finalists(1)
-    return read_architectures(file, space, best[0].trial.decisions if best else {})
+    return read_architectures(file, space, best[0].trial.current_decisions if best else {})
 
 
 def _score(

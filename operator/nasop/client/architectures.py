@@ -81,10 +81,11 @@ def derive(run: StoredRun, count: int) -> list[Architecture]:
     if isinstance(one_shot_settings(run.state.manifest.search), Controlled):
         draws = _controller(run).strongest(max(count, MIN_BEAM))
         return list(filter(None, map(_constraint_filter(run), draws)))[:count]
-    space = cell_space(Space(run.state.manifest), run.name)
+    cell_space(Space(run.state.manifest), run.name)
+    found = ((*run.draw_of(result.trial), result.metrics) for result in run.finalists(count))
     return [
-        Architecture(space.replay(result.trial.decisions), metrics=result.metrics)
-        for result in run.finalists(count)
+        Architecture(Space(manifest).replay(decisions), metrics=metrics)
+        for manifest, decisions, metrics in found
     ]
 
 

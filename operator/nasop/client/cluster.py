@@ -11,14 +11,14 @@ from typing import Any, Self, TypeVar
 
 import aiohttp
 
-from nasop.api.base import PLURAL, STOP_ANNOTATION
+from nasop.api.base import PLURAL, REQUESTS_ANNOTATION, STOP_ANNOTATION
 from nasop.api.errors import did_you_mean
 from nasop.api.status import Status
 from nasop.api.values import without_points
 from nasop.backends.kubernetes.api import Api, ApiError, Object, path_of
 from nasop.backends.kubernetes.job import CONTAINER, EXPERIMENT_LABEL, WORKER_LABEL
 from nasop.backends.kubernetes.tunnel import tunnel
-from nasop.controller.flags import stop_flags
+from nasop.controller.flags import announced_requests, stop_flags
 from nasop.controller.settings import Location
 from nasop.controller.storage import Access, gain_access
 from nasop.engine.state import NotFound, NotStarted
@@ -79,6 +79,11 @@ class Cluster:
             patch = [{"op": "replace", "path": "/spec", "value": without_points(body["spec"])}]
             self._wait(self._api.call("PATCH", path, patch))
             self._wait(self._api.call("PATCH", path, {"metadata": body["metadata"]}))
+
+    def announce(self, name: str, run: str, requests: int) -> None:
+        """An experiment that has succeeded no longer looks into its folder by itself."""
+        patch = {"metadata": {"annotations": {REQUESTS_ANNOTATION: f"{run}/{requests}"}}}
+        self._wait(self._api.call("PATCH", path_of(PLURAL, self.namespace, name), patch))
 
     def delete(self, name: str) -> None:
         self._wait(self._api.call("DELETE", path_of(PLURAL, self.namespace, name)))
@@ -157,6 +162,8 @@ def is_current(body: Object) -> bool:
     status, flag = status_of(body), f"annotation {STOP_ANNOTATION}"
     is_cleared = flag in (status.stopped_by or "").split(", ") and flag not in stop_flags(body)
     if is_cleared and status.phase != "Succeeded":  # which the operator no longer rewrites
+        return False
+    if (status.requests or 0) < announced_requests(body) and status.phase == "Succeeded":
         return False
     return bool(status.observed_generation == body["metadata"]["generation"])
 

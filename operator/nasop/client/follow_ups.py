@@ -16,7 +16,7 @@ from nasop.api.load import parse_experiment
 from nasop.api.spec import Spec
 from nasop.engine.state import NotFound
 from nasop.engine.suggest import supernet_of
-from nasop.engine.validation import RETRAIN, Sizer, check_spec, final_spec, spec_of
+from nasop.engine.validation import RETRAIN, SUPERNET, Sizer, check_spec, final_spec, spec_of
 from nasop.results import StoredRun
 from nasop.space import Candidate
 from nasop.space.decision import for_manifest
@@ -43,9 +43,13 @@ def training(
     epochs: int | None = None,
     trial: int | None = None,
     parts: Sequence[str] = (),
+    space: Spec | None = None,
 ) -> Experiment:
-    """By the recipe of `spec.retrain` if there is one, and from these `parts` of the `trial`."""
-    manifest = recipe = run.state.manifest
+    """By the recipe of `spec.retrain` if there is one, and from these `parts` of the `trial`.
+
+    The decisions are of the manifest `space`, or else of today's.
+    """
+    manifest = recipe = space or run.state.manifest
     if not manifest.model and (epochs or parts):
         cause = "--epochs, --weights and --resume need the built-in trainer"
         raise SpecError("", f"{run.name} runs a program of your own, and {cause}")
@@ -62,7 +66,8 @@ def training(
         spec["load"] = _origin(run) | {"trial": trial, "parts": list(parts)}
     elif manifest.search.algorithm == "elastic" and (supernet := supernet_of(run.state)):
         name, version = supernet.run.split("/")[1:] if supernet.run else _origin(run).values()
-        spec["load"] = {"name": name, "run": version, "trial": 0, "parts": ["weights"]}
+        number = next((own.number for own in run.state.trials_in(SUPERNET)), 0)
+        spec["load"] = {"name": name, "run": version, "trial": number, "parts": ["weights"]}
     return _experiment(run, "train", spec)
 
 

@@ -15,10 +15,11 @@ from functools import partial
 from pathlib import Path
 
 from aiohttp import web
+from yarl import URL
 
 from nasop.api.errors import SpecError
 from nasop.api.experiment import Experiment
-from nasop.api.spec import Spec
+from nasop.api.spec import Spec, Webhook
 from nasop.api.status import Status, Waiting
 from nasop.backends.local import (
     STILL_ENDING,
@@ -30,7 +31,7 @@ from nasop.backends.local import (
 from nasop.backends.local.machine import Machine
 from nasop.client.signals import Signals
 from nasop.engine.decide import DesiredState
-from nasop.engine.reconcile import Run, make_app
+from nasop.engine.reconcile import Run, WebhookError, make_app, read_url
 from nasop.protocol import StoreAddress, worker_url
 from nasop.results import FINAL_PHASES, StoredRun
 from nasop.store import FolderStore, Store, StoreError, layout, lock_run
@@ -38,6 +39,7 @@ from nasop.store.files import remove_temporaries
 from nasop.store.journal import Journal
 
 NAMESPACE = "default"
+WEBHOOK_VARIABLE = "NASOP_WEBHOOK_URL"
 _RUN_ID = "local"
 _SHOWING_SHARE = 0.005  # of the time, for building the status and showing it
 _BAD_INPUT_REASONS = (
@@ -90,7 +92,7 @@ def check_runnable(spec: Spec) -> None:
 def differences(spec: Spec, machine: Machine) -> list[str]:
     """What the spec asks for that means something else here."""
     notes = []
-    if spec.trial.resources.gpu > len(machine.gpus):
+    if spec.trial.resources.gpus > len(machine.gpus):
         asked, found = spec.trial.resources.gpu, len(machine.gpus) or "none"
         notes.append(
             f"trial.resources.gpu is {asked}, and this machine has {found}; running anyway."
@@ -131,7 +133,14 @@ async def run_locally(
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         backend = make_backend(machine, partial(worker_url, url, _RUN_ID), home, root.child(folder))
         address = StoreAddress(url=root.url, run=folder, endpoint=endpoint)
-        run = Run(root, address, backend, desired, stop_file_interval=lambda: 0.5)
+        run = Run(
+            root,
+            address,
+            backend,
+            desired,
+            stop_file_interval=lambda: 0.5,
+            find_webhook=_find_webhook,
+        )
         server = web.AppRunner(make_app({_RUN_ID: run}.get), access_log=None, shutdown_timeout=1)
         await server.setup()
         await web.SockSite(server, listener).start()
@@ -147,6 +156,12 @@ async def run_locally(
             await backend.close()
             await server.cleanup()
             await run.state_store.close()
+
+
+async def _find_webhook(_settings: Webhook) -> URL:
+    if not (text := os.environ.get(WEBHOOK_VARIABLE)):
+        raise WebhookError(f"{WEBHOOK_VARIABLE}, which stands in for its Secret here, is not set")
+    return read_url(text, WEBHOOK_VARIABLE)
 
 
 async def _supervise(

@@ -59,7 +59,9 @@ def run_to_handle(
         raise SpecError("store", str(error)) from None
     if digest:
         _warn_if_changed(experiment, _journal_of(experiment, root), digest)
-    result = run_in_foreground(experiment, store, partial(LocalBackend, launcher=launcher))
+    version = digest and f"function@{digest[:12]}"
+    backend = partial(LocalBackend, launcher=launcher, function_version=version)
+    result = run_in_foreground(experiment, store, backend)
     if is_bad_input(result.status):
         path, _, cause = (message := result.status.message).partition(": ")
         raise SpecError(path, cause) if cause and " " not in path else SpecError("", message)

@@ -83,7 +83,7 @@ def _record(run: StoredRun, trial: TrialState) -> dict[str, Any]:
         "confidence": 1 if trial.outcome == "Succeeded" else 0,
         "perfs": {} if trial.outcome == "Failed" else trial.metrics,
         "checkpoint_path": trial.checkpoint and f"{run.store.url}/{trial.checkpoint}",
-        "decisions": for_manifest(trial.decisions),
+        "decisions": for_manifest(trial.current_decisions),
         "config": trial.config,
     }
 

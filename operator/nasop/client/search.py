@@ -112,7 +112,9 @@ class Search:
             "search.algorithm": search.algorithm in ONE_SHOT,
             "load": self._spec.load,
             "hardware": self._spec.hardware,
+            "confirm": self._spec.confirm,
             "retrain": self._spec.retrain,
+            "webhook": self._spec.webhook,
         }
         for name in (name for name, is_given in needs_store.items() if is_given):
             raise SpecError(f"spec.{name}", "needs a store, and a Search has none")
@@ -148,7 +150,7 @@ class Search:
                 self._record(*(never_resumed(state, n, now) for n in sorted(state.paused)))
             return None
         trial, worker = self._trial(self._waiting.popleft()), state.next_worker
-        number, gpus = trial.number, self._spec.trial.resources.gpu
+        number, gpus = trial.number, self._spec.trial.resources.gpus
         self._run.called[number] = time.time()
         self._record(
             e.WorkerLaunched(at=now, worker=worker, trials=[number], gpus=gpus),

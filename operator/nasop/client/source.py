@@ -52,6 +52,10 @@ class Source(ABC):
         """Creates it. One of its name is left as it is, unless that has another `spec.run`."""
         raise NotImplementedError("only a cluster runs what is submitted")
 
+    def announce(self, run: StoredRun, requests: int) -> bool:
+        """Tells an operator that the run's folder has so many. False if none has that run."""
+        return False
+
 
 class StoreSource(Source):
     def __init__(self, root: Store, namespace: str) -> None:
@@ -131,6 +135,12 @@ class ClusterSource(Source):
         known = self._cluster.experiment(experiment.metadata.name)
         if not known or known["spec"].get("run") != experiment.spec.run:
             self._cluster.apply(experiment.to_json())
+
+    def announce(self, run: StoredRun, requests: int) -> bool:
+        known, version = self._cluster.experiment(run.name), run.state.manifest.run
+        if is_current := bool(known and known["spec"].get("run", "1") == version):
+            self._cluster.announce(run.name, version, requests)
+        return is_current
 
 
 @contextmanager

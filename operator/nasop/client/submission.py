@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from nasop.api.changes import forbidden_changes
 from nasop.api.errors import SpecError, did_you_mean
 from nasop.api.experiment import Experiment
+from nasop.api.spec import Spec
 from nasop.client import travel
 from nasop.client.attachments import read_code, read_files, read_requirements
 from nasop.client.manifests import GivenSpec, Manifest
 from nasop.client.objective import Objective, check_objective, name_of, refuse_within_trial
 from nasop.engine.state import NotFound
+from nasop.engine.validation import refusals
 
 try:
     from nasop.backends.kubernetes.api import ApiError, Object
@@ -94,6 +95,7 @@ def attach(
 def _check_edit(known: Object, edited: Experiment) -> None:
     """The API server lets some forbidden edits through, which would fail a run that goes well."""
     status = status_of(known)
-    if is_current(known) and status.trials.total and status.reason != "InvalidSpec":
-        for error in forbidden_changes(known["spec"], edited.spec.to_json()):
+    has_result = status.best or status.trials.succeeded
+    if is_current(known) and has_result and status.reason != "InvalidSpec":
+        for error in refusals(Spec.model_validate(known["spec"]), edited.spec):
             raise error

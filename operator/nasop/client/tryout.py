@@ -66,7 +66,9 @@ def one_trial(spec: Spec, seed: int | None) -> Spec:
         "scheduler": Scheduler().model_copy(update={"max_steps": spec.scheduler.max_steps}),
         "budget": spec.budget.model_copy(update={"trials": 1}),
         "load": None,
+        "confirm": None,
         "retrain": None,
+        "webhook": None,
         "stop": False,
     }
     return spec.model_copy(update=changes)

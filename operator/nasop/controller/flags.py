@@ -1,6 +1,6 @@
-"""The stop flags on the resource itself."""
+"""The stop flags and the other annotations on the resource itself."""
 
-from nasop.api.base import STOP_ANNOTATION, STOP_TRIAL_ANNOTATION
+from nasop.api.base import REQUESTS_ANNOTATION, STOP_ANNOTATION, STOP_TRIAL_ANNOTATION
 from nasop.backends.kubernetes.api import Object
 
 
@@ -20,6 +20,13 @@ def stopped_trials(body: Object, run: str) -> frozenset[int]:
     return frozenset(
         int(number) for before, _, number in parts if not before and number.isdecimal()
     )
+
+
+def announced_requests(body: Object) -> int:
+    """How many are said to be in the folder of the current run."""
+    run, _, count = _annotations(body).get(REQUESTS_ANNOTATION, "").rpartition("/")
+    is_count = count.isdecimal() and len(count) < 10
+    return int(count) if is_count and run == body["spec"].get("run", "1") else 0
 
 
 def _annotations(body: Object) -> dict[str, str]:

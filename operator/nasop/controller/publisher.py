@@ -25,7 +25,7 @@ _HOLDS_IN = {
     "Succeeded": ("Succeeded",),
     "Failed": ("Failed",),
 }
-_HEALTHY_REASONS = ("Starting", "TrialsRunning", "TrialsDone", "SpaceUsedUp")
+_HEALTHY_REASONS = ("Starting", "TrialsRunning", "TrialsDone", "SpaceUsedUp", "PatienceSpent")
 
 log = logging.getLogger(__name__)
 

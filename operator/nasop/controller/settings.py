@@ -43,6 +43,7 @@ class Settings(Model):
     url: str  # at which trial pods reach the operator
     storage: StorageSettings = StorageSettings()
     trial: TrialDefaults = TrialDefaults()
+    webhook_hosts: list[str] = Field(default=[])
 
 
 def load_settings(path: Path) -> Settings:

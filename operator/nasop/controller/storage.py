@@ -1,7 +1,6 @@
 """Which store an experiment uses, and whose credentials may go there."""
 
 import asyncio
-import base64
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import NoReturn
 from nasop.api.errors import SpecError
 from nasop.api.spec import Storage
 from nasop.api.status import Status, TrialCounts
-from nasop.backends.kubernetes.api import Api, ApiError, path_of
+from nasop.backends.kubernetes.api import Api
+from nasop.controller.secrets import NoSecret, read_secret
 from nasop.controller.settings import Location, StorageSettings
 from nasop.engine.state import read_state
 from nasop.store import Credentials, Store, StoreError, open_store
@@ -67,14 +67,9 @@ async def gain_access(api: Api, namespace: str, location: Location) -> Access:
         return Access(location)
     name = f"The Secret {namespace}/{location.secret_name}"
     try:
-        secret = await api.call("GET", path_of("secrets", namespace, location.secret_name))
-    except ApiError as error:
-        if error.status not in (403, 404):
-            raise
-        problem = "does not exist" if error.status == 404 else "may not be read"
-        return Access(location, problem=f"{name} {problem}.")
-    data = secret.get("data") or {}
-    values = {key: base64.b64decode(text).decode(errors="replace") for key, text in data.items()}
+        values = await read_secret(api, namespace, location.secret_name)
+    except NoSecret as error:
+        return Access(location, problem=f"{name} {error}.")
     for key in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY":
         if not (value := values.get(key)):
             return Access(location, problem=f"{name} has no {key}.")

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from nasop.api.errors import SpecError, validate
 from nasop.api.load import parse_experiment
@@ -14,11 +15,12 @@ from nasop.api.status import Status, StorageAccess
 from nasop.backends.kubernetes.api import Api, ApiError, Object
 from nasop.backends.kubernetes.backend import KubernetesBackend
 from nasop.backends.kubernetes.job import Site
-from nasop.controller.flags import stop_flags, stopped_trials
+from nasop.controller.flags import announced_requests, stop_flags, stopped_trials
 from nasop.controller.publisher import Publisher
 from nasop.controller.settings import Location, Settings
 from nasop.controller.storage import Access, gain_access, guard_against_move, locate
 from nasop.controller.timings import Timings
+from nasop.controller.webhooks import find_webhook
 from nasop.engine.decide import DesiredState
 from nasop.engine.reconcile import Run
 from nasop.engine.util import clip
@@ -122,6 +124,9 @@ class Supervisor:
             desired,
             stop_file_interval=self._stop_file_interval,
             meter=self.timings.meter,
+            find_webhook=partial(
+                find_webhook, self._api, self.namespace, self._settings.webhook_hosts
+            ),
         )
         async with asyncio.TaskGroup() as group:
             lost_access = group.create_task(
@@ -173,6 +178,7 @@ class Supervisor:
             generation=generation,
             stopped_by=stop_flags(body),
             stopped_trials=stopped_trials(body, self._run_name),
+            requests=announced_requests(body),
         )
 
     def _check(self, body: Object) -> Spec | SpecError:
@@ -265,6 +271,7 @@ class Supervisor:
                 "stage",
                 "trials",
                 "best",
+                "confirmation",
                 "retrained",
                 "front",
                 "hardware",
@@ -277,7 +284,9 @@ class Supervisor:
 
     def _is_published_as_succeeded(self) -> bool:
         published = self._publisher.status
-        return published.phase == "Succeeded" and published.observed_generation == self._generation
+        is_current = published.observed_generation == self._generation
+        has_read_all = (published.requests or 0) >= announced_requests(self._body)
+        return published.phase == "Succeeded" and is_current and has_read_all
 
     async def _retire(self, run: Run, desired: DesiredState) -> None:
         run.want(replace(desired, stopped_by=("the experiment's deletion or a new spec.run",)))

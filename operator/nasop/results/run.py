@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from nasop.api.spec import Spec
 from nasop.api.status import Status
 from nasop.api.units import counted, format_duration
 from nasop.engine.decide import due_task
@@ -97,6 +98,12 @@ class StoredRun:
             raise NotFound(f"{self.name} has no trial {number}: it has {count}, counted from 0")
         return self.state.trials[number]
 
+    def draw_of(self, trial: TrialState) -> tuple[Spec, dict[str, Any]]:
+        """A manifest whose space holds the trial's config, and the decisions that give it there."""
+        if trial.is_outside:
+            return self.state.manifest_of(trial), trial.decisions
+        return self.state.manifest, trial.current_decisions
+
     def no_best_message(self) -> str:
         within = " within spec.constraints" if self.state.spec.constraints else ""
         return f"{self.name} has no trial with a score{within}"
@@ -169,17 +176,20 @@ class StoredRun:
 
     def describe(self, trial: TrialState) -> dict[str, Any]:
         """The trial as JSON. These keys are public."""
-        result = self.result_of(trial) if self.state.spec.search.repeats > 1 else None
+        result = self.result_of(trial) if len(self.state.repeats[trial.config_number]) > 1 else None
         return {
             "number": trial.number,
             "tag": tag_of(trial),
             "state": trial.state,
             "parameters": trial.parameters,
-            "decisions": trial.decisions,
+            "decisions": trial.current_decisions or trial.decisions,
             "config": trial.config,
             "seed": trial.seed,
             "stage": trial.stage,
             "parents": trial.parents,
+            "retryOf": trial.retry_of,
+            "outsideSpace": trial.is_outside,
+            "code": trial.code,
             "metrics": trial.metrics,
             "meanMetrics": result and result.metrics,
             "testMetrics": trial.test.metrics if trial.test else None,

@@ -20,6 +20,10 @@ _LAST = (
     "message",
     "checkpoint",
     "checkpointNote",
+    "stage",
+    "retryOf",
+    "outsideSpace",
+    "code",
 )
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,

@@ -34,6 +34,7 @@ class AutoScheduler(Scheduler):
         self._last_step, self._repeats = last_step_of(spec), spec.search.repeats
         self._encoding = Encoding(Space(spec))
         self._reports: dict[int, list[Progress]] = {}  # by trial
+        self._trials: dict[int, set[int]] = {}  # by config
         self._records: dict[int, Record] = {}
         self._news, self._is_refitting = 0, False
         self._forecaster: Forecaster | None = None
@@ -46,6 +47,7 @@ class AutoScheduler(Scheduler):
 
     def observe(self, progress: Progress) -> None:
         reports = self._reports.setdefault(progress.trial, [])
+        self._trials.setdefault(self.config_of(progress), set()).add(progress.trial)
         del reports[bisect_right(reports, progress.step - 1, key=_step_of) :]
         reports.append(progress)
         if len(reports) > 512:  # the record's curve keeps the best that is dropped here
@@ -162,10 +164,10 @@ class AutoScheduler(Scheduler):
 
     def _lags(self, trial: int) -> bool:
         """Behind a repeat of its config, with which it will be averaged."""
-        first = trial - trial % self._repeats
-        repeats = (self._reports.get(n) for n in range(first, first + self._repeats))
-        furthest = max((reports[-1].step for reports in repeats if reports), default=0)
-        return trial in self._reports and self._reports[trial][-1].step < furthest
+        if trial not in self._records:
+            return False
+        steps = {n: self._reports[n][-1].step for n in self._trials[self._records[trial].config]}
+        return steps[trial] < max(steps.values())
 
     def _is_spared(self, record: Record, outlook: Outlook) -> bool:
         """From pruning: one trial must get to its end, and a leader must have long stood still."""
@@ -228,8 +230,8 @@ class AutoScheduler(Scheduler):
         halfway = reports[(len(reports) - 1) // 2]
         return Record(
             trial=latest.trial,
-            config=latest.trial // self._repeats,
-            row=known.row if known else self._encoding.encode(latest.decisions),
+            config=self.config_of(latest),
+            row=known.row if known else self._encoding.row_of(latest.decisions, latest.fits),
             curve=Curve.of(((each.step, each.loss) for each in reports), self._keeps_best),
             others=latest.losses[1:],
             is_feasible=latest.excess <= 0,

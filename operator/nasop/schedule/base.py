@@ -37,6 +37,8 @@ class Progress:
     excess: float = 0.0  # how far the constraints are overstepped, summed
     decisions: dict[str, Any] = field(default_factory=dict, compare=False)
     timings: Timings = field(default=Timings(), compare=False)
+    fits: bool = field(default=True, compare=False)  # or else an edit left it outside the space
+    config: int | None = field(default=None, compare=False)  # see Scheduler.config_of
 
     @property
     def loss(self) -> float:
@@ -88,6 +90,11 @@ class Scheduler(ABC):
     def settings(self, model: type[S]) -> S:
         """`scheduler.settings` as a `model`. Raises SpecError."""
         return validate(model, self.spec.scheduler.settings, "spec.scheduler.settings")
+
+    def config_of(self, progress: Progress) -> int:
+        """A number that is the same for a config's repeats and retries."""
+        default = progress.trial // self.spec.search.repeats
+        return default if progress.config is None else progress.config
 
     @property
     def pauses(self) -> bool:

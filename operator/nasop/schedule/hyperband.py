@@ -26,14 +26,14 @@ class Hyperband(Scheduler):
         return self.spec.scheduler.pause
 
     def observe(self, progress: Progress) -> None:
-        self._bracket(progress.trial).observe(progress)
+        self._bracket(progress).observe(progress)
 
     def judge(self, progress: Progress, roster: Roster) -> Judgement:
-        return self._bracket(progress.trial).judge(progress, roster)
+        return self._bracket(progress).judge(progress, roster)
 
     def fill(self, roster: Roster) -> Resume | None:
         return next(filter(None, (bracket.fill(roster) for bracket in self._brackets)), None)
 
-    def _bracket(self, trial: int) -> Asha:
-        share = trial // self.spec.search.repeats * _GOLDEN_SECTION % 1
+    def _bracket(self, progress: Progress) -> Asha:
+        share = self.config_of(progress) * _GOLDEN_SECTION % 1
         return self._brackets[bisect.bisect(self._borders, share * self._borders[-1])]

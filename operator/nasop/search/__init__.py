@@ -36,6 +36,6 @@ def check_search(problem: Problem) -> type[Searcher]:
     return searcher
 
 
-def make_searcher(problem: Problem) -> Searcher:
+def make_searcher(problem: Problem) -> InitialFirst:
     """Raises SpecError as `check_search` does."""
-    return InitialFirst(check_search(problem)(problem))
+    return InitialFirst(check_search(problem)(problem), problem.search.algorithm not in SEARCHERS)

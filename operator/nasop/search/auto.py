@@ -37,6 +37,7 @@ class AutoSearcher(LearningSearcher):
         super().__init__(problem)
         self._acquisitions: dict[Branch | None, Acquisition] = {}
         self._curves: dict[int, Curve] = {}  # by config
+        self._has_misfits = False
         self._earlier = EarlierSearches(self.encoding)
         self._guesses = Guesses(problem, self.encoding)
 
@@ -45,6 +46,7 @@ class AutoSearcher(LearningSearcher):
             self._earlier.add(observation)
             return
         super().tell(observation)
+        self._has_misfits |= not observation.fits
         if observation.curve:
             is_complete = observation.state == "succeeded"
             curve = Curve.of(observation.curve, self.problem.keeps_best, is_complete)
@@ -79,7 +81,10 @@ class AutoSearcher(LearningSearcher):
         if branch:
             history = history.only(branch.holds(history.rows))
         standings = history.standings(rng)
-        parts = self._starts(history.rows[np.argsort(standings)[:LEADERS]], rng)
+        leaders = history.rows[np.argsort(standings)[:LEADERS]]
+        if self._has_misfits:
+            leaders = encoding.complete(encoding.nearest(leaders), rng)
+        parts = self._starts(leaders, rng)
         self.history.update()  # for any new columns
         history.rows = encoding.widen(history.rows)
         acquisition = self._acquisition_for(branch)

@@ -53,9 +53,8 @@ class Observation:
     step: int = 0
     curve: tuple[tuple[int, float], ...] = ()  # the first loss by step, if there is a `last_step`
     step_seconds: float | None = None
-    # Of an earlier search: which one, and whether the config is one of this space as it is.
-    source: int | None = None
-    fits: bool = True
+    source: int | None = None  # which earlier search it is of, if any
+    fits: bool = True  # the config is one of this space as it is
 
 
 class Searcher(ABC):

@@ -33,6 +33,7 @@ class Encoding:
         self._columns: dict[str, int] = {}
         self._structures = _Fork()
         self._structure_count = 0
+        self._has_drawn = False
 
     def column(self, decision: Decision) -> int:
         if decision.path not in self._columns:
@@ -63,6 +64,15 @@ class Encoding:
         for path in decisions.keys() & self._columns.keys():
             row[self._columns[path]] = self.axes[self._columns[path]].place(decisions[path])
         return row
+
+    def row_of(self, decisions: dict[str, Any], fits: bool) -> Floats:
+        """Of one of the run's own configs, which an edit may have left outside the space."""
+        if fits:
+            return self.encode(decisions)
+        if not self._has_drawn:  # `place` finds no columns by itself
+            self.draw(50, np.random.default_rng(0))
+            self._has_drawn = True
+        return self.place(decisions)
 
     def decode(self, row: Floats, rng: np.random.Generator) -> Candidate:
         """What the row leaves open is drawn. Raises DrawError."""

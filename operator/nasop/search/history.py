@@ -34,8 +34,8 @@ class History:
         news, self._news = self._news, []
         if not news and self.rows.shape[1] == len(self._encoding.axes):
             return
-        fresh = {o.number: o.decisions for o in news if o.number not in self._indexes}
-        rows = [self._encoding.encode(decisions) for decisions in fresh.values()]
+        fresh = {o.number: o for o in news if o.number not in self._indexes}
+        rows = [self._encoding.row_of(o.decisions, o.fits) for o in fresh.values()]
         count = len(self._indexes) + len(rows)
         bounds = max([self.excesses.shape[1], *(len(o.excesses) for o in news)])
         self.rows = _grown(self.rows, count, len(self._encoding.axes))

@@ -16,7 +16,16 @@ MAX_MAGNITUDE = 1e100
 Term = Callable[[Mapping[str, Any]], Any]
 
 
+class NoItem(ValueError):
+    pass
+
+
 class Formula:
+    GRAMMAR = (
+        "an expr has + - * / // % **, min(a, ...), max(a, ...), round(a), round(a, digits), "
+        "float(a) and indexing"
+    )
+
     def __init__(self, text: Any, field: str) -> None:
         self.field = field
         self.names: set[str] = set()
@@ -72,7 +81,7 @@ class Formula:
             case ast.List(elts=items):
                 return apply(lambda *values: list(values), *items)
             case ast.Subscript(value=container, slice=key):
-                return apply(_item, container, key)
+                return apply(item_of, container, key)
             case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _OPERATORS:
                 return calculate(_OPERATORS[type(sign)], operand)
             case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _OPERATORS:
@@ -87,12 +96,8 @@ class Formula:
             case ast.Call(func=ast.Name(id=name)) if name not in _FUNCTIONS:
                 hint = did_you_mean(name, _FUNCTIONS)
                 raise SpecError(self.field, f"unknown function {show(name)}{hint}")
-        raise SpecError(
-            self.field,
-            f"{show(ast.get_source_segment(self.text, tree))} is not allowed; an expr has "
-            "+ - * / // % **, min(a, ...), max(a, ...), round(a), round(a, digits), float(a) "
-            "and indexing",
-        )
+        part = show(ast.get_source_segment(self.text, tree))
+        raise SpecError(self.field, f"{part} is not allowed; {self.GRAMMAR}")
 
 
 def _number(value: Any) -> Any:
@@ -127,7 +132,7 @@ def _round(number: float, digits: float | None = None) -> float:
     return round(number, int(digits))
 
 
-def _item(container: Any, key: Any) -> Any:
+def item_of(container: Any, key: Any) -> Any:
     if isinstance(container, dict) and isinstance(key, str) and key in container:
         return container[key]
     index = int(key) if isinstance(key, bool) else as_whole(key)
@@ -137,7 +142,7 @@ def _item(container: Any, key: Any) -> Any:
         and -len(container) <= index < len(container)
     ):
         return container[index]
-    raise ValueError(f"{show(container)} has no item {show(key)}")
+    raise NoItem(f"{show(container)} has no item {show(key)}")
 
 
 _FUNCTIONS = ("min", "max", "round", "float")

@@ -14,6 +14,7 @@ from nasop.api.spec import Spec
 from nasop.api.units import counted
 from nasop.space.choices import CHOICES, ChoiceSpace
 from nasop.space.compiler import Compiler
+from nasop.space.conditions import Condition
 from nasop.space.decision import Decision
 from nasop.space.matching import decisions_for
 from nasop.space.nodes import Ask, Choose, Fractions, Resolution, Route
@@ -83,6 +84,9 @@ class Space:
         self.cells = compiler.cells
         # The choices inside its module, as far as they are known.
         self.choices = ChoiceSpace(compiler.points) if compiler.points else None
+        self._conditions = [
+            Condition(text, f"spec.forbid[{index}]") for index, text in enumerate(spec.forbid or [])
+        ]
         self._goals = compiler.goals
         self._has_formulas = compiler.has_formulas
         self._weight = 1 + sum(n.weight for n in (*self._named.values(), *self._documents.values()))
@@ -193,6 +197,38 @@ class Space:
         first, *others = (self.replay(values, random.Random(n)).decisions for n in range(8))
         return {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
 
+    def overlap(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The values, by name or by path, that this space has a decision for, in range or not."""
+        found = {}
+        for decision in self.declared:  # in a map or a choice too, but not in a list
+            keys = [key for key in decision.path.split(".") if not key.startswith("choice[")]
+            value: Any = values
+            for key in [decision.path] if decision.path in values else keys:
+                value = value.get(key) if isinstance(value, dict) else None
+            if value is not None and not isinstance(value, dict | list):
+                found[decision.path] = value
+        for name in values.keys() & self.searched_parameters:
+            with suppress(SpecError):
+                found |= self.settled_by({name: values[name]})
+        return found
+
+    def decisions_giving(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """Those that give every named parameter its value here. Raises SpecError."""
+        found: dict[str, Any] = {}
+        state = Resolution(lambda decision: found[decision.path], self._fractions)
+        for name, node in self._named.items():
+            if node.asks:
+                if name not in parameters:
+                    raise SpecError(name, "has no value")
+                found |= decisions_for(node, parameters[name], name, state)
+            try:
+                state.names[name] = node.resolve(state)
+            except KeyError as error:
+                raise SpecError(str(error), "has no value") from None
+        if any(canonical(state.names[k]) != canonical(v) for k, v in parameters.items()):
+            raise SpecError("spec.parameters", "cannot take these values")
+        return found
+
     def enumerate(self) -> Iterator[Candidate | DrawError]:
         """What each assignment of a finite space gives, lazily; the last decision moves fastest."""
         for decision in self.continuous:
@@ -249,6 +285,18 @@ class Space:
             else:
                 return
         raise DrawError(failure.path, f"no config can be drawn: {failure.cause}")
+
+    def forbidding(self, candidate: Candidate) -> Condition | None:
+        """The first of `spec.forbid` that it meets. Raises SpecError if one makes no sense."""
+        values = _values_in(candidate) if self._conditions else {}
+        return next((each for each in self._conditions if each.holds(values)), None)
+
+    def check_conditions(self) -> None:
+        """Raises SpecError."""
+        examples = [*map(_values_in, islice(self.examples(), 500))] if self._conditions else []
+        labels = [point.label for point in self.choices.points] if self.choices else []
+        for condition in self._conditions:
+            condition.check({*self._named, *self._documents, *labels}, examples)
 
     def may_have(self, path: tuple[str, ...]) -> bool:
         """Whether `parameters` holds a value at `path` in some branch. Lists take "0", "1", ..."""
@@ -318,6 +366,10 @@ class Space:
             digits[-1] += 1
             sizes.clear()
             held.clear()
+
+
+def _values_in(candidate: Candidate) -> Mapping[str, Any]:
+    return candidate.config | candidate.parameters
 
 
 def _following(route: Route, rng: random.Random) -> Choose:

@@ -6,6 +6,7 @@ STOP_FILE = ".env.json"  # also at the store's root
 JOURNAL = "journal"
 SNAPSHOTS = "snapshots"
 UNDELIVERED = "undelivered"
+REQUESTS = "requests"
 MANIFEST = "manifest.json"
 VERSIONS = "versions.json"
 FUNCTION = "function.sha256"
@@ -26,6 +27,10 @@ def run_folder(namespace: str, name: str, run: str) -> str:
 def code_key(digest: str) -> str:
     """The folder of `trial.code`."""
     return f"code/{digest}.zip"
+
+
+def request_key(number: int) -> str:
+    return f"{REQUESTS}/{number:06d}.json"
 
 
 def trial_folder(trial: int) -> str:

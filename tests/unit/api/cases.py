@@ -173,7 +173,15 @@ ALLOWED_EDITS = [
     {"objectives": [LOSS | {"use": "best"}], "trial.args": [], "trial.flags": {}},
     {"retrain.top": 2, "retrain.budget.gpuHours": 5, "retrain.resources.gpu": 2},
     {"parameters": {"lr": {"choice": [1.0, 0.5]}}},
+    {"trial.image": "other", "trial.files": {"train.py": "pass"}, "forbid": ["lr > 2"]},
+    {"search.initial": [{"lr": 1}], "confirm": {"top": 2}, "webhook": {"secretName": "hook"}},
     BUILT_IN | {"run": "2", "parameters": None, "search.seed": 1},
+]
+# The API server leaves these to the operator.
+EDITS_OF_THE_SPACE = [
+    {"parameters.lr.choice": [1, 0.25]},
+    {"parameters.width": {"int": [1, 4]}, "trial.flags": {"width": "${params.width}"}},
+    {"training": {"epochs": 2}},
 ]
 # The edit, and the path that is blamed.
 FORBIDDEN_EDITS = [
@@ -181,14 +189,9 @@ FORBIDDEN_EDITS = [
     ({"objectives": [LOSS | {"use": "last"}]}, "objectives[0].use"),
     ({"objectives": [LOSS, LOSS | {"metric": "flops"}]}, "objectives"),
     ({"constraints": [{"metric": "flops", "max": 11}]}, "constraints[0].max"),
-    ({"parameters.lr.choice": [1, 0.25]}, "parameters.lr.choice[1]"),
-    ({"parameters.lr.choice": [True, 0.5]}, "parameters.lr.choice[0]"),
-    ({"parameters.width": 3}, "parameters.width"),
     ({"data": {"name": "digits"}}, "data"),
-    ({"training": {"epochs": 2}}, "training"),
     ({"search.seed": 1}, "search.seed"),
     ({"scheduler.maxSteps": 5}, "scheduler.maxSteps"),
-    ({"trial.image": "other"}, "trial.image"),
     ({"trial.command": ["test"]}, "trial.command[0]"),
     ({"trial.flags": {"fast": True}}, "trial.flags.fast"),
     ({"trial.env": [{"name": "TOKEN", "value": "new-secret"}]}, "trial.env[0].value"),

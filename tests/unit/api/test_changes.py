@@ -20,9 +20,9 @@ def test_any_other_edit_is_named_at_its_deepest_path(edit, path):
 
 def test_each_difference_gives_both_values_and_the_way_out():
     way_out = "a new spec.run starts afresh"
-    assert [str(error) for error in after({"search.seed": 7, "trial.image": "new"})] == [
+    assert [str(error) for error in after({"search.seed": 7, "trial.metrics.step": "new"})] == [
         f"spec.search.seed: cannot change within a run (was 0, is now 7); {way_out}",
-        f'spec.trial.image: cannot change within a run (was unset, is now "new"); {way_out}',
+        f'spec.trial.metrics.step: cannot change within a run (was unset, is now "new"); {way_out}',
     ]
 
 

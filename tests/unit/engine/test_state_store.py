@@ -62,7 +62,7 @@ def test_a_change_to_the_state_or_the_reducer_comes_with_a_new_snapshot_layout()
     reduced = store._SNAPSHOT.dump_python(
         snapshot, mode="json", exclude={"state": {"spec", "manifest", "written"}}
     )
-    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (13, "5e28b48c3305", "bc90f0ba6cd7")
+    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (14, "2aa4ba56017a", "2cdc62eeeec4")
 
 
 @pytest.mark.parametrize("make", [builtin, program])

@@ -41,7 +41,8 @@ def profile(assignment: Assignment, store: Store) -> Iterator[dict[str, Any]]:
         raise Invalid("No network that was drawn is possible and within spec.constraints.")
     listed = list_primitives(spec, data, drawn)[: hardware.primitives]
     primitives = {OVERHEAD: _NOTHING} | {each.key: each for each in listed} if listed else {}
-    table = _begun(store, Table(setup=setup_of(hardware), data=data, device=target.device()))
+    table = Table(setup=setup_of(hardware), data=data, device=target.device())
+    table = table if assignment.survey.get("afresh") else _begun(store, table)
     total, size = len(primitives) + len(drawn), hardware.batch_size
     middling = sorted(drawn, key=_work)[len(drawn) // 2].model
     reference = (

@@ -185,6 +185,11 @@ class KubernetesBackend(Backend):
     def worker_dir(self, worker: int) -> str:
         return WORKER_DIR
 
+    def code_version(self, worker: int) -> str | None:
+        pod = self._workloads[worker].last_pod if worker in self._workloads else None
+        digests = (image.rpartition(":")[2] for image in images_of(pod or {}))
+        return next((f"image@{digest[:12]}" for digest in digests), None)
+
     def has_saved_work(self, worker: int) -> bool:
         pod = self._workloads[worker].last_pod if worker in self._workloads else None
         return bool(pod and was_restored(pod))

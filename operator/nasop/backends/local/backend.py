@@ -19,6 +19,7 @@ from nasop.backends.local.folder import WorkerFolder, left_behind
 from nasop.backends.local.lines import Lines
 from nasop.backends.local.machine import Machine, Need, Share
 from nasop.backends.local.programs import ProgramFolders
+from nasop.backends.local.scripts import version_of
 from nasop.backends.local.worker import Worker, never_ran
 from nasop.engine.runtime import (
     FILES_DIR,
@@ -58,10 +59,11 @@ class LocalBackend(Backend):
         run: Store,
         *,
         launcher: str | None = None,
+        function_version: str = "",
     ) -> None:
         """`home` is the run's folder on this machine, which the caller has locked.
 
-        `launcher` is the socket of one that has the spec's function loaded already.
+        `launcher` is the socket of one that has loaded the spec's function, in that version.
         """
         super().__init__()
         self.programs = ProgramFolders(home)
@@ -71,7 +73,7 @@ class LocalBackend(Backend):
         self._worker_url = worker_url
         self._home = home
         self._store = run
-        self._launcher = launcher
+        self._launcher, self._function_version = launcher, function_version
         # So that what a killed runner has left there can be found.
         self._prefix = f"nasop-{hashlib.sha256(os.fsencode(home)).hexdigest()[:12]}-"
         self._workers: dict[int, Worker] = {}
@@ -147,6 +149,12 @@ class LocalBackend(Backend):
     def worker_dir(self, worker: int) -> str:
         return f"{self._scratch.name}/{worker}"
 
+    def code_version(self, worker: int) -> str | None:
+        if not ((found := self._workers.get(worker)) and (request := found.request)):
+            return None
+        reads_again = request.launch.launcher and not request.settings.function  # for each trial
+        return version_of(request.settings) if reads_again else found.code
+
     def has_saved_work(self, worker: int) -> bool:
         record = self._workers[worker].record if worker in self._workers else None
         return bool(record and record.had_saved_work)
@@ -209,6 +217,7 @@ class LocalBackend(Backend):
     async def _supervise(self, worker: Worker, request: WorkerRequest, share: Share) -> None:
         try:
             _furnish(Path(self.worker_dir(request.worker)), request.launch.files)
+            worker.code = self._function_version or version_of(request.settings)
             command, env = command_of(request.launch), self._environment(worker, request, share)
             if request.launch.launcher:
                 command = [sys.executable, "-P", "-m", "nasop.sidecar", "serve-here"]

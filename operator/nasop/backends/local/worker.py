@@ -54,6 +54,7 @@ class Worker:
         self._stopper: asyncio.Task[None] | None = None
         self._is_saving = False  # and a stop waits for that
         self.removed = False
+        self.code: str | None = None  # the version that it started with
         self.log = bytearray()
         self.on_print: Callable[[bytes], None] = lambda data: None
         # A full queue makes the program wait, which bounds what a flood of output costs.

@@ -3,7 +3,7 @@
 from nasop.engine.decide.auxiliary import due_task
 from nasop.engine.decide.deadlines import stall_deadline, stall_timeout
 from nasop.engine.decide.decision import decide
-from nasop.engine.decide.desired import DesiredState, review_spec
+from nasop.engine.decide.desired import DesiredState, abandon_trials, review_spec
 from nasop.engine.decide.placement import never_resumed
 from nasop.engine.decide.plan import Action, ReconcilePlan
 from nasop.engine.decide.retention import Retention, retention_of
@@ -13,6 +13,7 @@ __all__ = [
     "DesiredState",
     "ReconcilePlan",
     "Retention",
+    "abandon_trials",
     "decide",
     "due_task",
     "never_resumed",

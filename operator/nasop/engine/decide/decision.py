@@ -64,9 +64,12 @@ def decide(state: State, observed: ObservedState, fill: Fill) -> ReconcilePlan:
 
 
 def _wanted_trials(state: State) -> list[TrialState]:
-    """The trials that should hold a slot: running ones first, then the oldest."""
-    trials = [state.trials[number] for number in state.active]
-    trials.sort(key=lambda trial: (trial.attempt is None, trial.worker is None, trial.number))
+    """The trials that should hold a slot: running ones, those asked for, and then the oldest."""
+    asked = state.requested
+    trials = [state.trials[number] for number in (asked if state.is_on_target else state.active)]
+    trials.sort(
+        key=lambda t: (t.attempt is None, t.worker is None, t.number not in asked, t.number)
+    )
     slots = state.spec.budget.parallel
     if not state.runtime.saves_on_demand:  # then pausing a trial would lose its work
         slots = max(slots, sum(trial.attempt is not None for trial in trials))

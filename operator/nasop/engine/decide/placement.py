@@ -3,12 +3,17 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+from nasop.api.errors import SpecError
+from nasop.api.trial import TrialSpec
 from nasop.engine.decide.plan import Action, ReconcilePlan
 from nasop.engine.observe import ObservedState, retry_time
-from nasop.engine.runtime import STARTING, Exited, Running, Waiting, shape_of
-from nasop.engine.state import State, TrialState, Worker
+from nasop.engine.runtime import STARTING, Exited, Running, Waiting, resources_of, shape_of
+from nasop.engine.state import State, TrialState, Worker, fail, own_resources
 from nasop.engine.state import events as e
+from nasop.engine.validation import SEARCH
+from nasop.protocol import Cause
 from nasop.schedule import Fork, Resume, Wait
 from nasop.store import layout, manifests
 
@@ -52,7 +57,9 @@ def fill_slots(
     parallel = state.spec.budget.parallel
     # A trial that has been told to stop holds its slot, and its GPU, until it has.
     leaving = len(state.running - {trial.number for trial in wanted_trials})
-    if (vacant := parallel - leaving - len(state.active)) > 0:
+    if state.points and state.stage == SEARCH:
+        plan.actions.append(Action("suggest", 1))
+    elif (vacant := parallel - leaving - len(state.active)) > 0 and not state.is_on_target:
         _find_work(plan, state, vacant, fill)
     idle = idle_workers(state, observed)
     if plan.events or (idle and _overtake_queue(plan, state, observed, idle[0])):
@@ -60,6 +67,8 @@ def fill_slots(
     free = parallel - leaving - sum(trial.worker is not None for trial in wanted_trials)
     ready = [t for t in wanted_trials if t.worker is None and plan.is_due(retry_time(t))]
     unplaced = []
+    if _fail_without_resources(plan, state, ready):
+        return
     for trials in _packs(plan, state, ready[: max(0, free)]):
         if worker := next((worker for worker in idle if _suits(state, worker, trials)), None):
             idle.remove(worker)
@@ -84,8 +93,27 @@ def place_task(plan: ReconcilePlan, state: State, observed: ObservedState) -> No
 
 
 def _suits(state: State, worker: Worker, trials: list[int]) -> bool:
-    """A worker keeps the GPUs that its first pack called for."""
-    return worker.gpus == shape_of(state.spec.trial).gpus(len(trials))
+    """A worker keeps the resources that its first pack called for."""
+    settings, resources = _settings(state, trials)
+    return (worker.gpus, worker.resources) == (shape_of(settings).gpus(len(trials)), resources)
+
+
+def _settings(state: State, trials: list[int]) -> tuple[TrialSpec, dict[str, Any] | None]:
+    """Those of a worker for these trials, and its resources if they are not the spec's."""
+    settings, own = state.spec.trial, own_resources(state.spec, state.trials[trials[0]])
+    if own is settings.resources:
+        return settings, None
+    return settings.model_copy(update={"resources": own}), own.to_json()
+
+
+def _fail_without_resources(plan: ReconcilePlan, state: State, trials: list[TrialState]) -> bool:
+    """New trials are checked as they are drawn, but an edit may come after that."""
+    for trial in trials if state.spec.trial.resources.cited else []:
+        try:
+            resources_of(state.spec.trial, trial.parameters)
+        except SpecError as error:
+            plan.events.append(fail(state.spec, trial, Cause.INVALID, str(error), plan.now))
+    return bool(plan.events)
 
 
 def _assign(plan: ReconcilePlan, worker: Worker, trials: list[int]) -> None:
@@ -154,18 +182,19 @@ def _overtake_queue(
 def _launch(
     plan: ReconcilePlan, state: State, observed: ObservedState, packs: list[list[int]]
 ) -> None:
-    shape = shape_of(state.spec.trial)
-    pods = 1 if observed.is_local else shape.pods
+    pods = 1 if observed.is_local else shape_of(state.spec.trial).pods
     if pods > 1:  # one at a time, or each might get some of its pods and none all
         views = (observed.workers.get(number) for number in state.workers)
         packs = packs[: all(isinstance(view, Running | Exited) for view in views)]
     for offset, trials in enumerate(packs):
+        settings, resources = _settings(state, trials)
         plan.events.append(
             _launched(
                 at=plan.now,
                 worker=state.next_worker + offset,
                 trials=trials,
-                gpus=shape.gpus(len(trials)),
+                gpus=shape_of(settings).gpus(len(trials)),
+                resources=resources,
                 ranks=state.spec.trial.workers,
                 pods=pods,
                 reuse=state.runtime.reuses_workers(by_default=observed.is_local),

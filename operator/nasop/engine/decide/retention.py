@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nasop.api.goals import LATENCY
 from nasop.engine.state import State, TrialState, rank, result_of
-from nasop.engine.validation import SEARCH
+from nasop.engine.validation import CONFIRM, SEARCH
 from nasop.store.checkpoints import position_of
 
 # The newest, and one to fall back on if that is damaged.
@@ -27,8 +27,8 @@ def outranked(state: State) -> set[int]:
 
 
 def _is_spared(state: State, trial: TrialState) -> bool:
-    """A parent, a member of the front, or a repeat whose config may yet turn out the best."""
-    if trial.stage != SEARCH:
+    """A parent, a leader, or a repeat whose config may yet turn out the best."""
+    if trial.stage not in (SEARCH, CONFIRM):
         return True
     if any(trial.number in state.trials[child].parents for child in state.children):
         return True
@@ -37,7 +37,8 @@ def _is_spared(state: State, trial: TrialState) -> bool:
         return False
     if not result.is_final:  # even a repeat that leads can still fail, and leave this one the best
         return True
-    return result.trial is trial and result.config in (*state.finished_front, state.best_finished)
+    is_leader = result.config in (*state.finished_front, state.best_finished)
+    return result.trial is trial and (is_leader or trial.stage == CONFIRM)
 
 
 @dataclass(frozen=True)

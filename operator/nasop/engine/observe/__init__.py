@@ -22,6 +22,7 @@ from nasop.engine.observe.conclusion import (
 from nasop.engine.observe.context import RunContext
 from nasop.engine.observe.observed import ObservedState
 from nasop.engine.observe.observer import Observer
+from nasop.engine.observe.requests import Requests
 from nasop.engine.observe.stopfiles import StopFiles
 from nasop.engine.observe.waiting import (
     CLAIM_PATIENCE,
@@ -38,6 +39,7 @@ __all__ = [
     "Conclusion",
     "ObservedState",
     "Observer",
+    "Requests",
     "RunContext",
     "Spend",
     "StopFiles",

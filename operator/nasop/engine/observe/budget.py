@@ -7,7 +7,7 @@ from nasop.api.units import seconds
 from nasop.engine.observe.observed import ObservedState
 from nasop.engine.runtime import shape_of
 from nasop.engine.state import State, TrialState, Work
-from nasop.engine.validation import RETRAIN, SUPERNET
+from nasop.engine.validation import CONFIRM, RETRAIN, SEARCH, SUPERNET
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,8 @@ def auxiliary_spent(state: State, observed: ObservedState) -> Spend:
 
 def _charged(state: State, spend: Spend) -> Spend:
     """What of it counts against this stage's budget. A supernet shares the search's."""
-    others = [
-        s for name, s in state.stages.items() if (name == RETRAIN) != (state.stage == RETRAIN)
-    ]
+    own = [state.stage] if state.is_past_search else [SUPERNET, SEARCH]
+    others = [stage for name, stage in state.stages.items() if name not in own]
     return Spend(
         spend.seconds - sum(stage.seconds for stage in others),
         spend.gpu_seconds - sum(stage.gpu_seconds for stage in others),
@@ -132,7 +131,7 @@ def forecast(state: State, observed: ObservedState) -> Spend | None:
 
 def _finished_seconds(state: State) -> float:
     """Of this stage's trials. Those of the search are too many to go through."""
-    few = {name: state.trials_in(name) for name in (SUPERNET, RETRAIN)}
+    few = {name: state.trials_in(name) for name in (SUPERNET, CONFIRM, RETRAIN)}
     sums = {name: sum(t.seconds for t in trials if t.outcome) for name, trials in few.items()}
     return sums.get(state.stage, state.finished_seconds - sum(sums.values()))
 

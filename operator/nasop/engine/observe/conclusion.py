@@ -7,7 +7,7 @@ from nasop.api.units import counted
 from nasop.engine.observe.budget import duration_left, gpu_seconds_left
 from nasop.engine.observe.observed import ObservedState
 from nasop.engine.state import State, TrialState
-from nasop.engine.validation import RETRAIN, SEARCH
+from nasop.engine.validation import CONFIRM, RETRAIN, SEARCH
 from nasop.protocol import Cause
 
 # How many failures in a row at the start show that something is broken. Some causes are
@@ -24,7 +24,7 @@ class Conclusion:
 
 
 def conclude_stage(state: State, observed: ObservedState) -> Conclusion | None:
-    if state.on_target is not None and state.stage == SEARCH:
+    if state.is_on_target and not (state.points or state.requested):
         return Conclusion("Succeeded", "TargetReached", f"Trial {state.on_target} met the target.")
     return _broken(state) or _profiled(state) or _complete(state) or _out_of_time(state, observed)
 
@@ -57,23 +57,29 @@ def _profiled(state: State) -> Conclusion | None:
 def _complete(state: State) -> Conclusion | None:
     stage, budget = state.stages[state.stage], state.spec.budget.trials
     count, all_run = state.done, budget is not None and len(stage.configs) >= budget
-    if state.active or state.paused or state.room > 0:
+    if state.active or state.paused or state.room > 0 or (state.points and state.stage == SEARCH):
         return None
     if state.used_up and not count:
         message = f"The space holds no config that can be tried. {state.used_up.last_refusal}"
         return Conclusion("Failed", "NothingToTry", message.strip())
-    if stage.failed == count:
+    if stage.failed == count and (count or not state.is_past_search):
         return Conclusion("Failed", "AllTrialsFailed", f"All failed. {_latest_failure(state)}")
     trials = counted(count, "trial")
     if state.stage == RETRAIN:
         return Conclusion("Succeeded", "TrialsDone", f"Retrained {trials} after the search.")
+    if state.stage == CONFIRM:
+        return Conclusion("Succeeded", "TrialsDone", f"Ran {trials} of the search's leaders.")
     if all_run:
         return Conclusion("Succeeded", "TrialsDone", f"Finished {trials}.")
+    if state.is_out_of_patience:
+        latest = counted(state.without_gain, "config")
+        message = f"Finished {trials}. The last {latest} gave no better result (budget.patience)."
+        return Conclusion("Succeeded", "PatienceSpent", message)
     return Conclusion("Succeeded", "SpaceUsedUp", f"No config is left after {trials}.")
 
 
 def _out_of_time(state: State, observed: ObservedState) -> Conclusion | None:
-    budget, field = state.spec.budget, "retrain.budget" if state.stage == RETRAIN else "budget"
+    budget, field = state.spec.budget, f"{state.stage}.budget" if state.is_past_search else "budget"
     # The margin is for rounding, which could leave a sliver too short for any timer.
     if (left := duration_left(state, observed)) is not None and left < 1e-3:
         message = f"{field}.duration, {budget.duration}, is spent."

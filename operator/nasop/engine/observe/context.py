@@ -49,5 +49,12 @@ class RunContext:
         if kind not in known and len(known) < MAX_WARNING_KINDS:
             self.record(e.Warned(at=self.now(), kind=kind, message=clip(printable(message))))
 
+    def note_code(self, number: int) -> None:
+        """Records which version of its script or image a worker runs, if that is news."""
+        worker = self.state.workers.get(number)
+        if worker and (version := self.backend.code_version(number)) not in (None, worker.code):
+            assert version is not None
+            self.record(e.CodeSeen(worker=number, version=version))
+
     async def commit(self) -> None:
         await self.state_store.commit()

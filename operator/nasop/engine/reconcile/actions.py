@@ -4,12 +4,13 @@ import asyncio
 import math
 from contextlib import suppress
 
+from nasop.api.resources import Resources
 from nasop.api.units import format_duration
 from nasop.engine.decide import Action, stall_deadline, stall_timeout
 from nasop.engine.observe import RunContext, time_limit
 from nasop.engine.reconcile.records import RecordWriter
 from nasop.engine.reconcile.sweep import sweep
-from nasop.engine.runtime import WorkerRefused, WorkerRequest, shape_of
+from nasop.engine.runtime import WorkerRefused, WorkerRequest, shape_of, without_citations
 from nasop.engine.state import events as e
 from nasop.engine.state import fail
 from nasop.engine.suggest import SchedulerDriver, Suggester, timing_settings
@@ -105,10 +106,13 @@ class Actions:
             return
         own = first if len(trials) == 1 and not worker.reuse else None
         is_on_target = worker.aux_task and worker.aux_task.is_on_target
+        resources = without_citations(spec.trial.resources)
+        resources = Resources.model_validate(worker.resources) if worker.resources else resources
+        settings = spec.trial.model_copy(update={"resources": resources})
         request = WorkerRequest(
             worker=number,
             trials=worker.trials,
-            settings=timing_settings(state.manifest) if is_on_target else spec.trial,
+            settings=timing_settings(state.manifest) if is_on_target else settings,
             gpus=math.ceil(worker.gpus / worker.pods),
             ranks=worker.ranks,
             pods=worker.pods,

@@ -5,19 +5,35 @@ import math
 import time
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from nasop.api.status import Status
 from nasop.api.units import seconds
-from nasop.engine.decide import Action, DesiredState, ReconcilePlan, decide, review_spec
-from nasop.engine.observe import Conclusion, ObservedState, Observer, RunContext, StopFiles
+from nasop.engine.decide import (
+    Action,
+    DesiredState,
+    ReconcilePlan,
+    abandon_trials,
+    decide,
+    review_spec,
+)
+from nasop.engine.observe import (
+    Conclusion,
+    ObservedState,
+    Observer,
+    Requests,
+    RunContext,
+    StopFiles,
+)
 from nasop.engine.reconcile.actions import Actions
 from nasop.engine.reconcile.background import BackgroundTasks, Call
+from nasop.engine.reconcile.webhook import FindUrl, Notifier, no_url
 from nasop.engine.runtime import Backend, Exited
 from nasop.engine.state import State, StateStore
 from nasop.engine.state import events as e
 from nasop.engine.status import RunFacts, Trouble, build_status
-from nasop.engine.suggest import SchedulerDriver, Suggester
+from nasop.engine.suggest import SchedulerDriver, Suggester, take_request
 from nasop.engine.util import Clock, Meter, timed, unmetered
 from nasop.engine.workers import WorkerService
 from nasop.protocol import StoreAddress
@@ -41,6 +57,7 @@ class Run:
         clock: Clock = time.time,
         stop_file_interval: Callable[[], float] = lambda: 2.0,
         meter: Meter = unmetered,
+        find_webhook: FindUrl = no_url,
     ) -> None:
         self.root, self.store = root, root.child(address.run)
         self.backend = backend
@@ -59,14 +76,20 @@ class Run:
         self._actions = Actions(context, self.service, self._scheduler, self._suggester)
         self._background = BackgroundTasks(address.run, clock, self._woken.set)
         self._stop_files = StopFiles([self.store, root], clock, stop_file_interval)
+        self._requests = Requests(self.store)
+        self._announced = 0  # the requests that the plan is known to answer
+        self._notifier = Notifier(context, find_webhook, lambda: self._status(self._facts()))
         self._desired = desired
         self._reviewed: tuple[int, DesiredState] | None = None  # with the state store's epoch
         self._refusal: Conclusion | None = None
+        self._awaits_correction = False  # until its workers have ended
         self._plan: ReconcilePlan | None = None
         self._store_has_locks: bool | None = None
 
     def want(self, desired: DesiredState) -> None:
         if desired != self._desired:
+            if desired.requests != self._desired.requests:
+                self._stop_files.next_read = 0.0
             self._desired = desired
             self._plan = None  # no status may pass the old answer off as one to this
             self._woken.set()
@@ -125,16 +148,24 @@ class Run:
         )
         if self._refusal:
             self._observer.stopped_by.append(self._refusal.reason)
+        if self._awaits_correction:
+            self._observer.stopped_by.append("a correction of the spec")
         can_decide = self.is_open and self._stop_files.are_known
+        if can_decide and not self._awaits_correction:
+            self._take_requests()
         self._plan = plan = self._decide() if can_decide else None
 
         calls = self._calls_of(plan) if plan else self._calls_without_journal()
         deadline = plan.next_deadline if plan else math.inf
+        if plan:
+            ending = self._ending() if plan.pausing and self._facts().is_settled else None
+            notices, next_notice = self._notifier.plan(ending, plan.pausing)
+            calls, deadline = calls | notices, min(deadline, next_notice)
         if not self.state_store.is_committed:
             calls["commit"] = self.state_store.commit
-        if not self._has_succeeded():
+        if not self._has_succeeded() or self._desired.requests > self._requests.announced:
             if self._clock() >= self._stop_files.next_read:
-                calls["stop files"] = self._stop_files.read
+                calls["stop files"] = self._read_folder
             else:
                 deadline = min(deadline, self._stop_files.next_read)
         return min(deadline, self._background.ensure(calls))
@@ -142,16 +173,38 @@ class Run:
     def _review_spec(self) -> None:
         """Puts the desired spec into the journal, or refuses it."""
         desired, epoch = self._desired, self.state_store.epoch
-        if self._reviewed == (epoch, desired):
+        is_drained = self._awaits_correction and not (self._state and self._state.workers)
+        if self._reviewed == (epoch, desired) and not is_drained:
             return
         if self._reviewed and self._reviewed[0] != epoch:
             self._observer.wake()
         self._reviewed = epoch, desired
         answer = review_spec(desired, self._state, self._clock())
         self._refusal = answer if isinstance(answer, Conclusion) else None
-        if isinstance(answer, e.SpecApplied) and epoch:  # before the first load, nothing is known
-            self.state_store.record(answer)
-            self._stop_files.forget_if_old()
+        self._awaits_correction = False
+        if not (isinstance(answer, e.SpecApplied) and epoch):  # before a load, nothing is known
+            return
+        if answer.corrects and (state := self.state_store.state).workers:
+            self._awaits_correction = True
+            # Its workers are collected under the spec that they ran by, and by the new owner.
+            spec, is_ours = state.written.to_json(), state.owner == desired.owner
+            taken = e.SpecApplied(at=answer.at, spec=spec, owner=desired.owner, generation=-1)
+            self.state_store.record(*[] if is_ours else [taken])
+            return
+        ended = abandon_trials(self.state_store.state, answer.at) if answer.corrects else []
+        self.state_store.record(*ended, answer)
+        self._stop_files.forget_if_old()
+
+    async def _read_folder(self) -> None:
+        """The requests first, so that a run that seems finished does not end before them."""
+        await self._requests.read(self._desired.requests)
+        await self._stop_files.read()
+
+    def _take_requests(self) -> None:
+        state = self.state_store.state
+        for request in self._requests.after(state.requests):
+            self.state_store.record(*take_request(state, request, self._clock()))
+        self._announced = self._requests.announced
 
     def _stop_flags(self) -> list[str]:
         before = self._state.stopped_by if self._state else []
@@ -198,17 +251,32 @@ class Run:
 
     def status(self) -> Status | None:
         """None while the run is opening and there is nothing to say."""
+        facts, is_reviewed = self._facts(), self._reviewed and self._reviewed[1] == self._desired
+        if not is_reviewed or not (self._plan or facts.trouble or self._refusal):
+            return None
+        is_settled = facts.is_settled and not (self._awaits_correction or self._ending())
+        return self._status(replace(facts, is_settled=is_settled))
+
+    def _ending(self) -> e.Notified | None:
+        """What the webhook has yet to be told."""
+        plan = self._plan
+        return self._notifier.due_at_end(self._refusal or plan.conclusion) if plan else None
+
+    def _status(self, facts: RunFacts) -> Status:
+        status = build_status(self._state, self._observer.observed(), self.store.url, facts)
+        # The resource may tell of more than there are, as after its store was emptied.
+        requests = max(status.requests or 0, self._announced)
+        return status.model_copy(update={"requests": requests or None})
+
+    def _facts(self) -> RunFacts:
         plan, state, troubles = self._plan, self._state, self._background.troubles
         trouble = troubles.get("commit") or next(iter(troubles.values()), None)
-        is_reviewed = self._reviewed and self._reviewed[1] == self._desired
-        if not is_reviewed or not (plan or trouble or self._refusal):
-            return None
         views = self.backend.observe().values()
         is_settled = is_idle = all(isinstance(view, Exited) for view in views)
         if plan and state:
             is_busy = views or plan.actions or plan.aux_task or state.workers
             is_settled = self.state_store.is_committed and not is_busy
-        facts = RunFacts(
+        return RunFacts(
             conclusion=self._refusal or (plan.conclusion if plan else None),
             stop_flags=self._stop_flags(),
             is_pausing=plan is None or plan.pausing,
@@ -217,7 +285,6 @@ class Run:
             trouble=trouble,
             warnings=self._warnings(trouble),
         )
-        return build_status(state, self._observer.observed(), self.store.url, facts)
 
     def _warnings(self, trouble: Trouble | None) -> list[str]:
         is_store_down = trouble and trouble.reason == "StoreUnavailable"

@@ -21,8 +21,16 @@ from nasop.engine.runtime.command import (
     cites_trial,
 )
 from nasop.engine.runtime.doubts import FIRST_REPORT, mixed_units
+from nasop.engine.runtime.new_arguments import only_passes_additions
 from nasop.engine.runtime.output import STOP_FLAG, OutputParser, OutputSummary
 from nasop.engine.runtime.registry import runtime_of
+from nasop.engine.runtime.resources import (
+    as_quantity,
+    check_resources,
+    more_memory,
+    resources_of,
+    without_citations,
+)
 from nasop.engine.runtime.shape import shape_of
 from nasop.engine.runtime.tags import VALUE_FORMAT, trial_tag
 from nasop.engine.runtime.timeline import Timeline
@@ -48,10 +56,16 @@ __all__ = [
     "WorkerRefused",
     "WorkerRequest",
     "WorkerView",
+    "as_quantity",
     "check_references",
+    "check_resources",
     "cites_trial",
     "mixed_units",
+    "more_memory",
+    "only_passes_additions",
+    "resources_of",
     "runtime_of",
     "shape_of",
     "trial_tag",
+    "without_citations",
 ]

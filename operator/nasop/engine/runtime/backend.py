@@ -171,6 +171,10 @@ class Backend(ABC):
         """A folder of the worker's own, for `${trial.outputDir}` and `${trial.filesDir}`."""
         return ""
 
+    def code_version(self, worker: int) -> str | None:
+        """Of the script or image that it would run now. None while that is not known."""
+        return ""
+
     def has_saved_work(self, worker: int) -> bool:
         """Whether its program found something in its checkpoint folder when it started."""
         return False

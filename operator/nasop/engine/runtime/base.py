@@ -90,7 +90,7 @@ class Runtime(ABC):
 
     def check_shape(self) -> None:
         """Whether it can use the workers that `spec.trial` asks for."""
-        trial, gpu = self.spec.trial, self.spec.trial.resources.gpu
+        trial, gpu = self.spec.trial, self.spec.trial.resources.gpus
         if (field := sharing_field(trial)) and trial.workers > 1:
             raise SpecError(field, "a trial with several trial.workers cannot share them")
         if trial.workers > 1 and gpu > 1 and trial.workers % gpu:

@@ -76,7 +76,8 @@ def check_references(trial: TrialSpec, space: Space) -> None:
         "metrics.file": trial.metrics.file,
         "metrics.tensorBoard": trial.metrics.tensor_board,
     }
-    for field, value in (fields | sources | {"env": trial.env}).items():
+    others = {"env": trial.env, "resources": trial.resources.cited}
+    for field, value in (fields | sources | others).items():
         for path, text in strings(value, f"spec.trial.{field}"):
             if "\0" in text:
                 raise SpecError(

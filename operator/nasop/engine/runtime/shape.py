@@ -28,7 +28,7 @@ class WorkerShape:
 
 
 def shape_of(trial: TrialSpec) -> WorkerShape:
-    gpu = trial.resources.gpu
+    gpu = trial.resources.gpus
     pack = trial.pack or (math.floor(1 / gpu + 1e-9) if 0 < gpu < 1 else 1)
     return WorkerShape(pack, pods=max(1, trial.workers // max(1, int(gpu))), gpu=gpu)
 

@@ -43,7 +43,7 @@ class TrainerRuntime(Runtime):
 
     def check_shape(self) -> None:
         super().check_shape()
-        trial, gpu = self.spec.trial, self.spec.trial.resources.gpu
+        trial, gpu = self.spec.trial, self.spec.trial.resources.gpus
         if (field := sharing_field(trial)) and cites_trial(trial):
             raise SpecError(field, "trials cannot share a worker whose trial.env cites one of them")
         if trial.workers == 1 and gpu > min(shape_of(trial).pack, self.spec.budget.parallel):

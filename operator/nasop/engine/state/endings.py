@@ -3,8 +3,16 @@
 from contextlib import suppress
 
 from nasop.api.errors import SpecError
+from nasop.api.resources import Resources
 from nasop.api.spec import Spec
-from nasop.engine.runtime import OutputSummary, runtime_of
+from nasop.engine.runtime import (
+    OutputSummary,
+    as_quantity,
+    more_memory,
+    resources_of,
+    runtime_of,
+    without_citations,
+)
 from nasop.engine.state import events as e
 from nasop.engine.state.work import AuxiliaryState, TrialState, Work
 from nasop.engine.util import printable
@@ -55,9 +63,22 @@ def fail(spec: Spec, work: Work, cause: Cause, message: str, at: float) -> e.Eve
     if isinstance(work, AuxiliaryState):
         problem = f"Its worker ended without a result. {message}"
         return _without_inspection(spec, work, problem) or give_up(work, problem, at)
-    assert work.number is not None
+    assert isinstance(work, TrialState)
+    if cause == Cause.OUT_OF_MEMORY and (memory := more_memory(own_resources(spec, work))):
+        message = printable(f"It runs again with {as_quantity(memory)}. {message}")[:MAX_MESSAGE]
+        return e.TrialSetBack(
+            at=at, trial=work.number, kind="out of memory", message=message, memory=memory
+        )
     message = printable(message)[:MAX_MESSAGE]
     return e.TrialEnded(at=at, trial=work.number, outcome="Failed", cause=cause, message=message)
+
+
+def own_resources(spec: Spec, work: Work) -> Resources:
+    """For what is said of it. If its parameters give none, it never ran."""
+    with suppress(SpecError):
+        if isinstance(work, TrialState):
+            return resources_of(spec.trial, work.parameters, work.memory)
+    return without_citations(spec.trial.resources)
 
 
 def retry_later(work: Work, kind: e.RetryKind, message: str, at: float) -> e.Event:

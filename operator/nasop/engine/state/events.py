@@ -14,7 +14,8 @@ from nasop.protocol import Cause, Histogram, Metrics, Start, Timing
 
 WorkId = int | None  # a trial's number, or None for the auxiliary task
 Outcome = Literal["Succeeded", "Pruned", "Failed"]
-RetryKind = Literal["disrupted", "killed", "blocked"]  # blocked: the user has to mend something
+# blocked: the user has to mend something
+RetryKind = Literal["disrupted", "killed", "blocked", "out of memory"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,37 @@ class SpecApplied:
     spec: dict[str, Any]
     owner: str  # the resource's uid, or one invocation of `nasop run`
     generation: int
+    backfill: dict[str, Any] = field(default_factory=dict)  # see search.backfill
+    corrects: bool = False  # the run had no result, and its search begins again
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requested:
+    """The next request in the run's folder is taken in, which lifts a halt."""
+
+    type: Literal["Requested"] = "Requested"
+    at: float
+    point: dict[str, Any] | None = None  # to try next; a retry's trials follow as events
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointSkipped:
+    """The first of the added points gives no config that can be tried."""
+
+    type: Literal["PointSkipped"] = "PointSkipped"
+    at: float
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notified:
+    """The webhook was called, or could not be."""
+
+    type: Literal["Notified"] = "Notified"
+    at: float
+    event: Literal["succeeded", "failed", "stalled"]
+    ending: str = ""  # tells one end of the run from the next
+    problem: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,6 +185,10 @@ class TrialCreated:
     inherits: str | None = None  # the checkpoint of its first parent that it goes on from
     start: Start | None = None
     value_format: int = 1  # see VALUE_FORMAT
+    # Of the config that it begins or joins. Without it, `search.repeats` in a row share one.
+    config_number: int | None = None
+    retry_of: int | None = None
+    is_added: bool = False  # its config is the first of the added points
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,6 +216,7 @@ class AuxiliaryTask:
     trial: int | None = None  # to evaluate
     checkpoint: str | None = None
     finalists: tuple[int, ...] = ()  # to time
+    revision: int = 0  # of the space, if an edit has called for another inspection
 
     @property
     def is_on_target(self) -> bool:
@@ -199,6 +236,16 @@ class WorkerLaunched:
     has_launcher: bool = False
     checkpoints: int = 1  # the version that was current, and so the newest that it can read
     aux_task: Annotated[AuxiliaryTask | None, Field(alias="errand")] = None
+    resources: dict[str, Any] | None = None  # if they are not those of the spec as it is
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodeSeen:
+    """The script or image that the worker runs from now on, or has run if none was known."""
+
+    type: Literal["CodeSeen"] = "CodeSeen"
+    worker: int
+    version: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -326,6 +373,7 @@ class TrialSetBack:
     trial: WorkId
     kind: RetryKind
     message: str
+    memory: float = 0.0  # the bytes that it gets from now on, if it ran out of them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -404,6 +452,8 @@ class RunLogged:
 
 Notable = (
     SpecApplied
+    | PointSkipped
+    | Notified
     | StopChanged
     | Halted
     | Warned
@@ -417,6 +467,9 @@ Notable = (
 )
 Event = Annotated[
     SpecApplied
+    | Requested
+    | PointSkipped
+    | Notified
     | StopChanged
     | Halted
     | Warned
@@ -432,6 +485,7 @@ Event = Annotated[
     | TrialPaused
     | TrialResumed
     | WorkerLaunched
+    | CodeSeen
     | WorkerAssigned
     | AttemptStarted
     | NothingRestored

@@ -9,7 +9,7 @@ from nasop.api.goals import LATENCY, Bound, Objective
 from nasop.api.spec import Spec
 from nasop.engine.state.state import State
 from nasop.engine.state.work import Point, Step, TrialState
-from nasop.engine.validation import RETRAIN, SUPERNET
+from nasop.engine.validation import CONFIRM, RETRAIN, SUPERNET
 from nasop.protocol import Metrics
 
 
@@ -22,6 +22,7 @@ class Result:
     metrics: Metrics
     is_whole: bool  # whether every repeat has a score, or has failed
     is_final: bool
+    is_confirmed: bool = False  # by `spec.confirm`: all its seeds have ended, and most with a score
 
 
 def loss(objective: Objective, value: float) -> float:
@@ -65,19 +66,22 @@ def result_of(state: State, config: int) -> Result | None:
         return None
     each = [trial.metrics for trial in scored]
     best = min(scored, key=lambda trial: _first_loss(state.spec, trial.metrics))
+    is_final = all(trial.outcome for trial in trials)
     return Result(
         config=config,
         trial=best,
         metrics=each[0] if len(each) == 1 else _means(each),
         is_whole=all(trial.scored or trial.outcome for trial in trials),
-        is_final=all(trial.outcome for trial in trials),
+        is_final=is_final,
+        is_confirmed=best.stage == CONFIRM and is_final and 2 * len(scored) > len(trials),
     )
 
 
 def rank(state: State, trial: TrialState) -> tuple[float, ...]:
     """Sorts the best first, and last those that cannot be best."""
     result = result_of(state, state.config_of(trial))
-    if result is None or trial.outcome == "Failed" or not is_feasible(state.spec, result.metrics):
+    is_scored = trial.outcome != "Failed" and state.counts(trial)
+    if not (result and is_scored and is_feasible(state.spec, result.metrics)):
         return math.inf, trial.number
     return *_order(state.spec, result), trial is not result.trial, trial.number
 
@@ -105,10 +109,21 @@ def front_with(state: State, configs: set[int]) -> list[Result]:
 
 
 def finalists(state: State, count: int) -> list[Result]:
-    """The search's best. With several objectives, an even selection of its front comes first."""
-    results = sorted(_feasible(state, state.searched), key=lambda r: _order(state.spec, r))
+    """The best before retraining. A confirmed result stands in for the search's own."""
+    results = [result_of(state, config) for config in state.stages[CONFIRM].configs]
+    confirmed = {
+        state.origin_of(result.trial).config_number: result.config
+        for result in results
+        if result and result.is_confirmed
+    }
+    return leaders(state, count, [confirmed.get(config, config) for config in state.searched])
+
+
+def leaders(state: State, count: int, configs: list[int]) -> list[Result]:
+    """With several objectives, an even selection of their front comes first."""
+    results = sorted(_feasible(state, configs), key=lambda r: _order(state.spec, r))
     front: list[tuple[Point, int, Result]] = []
-    for entry in sorted(_points(state, state.searched)) if len(state.spec.objectives) > 1 else []:
+    for entry in sorted(_points(state, configs)) if len(state.spec.objectives) > 1 else []:
         if not any(_dominates(point, entry[0]) for point, _, _ in front):
             front.append(entry)
     places = min(count, len(front))
@@ -144,7 +159,7 @@ def _feasible(state: State, configs: Iterable[int]) -> list[Result]:
 def _points(state: State, configs: Iterable[int]) -> list[tuple[Point, int, Result]]:
     """Of those that can be on a front. Each starts with its tier."""
     points = [
-        ((_tier(state.spec, r.trial), *losses(state.spec, r.metrics)), r)
+        ((_tier(state.spec, r), *losses(state.spec, r.metrics)), r)
         for r in _feasible(state, configs)
         if r.is_whole
     ]
@@ -158,15 +173,17 @@ def is_too_slow(spec: Spec, trial: TrialState) -> bool:
     return timing is not None and not all(bound.is_met(timing.milliseconds) for bound in bounds)
 
 
-def _tier(spec: Spec, trial: TrialState) -> int:
-    """A lower one wins, whatever the scores: retrained first, and then fast enough."""
-    return 2 * (trial.stage != RETRAIN) + is_too_slow(spec, trial)
+def _tier(spec: Spec, result: Result) -> int:
+    """A lower one wins, whatever the scores: retrained first, then fast enough, then confirmed."""
+    trial = result.trial
+    certainty = 0 if result.is_confirmed else 2 if trial.stage == CONFIRM else 1
+    return 6 * (trial.stage != RETRAIN) + 3 * is_too_slow(spec, trial) + certainty
 
 
 def _order(spec: Spec, result: Result) -> tuple[float, ...]:
     """One lucky seed does not beat a mean. Further objectives break a tie, and then age."""
     values = (math.inf if value is None else value for value in losses(spec, result.metrics))
-    return _tier(spec, result.trial), not result.is_whole, *values, result.config
+    return _tier(spec, result), not result.is_whole, *values, result.config
 
 
 def _first_loss(spec: Spec, metrics: Metrics) -> float:

@@ -2,7 +2,15 @@
 
 from typing import assert_never
 
-from nasop.engine.state import checkpoint_reducer, run_reducer, usage, worker_reducer
+from nasop.engine.state import (
+    checkpoint_reducer,
+    edit_reducer,
+    leader_reducer,
+    run_reducer,
+    trial_reducer,
+    usage,
+    worker_reducer,
+)
 from nasop.engine.state import events as e
 from nasop.engine.state.ranking import outscores, point_of
 from nasop.engine.state.state import State
@@ -15,7 +23,14 @@ MAX_CURVE = 512
 MAX_RECORDS = 64
 MAX_METRIC_NAMES = 500
 
-_PROGRESS = e.SpecApplied, e.StopChanged, e.StepReported, e.CheckpointSaved, e.TrialEnded
+_PROGRESS = (
+    e.SpecApplied,
+    e.Requested,
+    e.StopChanged,
+    e.StepReported,
+    e.CheckpointSaved,
+    e.TrialEnded,
+)
 
 
 def apply_event(state: State | None, event: e.Event) -> State:
@@ -30,6 +45,15 @@ def apply_event(state: State | None, event: e.Event) -> State:
     match event:
         case e.SpecApplied():
             pass
+        case e.Requested():
+            state.requests += 1
+            run_reducer.lift_halt(state)
+            edit_reducer.add_points(state, [] if event.point is None else [event.point])
+        case e.PointSkipped():
+            del state.points[0]
+            state.skipped_point = event.message
+        case e.Notified():
+            state.notified["stall" if event.event == "stalled" else "end"] = event
         case e.StopChanged():
             state.stopped_by = event.flags
             if not event.flags:
@@ -57,19 +81,15 @@ def apply_event(state: State | None, event: e.Event) -> State:
         case e.StageEntered():
             run_reducer.enter_stage(state, event.stage)
         case e.TrialCreated():
-            _create_trial(state, event)
+            trial_reducer.create(state, event)
         case e.TrialPaused():
-            state.active.remove(event.trial)
-            state.paused.add(event.trial)
-            state.trials[event.trial].message = event.message
-            state.results.append(event.trial)
+            trial_reducer.pause(state, state.trials[event.trial], event.message)
         case e.TrialResumed():
-            state.paused.remove(event.trial)
-            state.active.add(event.trial)
-            state.trials[event.trial].clear_retries()
-            state.trials[event.trial].message = ""
+            trial_reducer.resume(state, state.trials[event.trial])
         case e.WorkerLaunched():
             worker_reducer.launch(state, event)
+        case e.CodeSeen():
+            worker_reducer.note_code(state, state.workers[event.worker], event.version)
         case e.WorkerAssigned():
             worker_reducer.assign(state, state.workers[event.worker], event)
         case e.AttemptStarted():
@@ -100,7 +120,7 @@ def apply_event(state: State | None, event: e.Event) -> State:
         case e.TrialSetBack():
             worker_reducer.note_retry(state, state.work(event.trial), event)
         case e.TrialEnded():
-            _end_trial(state, state.trials[event.trial], event)
+            trial_reducer.end(state, state.trials[event.trial], event)
         case e.LogSaved():
             trial = state.trials[event.trial]
             trial.log = event.key
@@ -118,30 +138,6 @@ def apply_event(state: State | None, event: e.Event) -> State:
         case _:
             assert_never(event)
     return state
-
-
-def _create_trial(state: State, event: e.TrialCreated) -> None:
-    assert event.trial == len(state.trials)
-    state.active.add(event.trial)
-    config, repeat = divmod(event.trial, state.spec.search.repeats)
-    state.stages[event.stage].configs += [] if repeat else [config]
-    if event.inherits or (event.start and event.parents):
-        state.children.add(event.trial)
-    state.trials.append(
-        TrialState(
-            number=event.trial,
-            seed=event.seed,
-            stage=event.stage,
-            parents=event.parents,
-            decisions=event.decisions,
-            parameters=event.parameters,
-            config=event.config,
-            size=event.size,
-            inherits=event.inherits and layout.full_name(event.parents[0], event.inherits),
-            start=event.start,
-            value_format=event.value_format,
-        )
-    )
 
 
 def _note_progress(
@@ -216,7 +212,7 @@ def _add_step(state: State, trial: TrialState, event: e.StepReported) -> None:
     _note_progress(state, trial, event)
     if trial.outcome:  # metrics that came late for its last step
         state.results.append(trial.number)
-        run_reducer.rank_finished(state, trial)
+        leader_reducer.rank_finished(state, trial)
 
 
 def _keep_row(state: State, trial: TrialState, event: e.StepReported) -> None:
@@ -258,29 +254,3 @@ def _drop_replaced_records(trial: TrialState, step: Step) -> None:
 def _amends(step: Step, earlier: Step) -> bool:
     """Whether it is the same report again, with metrics that came late."""
     return step.number == earlier.number and step.metrics.items() >= earlier.metrics.items()
-
-
-def _end_trial(state: State, trial: TrialState, event: e.TrialEnded) -> None:
-    assert trial.outcome is None
-    trial.outcome, trial.cause, trial.message = event.outcome, event.cause, event.message
-    trial.ended = event.at
-    trial.clear_retries()
-    del trial.records[:-1]
-    if event.outcome == "Succeeded":
-        trial.inherited = None
-    for numbers in state.active, state.paused, state.children:
-        numbers.discard(trial.number)
-    if trial.inherits:
-        checkpoint_reducer.mark_unswept(state, state.trials[trial.parents[0]])
-    state.results.append(trial.number)
-    state.finished.append(trial.number)
-    state.finished_seconds += trial.seconds
-    usage.settle_trial(state, trial)
-    if not trial.steps_recorded:
-        state.unwritten.add(trial.number)  # it gets its files all the same
-    state.outcomes[event.outcome] = state.outcomes.get(event.outcome, 0) + 1
-    state.stages[trial.stage].failed += event.outcome == "Failed"
-    if event.cause:
-        state.failures.setdefault(event.cause, []).append(trial.number)
-    run_reducer.rank_finished(state, trial)
-    checkpoint_reducer.offer_for_sweeping(state, trial)

@@ -1,12 +1,12 @@
-"""The part of the reducer that concerns the run as a whole: its spec, its stage and its leaders."""
+"""The part of the reducer that concerns the run as a whole: its spec and its stage."""
 
 from nasop.api.spec import Spec
 from nasop.engine.runtime import runtime_of
+from nasop.engine.state import edit_reducer, leader_reducer
 from nasop.engine.state import events as e
-from nasop.engine.state.ranking import best_of, front_with, is_too_slow, meets_targets, result_of
+from nasop.engine.state.ranking import is_too_slow
 from nasop.engine.state.state import State
-from nasop.engine.state.work import TrialState
-from nasop.engine.validation import RETRAIN, SEARCH, first_stage, spec_of
+from nasop.engine.validation import CONFIRM, RETRAIN, first_stage, spec_of
 from nasop.network import ModuleInfo
 
 MAX_PAST_OWNERS = 100
@@ -14,6 +14,8 @@ MAX_PAST_OWNERS = 100
 
 def apply_spec(state: State | None, event: e.SpecApplied) -> State:
     written = Spec.model_validate(event.spec)
+    if state and event.corrects:
+        state.module = None
     manifest = runtime_of(written).completed(state.module if state else None)
     if state is None:
         return State(
@@ -25,9 +27,12 @@ def apply_spec(state: State | None, event: e.SpecApplied) -> State:
             generation=event.generation,
             applied=event.at,
             data=runtime_of(manifest).known_data(),
+            initial=list(manifest.search.initial),
         )
     old, old_trial = state.manifest, state.spec.trial
     state.written, state.manifest = written, manifest
+    if event.corrects:
+        enter_stage(state, first_stage(manifest))
     state.spec = spec_of(manifest, state.stage)
     if event.owner != state.owner:
         state.past_owners = [*state.past_owners, state.owner][-MAX_PAST_OWNERS:]
@@ -35,14 +40,17 @@ def apply_spec(state: State | None, event: e.SpecApplied) -> State:
     lift_halt(state)
     if manifest.search.warm_start != old.search.warm_start:
         state.warm_start = None
+    if event.corrects:
+        edit_reducer.begin_again(state, old)
+    else:
+        edit_reducer.edit_space(state, old, event.backfill)
+        edit_reducer.edit_points(state, old)
     for worker in state.workers.values():
         is_misplaced = worker.aux_task and manifest.hardware != old.hardware
         worker.outdated |= state.spec.trial != old_trial or bool(is_misplaced)
     if manifest.objectives != old.objectives:
-        state.on_target = None
-        for number in state.finished:
-            rank_finished(state, state.trials[number])
-    if state.stage == RETRAIN:
+        leader_reducer.rank_again(state)
+    if state.is_past_search:
         may_fare_better = state.stages[RETRAIN].failed > 0 and state.spec.trial != old_trial
         state.must_search_again |= may_fare_better or _reach(manifest) != _reach(old)
     return state
@@ -55,6 +63,9 @@ def note_inspection(state: State, event: e.DataInspected) -> None:
         state.module = event.module or ModuleInfo()  # the worker of an older release tells of none
         state.manifest = runtime_of(state.written).completed(state.module)
         state.spec = spec_of(state.manifest, state.stage)
+        state.stale_module = 0
+        edit_reducer.place(state, state.trials)
+        state.revision += 1
 
 
 def lift_halt(state: State) -> None:
@@ -92,29 +103,16 @@ def note_timings(
             state.timing_problem = event.problem
             for number, timing in event.timings.items():
                 state.trials[number].timing, state.has_timings = timing, True
+                if state.trials[number].stage == CONFIRM:  # the search had the very same network
+                    origin = state.origin_of(state.trials[number])
+                    for trial in state.repeats_of(origin.config_number):
+                        trial.timing = timing
             if any(is_too_slow(state.spec, state.trials[number]) for number in event.timings):
-                state.best_finished, state.finished_front = None, []
-                for number in state.finished:
-                    rank_finished(state, state.trials[number])
-
-
-def rank_finished(state: State, trial: TrialState) -> None:
-    for name in trial.metrics.keys() & state.metric_names.keys():
-        state.metric_names[name] = True
-    config = state.config_of(trial)
-    if not ((result := result_of(state, config)) and result.is_final):
-        return
-    rivals = [] if state.best_finished is None else [state.best_finished]
-    if best := best_of(state, [*rivals, config]):
-        state.best_finished = best.config
-    if len(state.spec.objectives) > 1:
-        state.finished_front = [member.config for member in front_with(state, {config})]
-    is_first = state.on_target is None and trial.stage == SEARCH
-    if is_first and meets_targets(state.manifest, result.metrics):
-        state.on_target = result.trial.number
+                leader_reducer.rank_again(state)
 
 
 def _reach(manifest: Spec) -> object:
-    """What decides how far the search goes, and how many of its configs are retrained."""
+    """What decides how far the search goes, and which of its configs are trained again."""
     budget = manifest.budget.model_dump(exclude={"parallel"})
-    return budget, manifest.objectives, manifest.retrain and manifest.retrain.top
+    confirm = manifest.confirm and manifest.confirm.model_dump(exclude={"budget": {"parallel"}})
+    return budget, manifest.objectives, confirm, manifest.retrain and manifest.retrain.top

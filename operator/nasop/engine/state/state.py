@@ -6,7 +6,7 @@ The indexes at the end of State let a pass of the loop cost the same at 10 trial
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -18,14 +18,15 @@ from nasop.engine.state.events import (
     CostModelFitted,
     Halted,
     Notable,
+    Notified,
     Outcome,
     ProfileAdvanced,
     SpaceUsedUp,
     WarmStarted,
     WorkId,
 )
-from nasop.engine.state.work import Attempt, AuxiliaryState, TrialState, Work
-from nasop.engine.validation import RETRAIN, SEARCH, STAGES
+from nasop.engine.state.work import Attempt, AuxiliaryState, Point, TrialState, Work
+from nasop.engine.validation import CONFIRM, RETRAIN, SEARCH, STAGES
 from nasop.network import ModuleInfo
 from nasop.protocol import Cause, Start
 
@@ -47,12 +48,18 @@ class Worker:
     has_claimed: bool = False  # since then
     outdated: bool = False  # `spec.trial` has been edited since, or nasop upgraded
     instances: list[str] = field(default_factory=list)  # every process that has claimed
+    resources: dict[str, Any] | None = None  # if they are its trials' own
+    files: str = ""  # the version of the code that the spec itself holds
+    code: str | None = None  # and of its script or image, once that is known
+    unmarked: list[int] = field(default_factory=list)  # the trials that it began before then
 
 
 @dataclass(slots=True, kw_only=True)
 class Stage:
     configs: list[int] = field(default_factory=list)
-    failed: int = 0  # trials
+    # A retry takes the place of the trial that it repeats.
+    trials: int = 0
+    failed: int = 0
     # As they were when it was last left.
     seconds: float = 0.0
     gpu_seconds: float = 0.0
@@ -87,9 +94,25 @@ class State:
     stages: dict[str, Stage] = field(default_factory=lambda: {name: Stage() for name in STAGES})
     must_search_again: bool = False  # as an edit may have changed which configs are the best
     trials: list[TrialState] = field(default_factory=list)
+    repeats: list[list[int]] = field(default_factory=list)  # by config: the trials that score it
     workers: dict[int, Worker] = field(default_factory=dict)  # those that have not ended
     next_worker: int = 0
     first_fresh_trial: int = 0  # the first since a halt was last lifted
+
+    # What edits and requests have brought.
+    earlier_manifests: list[Spec] = field(default_factory=list)  # one for each earlier space
+    backfill: dict[str, Any] = field(default_factory=dict)
+    revision: int = 0  # rises when what searcher and scheduler were told no longer holds
+    stale_module: int = 0  # the revision that has outdated its inspection, if any has
+    first_valid_trial: int = 0  # those before it were of a spec that has been corrected
+    is_corrected: bool = False
+    initial: list[dict[str, Any]] = field(default_factory=list)  # point k is the search's config k
+    points: list[dict[str, Any]] = field(default_factory=list)  # added, and yet to become trials
+    skipped_point: str = ""  # why, if the latest was
+    requests: int = 0
+    requested: set[int] = field(default_factory=set)  # active trials that a user has asked for
+    code_versions: dict[str, int] = field(default_factory=dict)  # with the first trial of each
+    notified: dict[str, Notified] = field(default_factory=dict)  # the latest "end" and "stall"
 
     # Of the trials' closed attempts. Time is busy while any attempt is open.
     gpu_seconds: float = 0.0
@@ -117,6 +140,8 @@ class State:
     best_finished: int | None = None  # a config
     finished_front: list[int] = field(default_factory=list)  # configs, if objectives are several
     on_target: int | None = None
+    record_losses: list[Point] = field(default_factory=list)  # that a better result must beat
+    without_gain: int = 0  # configs in a row
     # The first names that steps reported, and whether one that scores a finished trial did.
     metric_names: dict[str, bool] = field(default_factory=dict)
     unwritten: set[int] = field(default_factory=set)
@@ -131,8 +156,8 @@ class State:
     def preparation(self) -> AuxiliaryTask | None:
         """What has to be done before there can be trials."""
         is_unseen = self.runtime.module_name and not (self.module or self.trials)
-        if is_unseen or (self.runtime.needs_data and self.data is None):
-            return AuxiliaryTask(kind="inspect")
+        if is_unseen or self.stale_module or (self.runtime.needs_data and self.data is None):
+            return AuxiliaryTask(kind="inspect", revision=self.stale_module)
         hardware, profile = self.manifest.hardware, self.profile
         if hardware and not hardware.table and not (profile and profile.timed == profile.total):
             return AuxiliaryTask(kind="profile")
@@ -140,21 +165,36 @@ class State:
 
     @property
     def configs(self) -> int:
-        """How many there are. Each has `search.repeats` trials, which are numbered in a row."""
-        return len(self.trials) // self.spec.search.repeats
+        """How many there are, in all stages."""
+        return len(self.repeats)
+
+    @property
+    def has_result(self) -> bool:
+        return any(trial.scored and trial.outcome != "Failed" for trial in self.trials)
+
+    @property
+    def is_past_search(self) -> bool:
+        return self.stage in (CONFIRM, RETRAIN)
+
+    @property
+    def is_on_target(self) -> bool:
+        return self.on_target is not None and self.stage == SEARCH
+
+    @property
+    def is_out_of_patience(self) -> bool:
+        return self.without_gain >= (self.spec.budget.patience or math.inf)
 
     @property
     def room(self) -> float:
         """How many more configs there may be in this stage."""
-        if self.used_up or self.stage == RETRAIN:
+        if self.used_up or self.is_past_search or self.is_out_of_patience:
             return 0
         return (self.spec.budget.trials or math.inf) - len(self.stages[self.stage].configs)
 
     @property
     def done(self) -> int:
         """How many trials of this stage have ended."""
-        trials = len(self.stages[self.stage].configs) * self.spec.search.repeats
-        return trials - len(self.active) - len(self.paused)
+        return self.stages[self.stage].trials - len(self.active) - len(self.paused)
 
     @property
     def searched(self) -> list[int]:
@@ -171,11 +211,22 @@ class State:
         return [trial for config in self.stages[stage].configs for trial in self.repeats_of(config)]
 
     def config_of(self, trial: TrialState) -> int:
-        return trial.number // self.spec.search.repeats
+        return trial.config_number
 
     def repeats_of(self, config: int) -> list[TrialState]:
-        repeats = self.spec.search.repeats
-        return self.trials[config * repeats : (config + 1) * repeats]
+        return [self.trials[number] for number in self.repeats[config]]
+
+    def counts(self, trial: TrialState) -> bool:
+        """Towards its config's score. A retry takes a result's place only once it has its own."""
+        return self.repeats[trial.config_number][trial.repeat] == trial.number
+
+    def origin_of(self, trial: TrialState) -> TrialState:
+        """The search's trial that it confirms or retrains, or else itself."""
+        return self.trials[trial.parents[0]] if trial.stage in (CONFIRM, RETRAIN) else trial
+
+    def manifest_of(self, trial: TrialState) -> Spec:
+        """The latest with the space that it was drawn from."""
+        return [*self.earlier_manifests, self.manifest][trial.space]
 
     def open_attempts(self) -> Iterator[tuple[TrialState, Attempt]]:
         for number in self.running:

@@ -7,6 +7,7 @@ from nasop.engine.state.events import AuxiliaryTask, Outcome, TrialSetBack, Tria
 from nasop.protocol import Cause, Metrics, Start, Timing
 from nasop.records.rows import Row
 from nasop.schedule import Timings
+from nasop.space.edits import Placement
 
 Point = tuple[float | None, ...]  # see ranking.point_of
 
@@ -107,6 +108,15 @@ class TrialState(Work):
     inherits: str | None = None
     start: Start | None = None
     value_format: int = 1
+    config_number: int = 0
+    repeat: int = 0  # its place among that config's trials
+    retry_of: int | None = None
+    retried_by: int | None = None
+    space: int = 0  # the version that it was drawn from; see State.earlier_manifests
+    placement: Placement | None = None  # in today's, if that is another
+    code: str | None = None  # the versions of script or image that it ran
+    memory: float = 0.0  # the least that it gets, having run out of less
+    has_rested: bool = False  # as budget.patience counts
 
     work: float = 0.0  # of its GPU seconds, what was neither start-up nor lost
     unsaved: float = 0.0  # and of that, what a new attempt would have to repeat
@@ -148,6 +158,16 @@ class TrialState(Work):
         if self.attempt:
             return "Running"
         return "Paused" if self.attempts and self.worker is None else "Pending"
+
+    @property
+    def current_decisions(self) -> dict[str, Any]:
+        """As today's space names them. Outside it, some are missing or out of range."""
+        return self.placement.decisions if self.placement else self.decisions
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether an edit has left its config outside the space."""
+        return self.placement is not None and not self.placement.fits
 
     @property
     def test(self) -> TrialTested | None:

@@ -1,5 +1,9 @@
 """The part of the reducer that concerns workers, and their attempts at trials and tasks."""
 
+import hashlib
+import json
+
+from nasop.api.trial import TrialSpec
 from nasop.engine.state import checkpoint_reducer, usage
 from nasop.engine.state import events as e
 from nasop.engine.state.state import State, Worker
@@ -19,6 +23,8 @@ def launch(state: State, event: e.WorkerLaunched) -> None:
         reuse=event.reuse,
         has_launcher=event.has_launcher,
         outdated=event.checkpoints < manifests.VERSION,
+        resources=event.resources,
+        files=_version_of(state.spec.trial),
     )
     assign(state, worker, event)
 
@@ -61,6 +67,30 @@ def start_attempt(state: State, work: Work, event: e.AttemptStarted) -> None:
         if state.busy_since is None:
             state.busy_since = max(event.at, state.busy_until)
         state.running.add(work.number)
+        if worker.code is None:
+            worker.unmarked.append(work.number)
+        else:
+            _mark(state, work, worker)
+
+
+def note_code(state: State, worker: Worker, version: str) -> None:
+    worker.code, unmarked, worker.unmarked = version, worker.unmarked, []
+    for number in unmarked:
+        _mark(state, state.trials[number], worker)
+
+
+def _mark(state: State, trial: TrialState, worker: Worker) -> None:
+    if version := " ".join(filter(None, [worker.code, worker.files])):
+        state.code_versions.setdefault(version, trial.number)
+        if not (trial.code or "").endswith(version):
+            trial.code = f"{trial.code}, then {version}" if trial.code else version
+
+
+def _version_of(settings: TrialSpec) -> str:
+    if not (settings.files or settings.code):
+        return ""
+    content = json.dumps([settings.files, settings.code], sort_keys=True).encode()
+    return f"files@{hashlib.sha256(content).hexdigest()[:12]}"
 
 
 def start_from_nothing(state: State, trial: TrialState) -> None:
@@ -81,6 +111,8 @@ def end_attempt(state: State, work: Work, at: float) -> None:
 
 
 def note_retry(state: State, work: Work, event: e.TrialSetBack) -> None:
+    if event.memory and isinstance(work, TrialState):
+        work.memory, work.must_be_alone = event.memory, True
     if work.number not in state.paused:  # which was meant to lose its worker
         work.retry = event
         work.retries += 1

@@ -65,7 +65,12 @@ def _phase(summary: Status, facts: RunFacts) -> tuple[Phase, str, str]:
     if conclusion and facts.is_settled:
         return conclusion.phase, conclusion.reason, conclusion.message
     if conclusion and not trouble:
-        cut_short = conclusion.reason not in ("TrialsDone", "SpaceUsedUp", "Profiled")
+        cut_short = conclusion.reason not in (
+            "TrialsDone",
+            "SpaceUsedUp",
+            "PatienceSpent",
+            "Profiled",
+        )
         return "Stopping" if cut_short else "Running", conclusion.reason, conclusion.message
     if flags := ", ".join(facts.stop_flags):
         if facts.is_settled or (facts.is_idle and trouble):

@@ -16,6 +16,8 @@ def log_line(state: State, event: e.Notable) -> str:
 
 def _describe(state: State, event: e.Notable) -> str:
     match event:
+        case e.SpecApplied() if event.corrects:
+            return "The spec was corrected, and the search begins again."
         case e.SpecApplied():
             return "The spec was applied."
         case e.StopChanged():
@@ -24,13 +26,18 @@ def _describe(state: State, event: e.Notable) -> str:
             return f"Halted ({event.reason}): {event.message}"
         case e.Warned():
             return f"Warning: {event.message}"
+        case e.PointSkipped():
+            return event.message
+        case e.Notified():
+            return event.problem or f"The webhook was told that the run has {event.event}."
         case e.StageEntered():
             return f"The {event.stage} stage begins."
         case e.TrialCreated() if event.stage == SUPERNET:
             return f"Trial {event.trial} is the supernet."
         case e.TrialCreated():
             tag = trial_tag(event.trial, event.decisions, event.value_format)
-            return f"Trial {event.trial} is {tag}."
+            again = "" if event.retry_of is None else f", a retry of trial {event.retry_of}"
+            return f"Trial {event.trial} is {tag}{again}."
         case e.AttemptStarted():
             return f"{_subject(event.trial)} started in worker {event.worker}."
         case e.TrialPaused():

@@ -18,9 +18,10 @@ from nasop.engine.state import (
     split,
 )
 from nasop.engine.status.agreement import agreement, agreement_warnings
+from nasop.engine.status.confirmation import confirmation
 from nasop.engine.status.finalists import hardware_status, timing_warnings
 from nasop.engine.util import clip, printable
-from nasop.engine.validation import RETRAIN, SUPERNET
+from nasop.engine.validation import RETRAIN, SEARCH, SUPERNET
 from nasop.network import ModuleInfo
 
 # These keep a status under 16 kB.
@@ -38,8 +39,12 @@ NOTABLE_MARGIN = 0.02
 
 def summarize(state: State, observed: ObservedState, run_url: str, pausing: bool) -> api.Status:
     expected = None if pausing else forecast(state, observed)
+    others = (stage.configs for name, stage in state.stages.items() if name != SEARCH)
+    has_stages = state.manifest.retrain or state.manifest.confirm or any(others)
     return api.Status(
-        stage=state.stage if state.manifest.retrain or state.stages[SUPERNET].configs else None,
+        stage=state.stage if has_stages else None,
+        requests=state.requests or None,
+        confirmation=confirmation(state),
         trials=_counts(state),
         retrained=_retrained(state) or None,
         supernet_agreement=agreement(state),
@@ -92,6 +97,7 @@ def _best(state: State, run_url: str) -> api.Best | None:
         checkpoint=trial.kept and f"{run_url}/{trial.kept}",
         checkpoint_note=trial.checkpoint_note,
         test_metrics=_test_metrics(trial),
+        outside_space=trial.is_outside or None,
     )
 
 
@@ -170,6 +176,7 @@ def _hours(seconds: float) -> float:
 def _warnings(state: State, observed: ObservedState) -> list[str]:
     spec, warnings = state.spec, timing_warnings(state) + agreement_warnings(state)
     warnings += _module_warnings(state.module) if state.module else []
+    warnings += _steering_warnings(state)
     if spec.budget.gpu_hours is not None and not spec.trial.resources.gpu:
         warnings.append("budget.gpuHours is never spent, as trial.resources.gpu is 0.")
     if (pack := shape_of(spec.trial).pack) > spec.budget.parallel:
@@ -207,6 +214,19 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
             f"the first being {silent[0]}. trial.stallTimeout ends such trials."
         )
     return warnings
+
+
+def _steering_warnings(state: State) -> list[str]:
+    found = [state.skipped_point]
+    if len(state.code_versions) > 1:
+        *_, (before, _), (now, first) = state.code_versions.items()
+        found.append(
+            f"The code has changed within this run, so scores may not compare. Trial {first} "
+            f"is the first of {now}, after {before}. `nasop retry` runs a trial again."
+        )
+    if latest := max(state.notified.values(), key=lambda each: each.at, default=None):
+        found.append(latest.problem)
+    return list(filter(None, found))
 
 
 def _module_warnings(module: ModuleInfo) -> list[str]:

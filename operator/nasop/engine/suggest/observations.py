@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from nasop.api.spec import Spec
-from nasop.engine.state import State, excesses, losses, result_of
+from nasop.engine.state import State, TrialState, excesses, losses, result_of
 from nasop.engine.state import events as e
 from nasop.engine.validation import SEARCH
 from nasop.search import Observation
+from nasop.space import config_key
 
 
 @dataclass(frozen=True)
 class NewResults:
     observations: list[Observation]
-    configs: list[dict[str, Any]]  # that have been taken
+    taken: list[str]  # the keys of new configs
+    initial: list[dict[str, Any]]  # see State
 
 
 class Cursor:
@@ -28,7 +30,11 @@ class Cursor:
         earlier = state.warm_start.trials if self._is_new and state.warm_start else []
         configs, created = state.searched, range(self._configs, len(state.searched))
         trials = (state.trials[number] for number in state.results[self._results :])
-        changed = {bisect_left(configs, state.config_of(t)) for t in trials if t.stage == SEARCH}
+        changed = {
+            bisect_left(configs, trial.config_number)
+            for trial in trials
+            if trial.stage == SEARCH and trial.number >= state.first_valid_trial
+        }
         self._is_new, self._configs, self._results = False, len(configs), len(state.results)
         # A child of PBT owes much of its score to its parent's training, and would mislead.
         own = [
@@ -38,9 +44,13 @@ class Cursor:
             *(_observation(state.spec, -1 - index, one) for index, one in enumerate(earlier)),
             *(_own_observation(state, index) for index in own),
         ]
-        return NewResults(
-            observations, [state.repeats_of(configs[index])[0].config for index in created]
-        )
+        taken = [key_of(state.repeats_of(configs[index])[0]) for index in created]
+        return NewResults(observations, taken, list(state.initial))
+
+
+def key_of(trial: TrialState) -> str:
+    """Equal to that of a candidate which would be its duplicate."""
+    return (trial.placement and trial.placement.key) or config_key(trial.config)
 
 
 def config_result(state: State, config: int) -> e.ConfigResult:
@@ -56,7 +66,8 @@ def config_result(state: State, config: int) -> e.ConfigResult:
         kind = "pruned"
     counted = [trial for trial in trials if trial.outcome != "Failed"] or trials  # as in the mean
     return e.ConfigResult(
-        decisions=trials[0].decisions,
+        decisions=trials[0].current_decisions,
+        fits=not trials[0].is_outside,
         state=kind,
         metrics=result.metrics if result else {},
         step=min(trial.latest.number if trial.latest else 0 for trial in counted),

@@ -10,7 +10,7 @@ from nasop.api.trial import TrialSpec
 from nasop.cost.primitives import primitives_of
 from nasop.cost.survey import draw_networks
 from nasop.cost.table import Table, read_table, setup_of
-from nasop.engine.runtime import runtime_of
+from nasop.engine.runtime import runtime_of, without_citations
 from nasop.engine.state import NotFound, State, find_state
 from nasop.engine.state import events as e
 from nasop.engine.util import printable
@@ -34,7 +34,7 @@ def timing_settings(manifest: Spec) -> TrialSpec:
         template = template | {"spec": pod | {"nodeSelector": hardware.node_selector}}
     changes = {
         "image": hardware.image or trial.image,
-        "resources": hardware.resources or trial.resources,
+        "resources": without_citations(hardware.resources or trial.resources),
         "pod_template": template,
     }
     return trial.model_copy(update=changes)

@@ -9,14 +9,14 @@ from typing import Any
 
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
-from nasop.engine.runtime import VALUE_FORMAT
+from nasop.engine.runtime import VALUE_FORMAT, resources_of
 from nasop.engine.state import events as e
 from nasop.engine.suggest.observations import NewResults
 from nasop.engine.validation import Sizer, misfit_in_size, problem_of
 from nasop.search import make_searcher
 from nasop.search.draws import first_admitted, trial_rng
 from nasop.search.policy import Policy
-from nasop.space import Candidate, Space, config_key
+from nasop.space import Candidate, Space
 from nasop.space.space import Parent
 
 VARIATIONS = 50
@@ -28,7 +28,7 @@ class VaryFailed(Exception):
     """Its argument is what the scheduler raised."""
 
 
-def trial_seed(search_seed: int, number: int) -> int:
+def trial_seed(search_seed: int, number: int | str) -> int:
     """31 bits, which every library takes."""
     return int.from_bytes(hashlib.sha256(f"{search_seed}/{number}".encode()).digest()[:4]) >> 1
 
@@ -49,7 +49,8 @@ class Proposer:
         self._searcher = make_searcher(self._problem)
 
     def tell(self, news: NewResults) -> None:
-        self._taken.update(map(config_key, news.configs))
+        self._taken.update(news.taken)
+        self._searcher.points = news.initial
         for observation in news.observations:
             self._searcher.tell(observation)
 
@@ -62,6 +63,15 @@ class Proposer:
             raise ValueError("ask returned something other than a candidate that is admitted")
         self.last_parent = candidate.parent
         return self._trials(config, candidate)
+
+    def ask_point(self, config: int, point: dict[str, Any]) -> list[e.TrialCreated]:
+        """The same, for a config with these values. If there is none, `last_refusal` says why."""
+        self.last_parent, self.last_refusal = None, "It has been tried already."
+        try:
+            candidate = self._searcher.complete(point, config)
+        except SpecError as error:
+            candidate, self.last_refusal = None, f"{error}."
+        return self._trials(config, candidate) if candidate else []
 
     def ask_child(self, config: int, parent: dict[str, Any], vary: Vary) -> list[e.TrialCreated]:
         """The same, for a variant of these decisions."""
@@ -89,7 +99,11 @@ class Proposer:
         if candidate.key in self._taken:
             return False
         try:
+            if condition := self._problem.space.forbidding(candidate):
+                self.last_refusal = f"A config was skipped for {condition.field}."
+                return False
             size = self._sizer.size_of(candidate)
+            resources_of(self.spec.trial, candidate.parameters)
         except SpecError as error:
             self._note_impossible(error)
             return False

@@ -45,7 +45,7 @@ class SchedulerDriver:
     def __init__(self, context: Host) -> None:
         self._context = context
         self._concluded = 0  # of the state's finished trials
-        self._scheduler: tuple[object, Scheduler] | None = None  # with its epoch and stage
+        self._scheduler: tuple[object, Scheduler] | None = None  # with what it was made for
 
     def judge(self, trial: int, step: int, point: Point, goes_on: bool) -> Judgement:
         """The scheduler learns from every step, but is asked only if the trial `goes_on`."""
@@ -144,22 +144,27 @@ class SchedulerDriver:
 
     def _current(self) -> Scheduler:
         state = self._context.state
-        era = self._context.epoch, state.stage
+        era = self._context.epoch, state.stage, state.revision
         if self._scheduler is None or self._scheduler[0] != era:
             scheduler = make_scheduler(state.spec)
             judges = state.spec.scheduler.algorithm != "none"
-            for trial in state.trials_in(state.stage) if judges else []:
-                for step, point in trial.curve:
+            for trial in state.trials if judges else []:
+                for step, point in trial.curve if _is_judged(state, trial) else []:
                     scheduler.observe(_progress(state.spec, trial, step, point))
             self._scheduler, self._concluded = (era, scheduler), 0
         scheduler = self._scheduler[1]
         for trial in (state.trials[number] for number in state.finished[self._concluded :]):
-            if trial.latest and trial.outcome and trial.stage == state.stage:
+            if trial.latest and trial.outcome and _is_judged(state, trial):
                 point = point_of(state.spec, trial.standing | trial.latest.metrics)
                 progress = _progress(state.spec, trial, trial.latest.number, point)
                 scheduler.conclude(progress, trial.outcome)
         self._concluded = len(state.finished)
         return scheduler
+
+
+def _is_judged(state: State, trial: TrialState) -> bool:
+    is_valid = trial.stage == state.stage and trial.number >= state.first_valid_trial
+    return is_valid and (state.counts(trial) or trial.retried_by is None)
 
 
 def _progress(spec: Spec, trial: TrialState, step: int, point: Point) -> Progress:
@@ -169,6 +174,8 @@ def _progress(spec: Spec, trial: TrialState, step: int, point: Point) -> Progres
         step=step,
         losses=point[: len(spec.objectives)],
         excess=excess,
-        decisions=trial.decisions,
+        decisions=trial.current_decisions,
+        fits=not trial.is_outside,
+        config=trial.config_number,
         timings=trial.timings,
     )

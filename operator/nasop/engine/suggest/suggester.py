@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from nasop.api.errors import SpecError
 from nasop.api.one_shot import ONE_SHOT
@@ -11,6 +12,7 @@ from nasop.api.spec import Spec
 from nasop.engine.observe import RunContext
 from nasop.engine.state import events as e
 from nasop.engine.state import halt_for
+from nasop.engine.suggest.creation import numbered
 from nasop.engine.suggest.lineage import (
     ancestry,
     find_controller,
@@ -23,11 +25,12 @@ from nasop.engine.suggest.profiling import fit_cost_model, sizer_of
 from nasop.engine.suggest.proposer import Proposer, Vary, VaryFailed
 from nasop.engine.suggest.transitions import supernet_trial
 from nasop.engine.suggest.warmstart import warm_start
-from nasop.engine.util import DaemonThreads, timed
+from nasop.engine.util import DaemonThreads, clip, printable, timed
 from nasop.engine.validation import SEARCH, SUPERNET, Sizer
 from nasop.protocol import Start
 from nasop.schedule import Fork
 from nasop.search.policy import Policy
+from nasop.space.values import canonical
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +39,7 @@ class Suggester:
     def __init__(self, context: RunContext) -> None:
         self._context = context
         self._root, self._folder = context.root, context.address.run
-        self._epoch = 0
+        self._era: tuple[int, int] | None = None  # the proposer's epoch and revision
         self._proposer: Proposer | None = None
         self._cursor = Cursor()
 
@@ -56,23 +59,43 @@ class Suggester:
         elif spec.load and not state.loaded:
             await self._look_up("LoadFailed", lambda: find_loaded(spec, *where))
         elif state.stage == SUPERNET:
-            if not state.trials:
+            if not state.stages[SUPERNET].configs:
                 await self._look_up("ProfileFailed", self._supernet_trial)
         elif (search.warm_start or search.members) and not state.warm_start:
             await self._look_up("WarmStartFailed", lambda: warm_start(spec, *where))
-        elif (trials := await self._ask(Proposer.ask)) is not None:
+        elif state.points:
+            await self._add(state.points[0])
+        elif (trials := await self._ask(Proposer.ask)) is not None and state.room > 0:
             assert self._proposer
             parents, start = ancestry(state, self._proposer.last_parent)
             created = tuple(replace(trial, parents=parents, start=start) for trial in trials)
             refusal = self._proposer.last_refusal
             self._context.record(*created or (e.SpaceUsedUp(last_refusal=refusal),))
 
+    async def _add(self, point: dict[str, Any]) -> None:
+        state = self._context.state
+        trials = await self._ask(lambda proposer, config: proposer.ask_point(config, point))
+        if trials:
+            start = ancestry(state, None)[1]
+            self._context.record(*(replace(t, start=start, is_added=True) for t in trials))
+        elif trials is not None and self._proposer:
+            text = (
+                f"The point {clip(canonical(point), 150)} is skipped. {self._proposer.last_refusal}"
+            )
+            self._context.record(e.PointSkipped(at=self._context.now(), message=printable(text)))
+
     async def fork(self, fork: Fork, vary: Vary) -> None:
         """Replaces the paused trial by a child, or resumes it if there can be none."""
         state = self._context.state
         parent = state.trials[fork.parent]
-        trials = await self._ask(lambda p, config: p.ask_child(config, parent.decisions, vary))
-        if trials is None or fork.replaced not in state.paused:
+
+        def ask(proposer: Proposer, config: int) -> list[e.TrialCreated]:
+            """Within the space, a child might not suit the weights of a parent outside it."""
+            decisions = parent.current_decisions
+            return [] if parent.is_outside else proposer.ask_child(config, decisions, vary)
+
+        trials = await self._ask(ask)
+        if trials is None or state.room <= 0 or fork.replaced not in state.paused:
             return
         # Chosen only now: no sweep that is under way can have it in its sights.
         source, now = fork_point(state, parent), self._context.now()
@@ -89,16 +112,17 @@ class Suggester:
         return sizer_of(self._context.state, self._context.store)
 
     def _supernet_trial(self) -> e.TrialCreated:
-        return replace(supernet_trial(self._context.state, self._sizer()), at=self._context.now())
+        state = self._context.state
+        return numbered(state, [[supernet_trial(state, self._sizer())]], self._context.now())[0]
 
     async def _look_up(self, failure: str, find: Callable[[], e.Event]) -> None:
         """Records what is found in the store, or halts for the reason `failure`."""
-        epoch, search = self._context.epoch, self._context.state.manifest.search
+        epoch, manifest = self._context.epoch, self._context.state.manifest
         try:
             event = await asyncio.to_thread(find)
         except SpecError as error:
             event = halt_for(failure, error, self._context.now())
-        if self._context.epoch == epoch and self._context.state.manifest.search == search:
+        if self._context.epoch == epoch and self._context.state.manifest is manifest:
             self._context.record(event)
 
     async def _fetch_inputs(
@@ -120,14 +144,11 @@ class Suggester:
         spec, config, supernet = state.spec, len(state.searched), supernet_of(state)
         if state.stage != SEARCH:
             return None
-        is_current = proposer and (proposer.spec.budget, proposer.spec.search) == (
-            spec.budget,
-            spec.search,
-        )
-        if self._epoch != epoch or not is_current:
+        era = epoch, state.revision
+        if self._era != era or not (proposer and _basis(proposer.spec) == _basis(spec)):
             proposer, self._cursor = None, Cursor()
         results = self._cursor.advance(state)
-        self._epoch = 0  # after any mishap, the next starts anew
+        self._era = None  # after any mishap, the next starts anew
         sizer, controller = None, None
         try:
             if proposer is None:
@@ -155,8 +176,12 @@ class Suggester:
             log.warning("%s: the searcher failed.", self._folder, exc_info=error)
             self._context.record(halt_for("SearcherFailed", error, self._context.now()))
             return None
-        if self._context.epoch != epoch or state.room <= 0:
+        if self._context.epoch != epoch or state.spec is not spec:
             return None
-        self._epoch = epoch
-        numbered = enumerate(trials, len(state.trials))
-        return [replace(trial, at=self._context.now(), trial=number) for number, trial in numbered]
+        self._era = era
+        return numbered(state, [trials], self._context.now())
+
+
+def _basis(spec: Spec) -> object:
+    """What a proposer depends on, of all that an edit can change besides the space."""
+    return spec.budget, spec.search, spec.trial.resources

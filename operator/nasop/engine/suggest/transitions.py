@@ -1,23 +1,26 @@
 """When one stage gives way to the next, and the trials that a stage begins with."""
 
 import copy
+from dataclasses import replace
+from itertools import count
 
 from nasop.api.goals import LATENCY
 from nasop.api.spec import Spec
 from nasop.cost.edges import edge_costs
 from nasop.engine.observe import Conclusion, ObservedState, conclude_stage
 from nasop.engine.runtime import VALUE_FORMAT
-from nasop.engine.state import State, finalists
+from nasop.engine.state import State, TrialState, finalists, leaders
 from nasop.engine.state import events as e
+from nasop.engine.suggest.creation import copy_of, numbered
 from nasop.engine.suggest.lineage import first_weights, weights_to_retrain
 from nasop.engine.suggest.proposer import trial_seed
-from nasop.engine.validation import RETRAIN, SEARCH, SUPERNET, Sizer
+from nasop.engine.validation import CONFIRM, RETRAIN, SEARCH, SUPERNET, Sizer
 from nasop.network import graph_for
 from nasop.network.genotypes import SUPERNET as EVERY_OPTION
 from nasop.network.genotypes import cell_layers
 from nasop.protocol import Metrics
 from nasop.search.one_shot import candidate_of
-from nasop.space import Space
+from nasop.space import Candidate, Space
 from nasop.space.choices import CHOICES
 
 
@@ -29,15 +32,20 @@ def conclude(state: State, observed: ObservedState) -> tuple[Conclusion | None, 
     if conclusion and conclusion.phase == "Succeeded" and conclusion.reason != "Profiled":
         if state.stage == SUPERNET and conclusion.reason == "TrialsDone":
             return None, SEARCH
-        if state.stage == SEARCH and state.manifest.retrain and _has_finalist(state):
+        if state.stage == SEARCH and state.manifest.confirm and _has_finalist(state):
+            return None, CONFIRM
+        if state.stage in (SEARCH, CONFIRM) and state.manifest.retrain and _has_finalist(state):
             return None, RETRAIN
     return conclusion, None
 
 
 def enter(state: State, stage: str, now: float) -> list[e.Event]:
     """For when no worker is left."""
-    entered = e.StageEntered(at=now, stage=stage)
-    return [entered, *(_retrials(state, now) if stage == RETRAIN else [])]
+    first_trials = {CONFIRM: _confirmations, RETRAIN: _retrials}.get(stage)
+    return [
+        e.StageEntered(at=now, stage=stage),
+        *(first_trials(state, now) if first_trials else []),
+    ]
 
 
 def supernet_trial(state: State, sizer: Sizer) -> e.TrialCreated:
@@ -83,31 +91,54 @@ def _has_finalist(state: State) -> bool:
     return state.best_finished is not None or bool(finalists(state, 1))
 
 
-def _retrials(state: State, now: float) -> list[e.TrialCreated]:
-    """Of those among the best that have not been retrained already, or only in vain."""
-    manifest = state.manifest
-    trials: list[e.TrialCreated] = []
-    assert manifest.retrain
-    sizer = Sizer(manifest, state.data)
-    earlier = (trial for trial in state.trials_in(RETRAIN) if trial.outcome != "Failed")
-    taken = {sizer.final(trial.decisions).key for trial in earlier}
-    for result in finalists(state, manifest.retrain.top):
-        final = sizer.final(result.trial.decisions)
-        for _ in range(0 if final.key in taken else manifest.search.repeats):
+def _confirmations(state: State, now: float) -> list[e.TrialCreated]:
+    """The seeds that the search's leaders still lack."""
+    confirm, trials = state.manifest.confirm, list[e.TrialCreated]()
+    assert confirm
+    begun = {
+        state.origin_of(state.repeats_of(config)[0]).config_number: config
+        for config in state.stages[CONFIRM].configs
+    }
+    fresh = count(state.configs)
+    for result in leaders(state, confirm.top, state.searched):
+        config = begun[result.config] if result.config in begun else next(fresh)
+        done = len(state.repeats[config]) if result.config in begun else 0
+        for _ in range(done, confirm.seeds):
             number = len(state.trials) + len(trials)
-            created = e.TrialCreated(
-                at=now,
-                trial=number,
-                seed=trial_seed(manifest.search.seed, number),
-                decisions=result.trial.decisions,
-                parameters=final.parameters,
-                config=final.config,
-                size=result.trial.size,
-                value_format=VALUE_FORMAT,
-                stage=RETRAIN,
+            created = replace(
+                copy_of(result.trial, number, now),
+                seed=trial_seed(state.manifest.search.seed, f"{CONFIRM}/{number}"),
+                stage=CONFIRM,
+                config_number=config,
                 parents=[result.trial.number],
-                start=weights_to_retrain(state),
+                start=first_weights(state),
             )
             trials.append(created)
-        taken.add(final.key)
     return trials
+
+
+def _retrials(state: State, now: float) -> list[e.TrialCreated]:
+    """Of those among the best that have not been retrained already, or only in vain."""
+    manifest, configs = state.manifest, list[list[e.TrialCreated]]()
+    assert manifest.retrain
+
+    def final_of(trial: TrialState) -> Candidate:
+        return Sizer(state.manifest_of(trial), state.data).final(trial.decisions)
+
+    taken = {final_of(t).key for t in state.trials_in(RETRAIN) if t.outcome != "Failed"}
+    for result in finalists(state, manifest.retrain.top):
+        final = final_of(origin := state.origin_of(result.trial))
+        if final.key not in taken:
+            created = replace(
+                copy_of(origin, 0, now),
+                parameters=final.parameters,
+                config=final.config,
+                value_format=VALUE_FORMAT,
+                stage=RETRAIN,
+                parents=[origin.number],
+                start=weights_to_retrain(state),
+            )
+            configs.append([created] * manifest.search.repeats)
+        taken.add(final.key)
+    trials = numbered(state, configs, now)
+    return [replace(each, seed=trial_seed(manifest.search.seed, each.trial)) for each in trials]

@@ -63,7 +63,7 @@ def given_result(
     try:
         decisions, fits = space.replay(searched).decisions, True
     except SpecError:
-        decisions, fits = _overlap(space, parameters), False
+        decisions, fits = space.overlap(parameters), False
     has_failed = metrics.get(spec.objectives[0].metric) is None
     result = e.ConfigResult(
         decisions=decisions,
@@ -74,22 +74,6 @@ def given_result(
         fits=fits,
     )
     return result if decisions else None
-
-
-def _overlap(space: Space, values: dict[str, Any]) -> dict[str, Any]:
-    """The values, by name or by path, that this space has a decision for, in range or not."""
-    found = {}
-    for decision in space.declared:  # in a map or a choice too, but not in a list
-        keys = [key for key in decision.path.split(".") if not key.startswith("choice[")]
-        value: Any = values
-        for key in [decision.path] if decision.path in values else keys:
-            value = value.get(key) if isinstance(value, dict) else None
-        if value is not None and not isinstance(value, dict | list):
-            found[decision.path] = value
-    for name in values.keys() & space.searched_parameters:
-        with suppress(SpecError):
-            found |= space.settled_by({name: values[name]})
-    return found
 
 
 def _member(spec: Spec, space: Space, member: Member, namespace: str) -> e.ConfigResult:
@@ -120,9 +104,9 @@ def _fit(
     if found.state != "failed" and found.metrics.get(metric.metric) is None:
         return f"it has no {metric.metric}"
     try:
-        decisions, fits = _decisions(space, earlier, trial), True
+        decisions, fits = _decisions(space, earlier, state, trial), True
     except SpecError as error:
-        decisions, fits = _overlap(space, trial.decisions | trial.parameters), False
+        decisions, fits = space.overlap(trial.current_decisions | trial.parameters), False
         if not (decisions and check_search(problem_of(spec, space)).takes_misfits):
             return f"its {error.path.removeprefix('spec.')} does not fit this space"
     kept = {name: value for name, value in found.metrics.items() if name in spec.steering_metrics}
@@ -132,23 +116,24 @@ def _fit(
     return replace(found, decisions=decisions, metrics=kept, state=kind, weights=weights, fits=fits)
 
 
-def _decisions(space: Space, earlier: Space, trial: TrialState) -> dict[str, Any]:
+def _decisions(space: Space, earlier: Space, state: State, trial: TrialState) -> dict[str, Any]:
     """Named parameters go by their values, as their choices may have been rearranged."""
+    decisions = trial.decisions if trial.is_outside else trial.current_decisions
     with suppress(SpecError):
-        same = space.replay(trial.decisions)
+        same = space.replay(decisions)
         if canonical(same.parameters) == canonical(trial.parameters):
             return same.decisions
     inline = {}
 
     def note(decision: Decision) -> Any:
-        if decision.path not in trial.decisions:
+        if decision.path not in decisions:
             raise SpecError(decision.path, "has no value")
         # Not by its path: a parameter may itself be named model or training.
         if not decision.field.startswith("spec.parameters."):
-            inline[decision.path] = trial.decisions[decision.path]
-        return trial.decisions[decision.path]
+            inline[decision.path] = decisions[decision.path]
+        return decisions[decision.path]
 
-    earlier.resolve(note)
+    (Space(state.manifest_of(trial)) if trial.is_outside else earlier).resolve(note)
     # What is a constant in both runs, such as a path, is no more compared than the program is.
     names = earlier.searched_parameters | space.searched_parameters
     searched = {name: value for name, value in trial.parameters.items() if name in names}

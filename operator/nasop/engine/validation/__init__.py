@@ -1,8 +1,10 @@
 """The checks of a spec that no schema can make, and what follows from a spec alone."""
 
 from nasop.engine.validation.checks import check_model_fits, check_spec, problem_of
+from nasop.engine.validation.edits import backfill_of, changes_space, refusals
 from nasop.engine.validation.sizing import Sizer, misfit_in_size
 from nasop.engine.validation.stages import (
+    CONFIRM,
     RETRAIN,
     SEARCH,
     STAGES,
@@ -13,16 +15,20 @@ from nasop.engine.validation.stages import (
 )
 
 __all__ = [
+    "CONFIRM",
     "RETRAIN",
     "SEARCH",
     "STAGES",
     "SUPERNET",
     "Sizer",
+    "backfill_of",
+    "changes_space",
     "check_model_fits",
     "check_spec",
     "final_spec",
     "first_stage",
     "misfit_in_size",
     "problem_of",
+    "refusals",
     "spec_of",
 ]

@@ -3,7 +3,7 @@
 from nasop.api.datasets import DatasetInfo
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
-from nasop.engine.runtime import check_references, runtime_of
+from nasop.engine.runtime import check_references, check_resources, runtime_of
 from nasop.engine.validation.sizing import Sizer
 from nasop.engine.validation.stages import SEARCH, final_spec, spec_of
 from nasop.engine.validation.workflow import check_workflow
@@ -23,9 +23,12 @@ def check_spec(spec: Spec, *, runnable: bool = True) -> Space:
     spec = _without_labels(written.completed(None))
     space, runtime = Space(spec), runtime_of(spec)
     space.check_drawable()
+    if not awaits_choices(spec):
+        space.check_conditions()
     check_search(problem_of(spec, space))
     scheduler = make_scheduler(spec)
     check_references(spec.trial, space)
+    check_resources(spec.trial, space)
     runtime.check(space, runnable)
     check_workflow(spec, space)
     check_model_fits(spec, runtime.known_data(), space)
@@ -83,6 +86,9 @@ def _check_shapes(spec: Spec) -> None:
     runtime_of(spec).check_shape()
     runtime_of(spec_of(spec, SEARCH)).check_shape()
     try:
-        runtime_of(final_spec(spec)).check_shape()
+        runtime_of(final := final_spec(spec)).check_shape()
+        if final.trial.resources.cited:
+            check_references(final.trial, space := Space(final))
+            check_resources(final.trial, space)
     except SpecError as error:
         raise SpecError("spec.retrain", f"with its values, {error}") from None

@@ -1,14 +1,14 @@
-"""A run's stages, each with the spec that it runs by: the supernet, the search, and retraining."""
+"""A run's stages, each with its own spec: the supernet, the search, confirm and retrain."""
 
 from typing import Any, TypeVar
 
 from nasop.api.base import Model
 from nasop.api.one_shot import one_shot_settings
-from nasop.api.spec import Budget, Scheduler, Search, Spec
+from nasop.api.spec import Budget, Confirm, Scheduler, Search, Spec, StageBudget
 
 M = TypeVar("M", bound=Model)
 
-SUPERNET, SEARCH, RETRAIN = STAGES = "supernet", "search", "retrain"
+SUPERNET, SEARCH, CONFIRM, RETRAIN = STAGES = "supernet", "search", "confirm", "retrain"
 ONE_SHOT_TRIALS = 100
 
 
@@ -20,6 +20,8 @@ def first_stage(manifest: Spec) -> str:
 def spec_of(manifest: Spec, stage: str) -> Spec:
     if stage == RETRAIN:
         return _retraining(manifest)
+    if stage == CONFIRM:
+        return _confirming(manifest)
     if stage == SUPERNET:
         return _supernet(manifest)
     return _scoring(manifest) if one_shot_settings(manifest.search) else manifest
@@ -51,28 +53,45 @@ def _scoring(manifest: Spec) -> Spec:
             trial,
             workers=1,
             reuse=trial.reuse is not False,
-            resources=_changed(trial.resources, gpu=min(trial.resources.gpu, 1)),
+            resources=_changed(trial.resources, gpu=min(trial.resources.gpus, 1)),
         ),
     )
 
 
-def _retraining(manifest: Spec) -> Spec:
-    retrain, trial, search = manifest.retrain, manifest.trial, manifest.search
-    assert retrain
-    is_shaped_alike = retrain.resources is None and retrain.workers is None
+def _confirming(manifest: Spec) -> Spec:
+    """Trials run as the search's did, but to their ends."""
+    confirm = manifest.confirm or Confirm()  # an edit may have removed it
+    return _changed(
+        _after_search(manifest, confirm.budget, confirm.seeds),
+        scheduler=_changed(Scheduler(), max_steps=manifest.scheduler.max_steps),
+    )
+
+
+def _after_search(manifest: Spec, budget: StageBudget, repeats: int) -> Spec:
     return _changed(
         manifest,
         objectives=[_changed(objective, target=None) for objective in manifest.objectives],
-        parameters=manifest.parameters | retrain.parameters,
-        training=(manifest.training or {}) | retrain.training or manifest.training,
-        search=Search(algorithm="random", seed=search.seed, repeats=search.repeats),
+        search=Search(algorithm="random", seed=manifest.search.seed, repeats=repeats),
         scheduler=Scheduler(),
         budget=_changed(
             Budget(),
-            parallel=retrain.budget.parallel or manifest.budget.parallel,
-            duration=retrain.budget.duration,
-            gpu_hours=retrain.budget.gpu_hours,
+            parallel=budget.parallel or manifest.budget.parallel,
+            duration=budget.duration,
+            gpu_hours=budget.gpu_hours,
         ),
+        forbid=None,
+        confirm=None,
+    )
+
+
+def _retraining(manifest: Spec) -> Spec:
+    retrain, trial = manifest.retrain, manifest.trial
+    assert retrain
+    is_shaped_alike = retrain.resources is None and retrain.workers is None
+    return _changed(
+        _after_search(manifest, retrain.budget, manifest.search.repeats),
+        parameters=manifest.parameters | retrain.parameters,
+        training=(manifest.training or {}) | retrain.training or manifest.training,
         trial=_changed(
             trial,
             stop_when=[],

@@ -21,6 +21,9 @@ def check_workflow(spec: Spec, space: Space) -> None:
         field = "spec.load" if spec.load else "spec.search.settings.inherit"
         raise SpecError(field, "needs a program that loads what is in ${trial.checkpointDir}")
     _check_members(spec, space)
+    if spec.confirm and (inherits or spec.scheduler.algorithm == "pbt"):
+        cause = "cannot repeat a trial that went on from another's weights, as here they do"
+        raise SpecError("spec.confirm", cause)
     if spec.retrain:
         _check_retrain(spec, space)
 
@@ -29,6 +32,7 @@ def _check_one_shot(spec: Spec, space: Space, settings: OneShot) -> None:
     name = spec.search.algorithm
     optimizer = parse_training(next(space.cover()).config["training"]).optimizer
     obstacles = {
+        "confirm": spec.confirm,
         "search.repeats": spec.search.repeats > 1,
         "scheduler.algorithm": spec.scheduler.algorithm != "none",
         "scheduler.maxSteps": spec.scheduler.max_steps,

@@ -1,16 +1,16 @@
 """What a worker is told: its assignment, and the response to each report."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 from nasop.api.one_shot import ONE_SHOT
-from nasop.api.spec import Spec
 from nasop.api.units import seconds
 from nasop.engine.observe import RunContext, time_limit
 from nasop.engine.runtime import shape_of
-from nasop.engine.state import TrialState, Work, Worker
+from nasop.engine.state import State, TrialState, Work, Worker
 from nasop.engine.state import events as e
 from nasop.engine.suggest import conclude
-from nasop.engine.validation import final_spec
+from nasop.engine.validation import CONFIRM, final_spec
 from nasop.network.genotypes import SUPERNET
 from nasop.protocol import Program, Task
 from nasop.protocol.messages import Assignment, ReportResponse
@@ -24,7 +24,7 @@ def assignment_for(context: RunContext, worker: Worker, works: list[Work]) -> As
     if spec.search.algorithm in ONE_SHOT:
         kind = "supernet" if trials[0].stage == SUPERNET else "score"
         search = spec.search.model_dump(include={"algorithm", "settings"})
-    tasks = [_task(spec, trial) for trial in trials]
+    tasks = [_task(context.state, trial) for trial in trials]
     if worker.has_launcher:
         tasks = [replace(task, program=_program(context, worker, task)) for task in tasks]
     return Assignment(
@@ -68,21 +68,23 @@ def _program(context: RunContext, worker: Worker, task: Task) -> Program:
 
 
 def _auxiliary(context: RunContext, task: e.AuxiliaryTask) -> Assignment:
-    state, survey, tasks = context.state, {}, []
+    state, survey, tasks = context.state, dict[str, Any](), []
     for trial in (state.trials[n] for n in (task.trial, *task.finalists) if n is not None):
         checkpoints = [*filter(None, [task.checkpoint or trial.checkpoint])]
-        tasks.append(replace(_task(state.spec, trial), checkpoints=checkpoints))
+        tasks.append(replace(_task(state, trial), checkpoints=checkpoints))
     if task.is_on_target or (task.kind == "inspect" and state.runtime.module_name):
         survey = {"spec": final_spec(state.manifest).to_json()}
         known = {"data": state.data, "module": state.module}
         survey |= {name: asdict(value) for name, value in known.items() if value}
         survey |= {} if task.is_on_target else {"manifest": state.manifest.to_json()}
+        if state.is_corrected and not state.profile:  # a stored table is of the spec before
+            survey["afresh"] = True
     assert state.spec.data
     data = state.spec.data.to_json()
     return Assignment(tasks=tasks, store=context.address, data=data, kind=task.kind, survey=survey)
 
 
-def _task(spec: Spec, trial: TrialState) -> Task:
+def _task(state: State, trial: TrialState) -> Task:
     own = [checkpoint.folder for checkpoint in reversed(trial.checkpoints)]
     return Task(
         trial=trial.number,
@@ -90,7 +92,7 @@ def _task(spec: Spec, trial: TrialState) -> Task:
         seed=trial.seed,
         config=trial.config,
         checkpoints=[*own, *filter(None, [trial.inherits])],
-        step_limit=spec.scheduler.max_steps,
-        repeat=trial.number % spec.search.repeats,
+        step_limit=state.spec.scheduler.max_steps,
+        repeat=trial.repeat + (state.manifest.search.repeats if trial.stage == CONFIRM else 0),
         start=trial.start,
     )

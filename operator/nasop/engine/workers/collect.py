@@ -56,6 +56,8 @@ async def collect_worker(context: RunContext, service: WorkerService, number: in
             context.record(e.LogSaved(trial=trial.number, key=key, last_lines=shown))
     if isinstance(view, Waiting) and view.suspended and not all(map(state.is_done, works)):
         return  # it keeps its place in the queue
+    if worker.unmarked:
+        context.note_code(number)
     context.record(e.WorkerEnded(worker=number))
     service.wake_claims()  # so that an idle worker hears at once that it may go
     await context.commit()

@@ -12,6 +12,7 @@ from nasop.engine.state import (
     Work,
     fail,
     finish,
+    own_resources,
     retry_later,
 )
 from nasop.engine.state import events as e
@@ -68,7 +69,7 @@ def explain(
     if exited.how == "unstarted":
         return retry_later(work, "blocked", exited.message, at)
     if exited.how == "out of memory":
-        limit = spec.trial.resources.memory
+        limit = own_resources(spec, work).memory
         beyond = f"trial.resources.memory, {limit}" if limit else "there was"
         return fail(
             spec, work, Cause.OUT_OF_MEMORY, f"Ran out of memory: used more than {beyond}.", at

@@ -117,6 +117,8 @@ class WorkerService:
         if message.trial >= len(trials) or message.attempt > trials[message.trial].attempts:
             await context.state_store.refresh()
         worker = context.state.workers.get(number)
+        if worker and worker.unmarked:
+            context.note_code(number)
         # A warm worker's heartbeat, or a repeat, can arrive after it has moved on.
         if worker and message.trial not in worker.trials and not worker.reuse:
             raise PermissionError(f"trial {message.trial} is not this worker's")
@@ -168,6 +170,7 @@ class WorkerService:
         if isinstance(work, TrialState):  # a launcher's program is yet to get its checkpoint
             has_checkpoint = worker.has_launcher and (work.checkpoints or work.inherits)
             latest = work.latest if resumes or has_checkpoint else None
+        context.note_code(worker.number)
         context.meter("queue", max(0.0, at - worker.assigned))
         context.record(
             e.AttemptStarted(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from nasop.engine.state import State
-from nasop.results.samples import DecisionFinder
+from nasop.results.samples import DecisionFinder, key_of
 from nasop.space import Decision, Space
 from nasop.space.decision import exact
 from nasop.space.ranges import RANGES
@@ -66,7 +66,7 @@ def further(decision: Decision, upwards: bool) -> float | None:
     """
     low, high = bounds_of(decision)
     end, sign = (high, 1) if upwards else (low, -1)
-    if not math.isfinite(high - low):
+    if not math.isfinite(high - low) or (decision.is_whole and end == 0 and not upwards):
         return None
     is_whole = decision.is_whole
     if decision.kind == "choice":
@@ -79,7 +79,7 @@ def further(decision: Decision, upwards: bool) -> float | None:
         value = max(value, 1)
     for limit in () if is_whole else (0, 1)[::sign]:
         if limit != end and min(end, value) <= limit <= max(end, value):
-            value = (end + limit) / 2
+            value = math.sqrt(end) if decision.log else (end + limit) / 2
     if decision.step:
         steps = max(not is_whole or upwards, int(abs(value - end) / decision.step + 1e-9))
         value = float(exact(end) + exact(decision.step) * steps * sign)
@@ -129,7 +129,7 @@ def with_end(decision: Decision, upwards: bool, end: float) -> str:
 
 
 def without_option(decision: Decision, index: int) -> str:
-    others = [*decision.options[:index], *decision.options[index + 1 :]]
+    others = [each for each in decision.options if key_of(each) != key_of(decision.options[index])]
     if any(isinstance(option, dict | list) for option in decision.options):
         return f"Remove {decision.field}.choice[{index}]."
     return _setting(decision, "choice", others)

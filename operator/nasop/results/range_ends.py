@@ -35,7 +35,7 @@ class _End:
     def inner(self) -> float:
         decision = self.decision
         if decision.kind == "choice":
-            return float(sorted(decision.options, reverse=self.is_upper)[1])
+            return float(sorted(set(decision.options), reverse=self.is_upper)[1])
         value: float = decision.quantile(1 - _INWARDS if self.is_upper else _INWARDS)
         if value == self.value and decision.size:
             value = decision.value_at(decision.size - 2 if self.is_upper else 1)
@@ -77,13 +77,17 @@ def range_ends(samples: Sequence[Sample], space: EditableSpace) -> Iterator[Advi
 def _ends_near(leaders: Sequence[Sample], near: float, space: EditableSpace) -> Iterator[_End]:
     for path in leaders[0].decisions:
         decision = space.decision_at(path)
-        # Of two values, the best is always at an end.
-        if decision and decision.ordered and (decision.size or 3) > 2:
+        if decision and decision.ordered and _has_inner_values(decision):
             for end in (_End(path, decision, False), _End(path, decision, True)):
                 gaps = [end.gap_to(leader) for leader in leaders]
                 has_few_values = decision.kind == "choice" or (decision.size or 99) <= 1 / _NEAR
                 if gaps[0] <= near and (has_few_values or median(gaps) <= 2.5 * near):
                     yield end
+
+
+def _has_inner_values(decision: Decision) -> bool:
+    """Of two values, the best is always at an end."""
+    return (len(set(decision.options)) or decision.size or 3) > 2
 
 
 def _may_widen(end: _End, space: EditableSpace) -> bool:

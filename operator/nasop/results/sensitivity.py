@@ -67,6 +67,9 @@ def _fit(columns: Sequence[Column], places: Floats, losses: Floats) -> float:
 
 
 def _indices(model: Surrogate, columns: Sequence[Column]) -> Floats:
+    if len(columns) == 1:  # on which scipy fails
+        return np.ones(1)
+
     def predict(shares: Floats) -> Floats:
         places = on_levels(shares.T, columns)
         parts = np.array_split(places, max(1, len(places) // 256))  # which fit the CPU's cache
@@ -78,4 +81,4 @@ def _indices(model: Surrogate, columns: Sequence[Column]) -> Floats:
         dists=[stats.uniform()] * len(columns),
         rng=np.random.default_rng(0),
     )
-    return np.atleast_1d(found.total_order)
+    return np.asarray(found.total_order)

@@ -61,7 +61,10 @@ def test_ranges_that_hold_the_best_and_idle_decisions_get_no_advice(algorithm, s
             -1,
             "If x can be above 1: Set spec.parameters.x to {uniform: [0, 1.5]}.",
         ),
+        ({"logUniform": [0.001, 0.1]}, -1, "Set spec.parameters.x to {logUniform: [0.001, 0.32]}."),
         ({"int": [1, 5]}, 1, None),
+        ({"int": [0, 5]}, 1, None),
+        ({"choice": [2, 2, 2]}, 1, None),
         ({"choice": [16, 32]}, -1, None),
     ],
 )

@@ -21,6 +21,10 @@ def test_shares_are_those_of_the_function(name):
     assert found.note == ""
 
 
+def test_a_single_decision_has_it_all():
+    assert importance(search(lambda a: a, {"a": SIGNED}, 20)).shares == {"a": 1}
+
+
 def test_a_searcher_that_crowds_around_the_best_does_not_shift_the_shares():
     known = KNOWN["learning rate"]
     run = search(known.function, known.parameters, 50, "tpe", noise=0.05)

@@ -57,8 +57,6 @@ def run_to_handle(
         root, _ = local_store(experiment.spec, store)
     except StoreError as error:
         raise SpecError("store", str(error)) from None
-    if digest:
-        _warn_if_changed(experiment, _journal_of(experiment, root), digest)
     version = digest and f"function@{digest[:12]}"
     backend = partial(LocalBackend, launcher=launcher, function_version=version)
     result = run_in_foreground(experiment, store, backend)
@@ -67,17 +65,17 @@ def run_to_handle(
         raise SpecError(path, cause) if cause and " " not in path else SpecError("", message)
     if result.status.phase not in FINAL_PHASES:  # after a second Ctrl-C
         raise KeyboardInterrupt
+    if version and result.run:
+        _warn_if_changed(result.run, version)
     return LocalHandle(experiment, root, result)
 
 
-def _warn_if_changed(experiment: Experiment, journal: Journal, digest: str) -> None:
-    """The spec holds only the function's name. A refusal would lose a run to an added print."""
-    if not journal.newest():
-        journal.store.put(layout.FUNCTION, digest.encode())
-    elif journal.store.get(layout.FUNCTION) not in (None, digest.encode()):
+def _warn_if_changed(found: StoredRun, version: str) -> None:
+    """Also where no trial has run, and so the status cannot tell of it."""
+    if found.state.code_versions and all(version not in each for each in found.state.code_versions):
         warnings.warn(
-            f"The function has changed since {experiment.metadata.name} began. Its stored trials "
-            "keep the scores of the old one. To start afresh, give another name or spec.run.",
+            f"The function has changed since {found.name} ran. Its stored trials keep the scores "
+            "of the old one. To start afresh, give another name or spec.run.",
             stacklevel=4,
         )
 

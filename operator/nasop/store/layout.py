@@ -9,7 +9,6 @@ UNDELIVERED = "undelivered"
 REQUESTS = "requests"
 MANIFEST = "manifest.json"
 VERSIONS = "versions.json"
-FUNCTION = "function.sha256"
 PRETRAINED = "pretrained"  # a checkpoint
 TOKENIZER = "tokenizer.json"
 LATENCY_TABLE = "latency.json"

@@ -112,7 +112,9 @@ def plateaus(seeds):
         scores = [trial.metrics["loss"] for trial in state.trials]
         first, last = (truths[scores.index(min(scores[:count]))] for count in (half, trials))
         stages = state.stages | {"search": replace(state.stages["search"], configs=[*range(half)])}
-        is_told = bool(messages(replace(run, state=replace(state, stages=stages)), "Plateau"))
+        wait = half - 1 - scores.index(min(scores[:half]))
+        halfway = replace(run, state=replace(state, stages=stages, without_gain=wait))
+        is_told = bool(messages(halfway, "Plateau"))
         gains[is_told].append((first - last) / (statistics.median(truths[:10]) - 1))
     for is_told, found in gains.items():
         title = "Plateau" if is_told else "No plateau"

@@ -42,8 +42,12 @@ def search(
         ]
 
     played = replay(spec_of(parameters, trials, algorithm, seed, **fields), script)
+    return as_run(played.state)
+
+
+def as_run(state):
     root = MemoryStore()
-    return StoredRun(root, Journal(root.child("default/test/1")), played.state)
+    return StoredRun(root, Journal(root.child("default/test/1")), state)
 
 
 class Known(NamedTuple):

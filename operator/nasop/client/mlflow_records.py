@@ -16,6 +16,10 @@ from nasop.results import StoredRun, leaves, tag_of
 from nasop.store import layout
 
 ID_TAG, TRIAL_TAG = "nasop.id", "nasop.trial"
+_AS_TAGS = (
+    *("state", "stage", "seed", "attempts", "step", "retryOf", "outsideSpace", "code"),
+    *("checkpoint", "log", "cause", "message"),
+)
 # Limits of MLflow's servers.
 _MAX_NAME, _MAX_TEXT = 250, 5000
 _STATUSES = {
@@ -87,10 +91,9 @@ def trial_records(run: StoredRun) -> Iterator[tuple[TrialState, Record]]:
 
 def _trial_record(run: StoredRun, trial: TrialState, started: float) -> Record:
     described = run.describe(trial)
-    values = trial.decisions | dict(leaves(trial.parameters))
+    values = described["decisions"] | dict(leaves(trial.parameters))
     values |= dict(leaves(trial.config.get("training") or {}, "training."))
-    shown = "state", "stage", "seed", "attempts", "step", "checkpoint", "log", "cause", "message"
-    tags = {TRIAL_TAG: trial.number} | {f"nasop.{key}": described[key] for key in shown}
+    tags = {TRIAL_TAG: trial.number} | {f"nasop.{key}": described[key] for key in _AS_TAGS}
     return Record(
         name=_text(described["tag"])[:_MAX_NAME],
         status=_STATUSES.get(trial.state, "SCHEDULED"),

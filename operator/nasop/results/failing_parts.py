@@ -45,6 +45,7 @@ class _Part:
 
 def failing_parts(samples: Sequence[Sample], space: EditableSpace) -> Iterator[Advice]:
     """The least likely by chance comes first. The failures in it then count for no other."""
+    samples = [sample for sample in samples if not sample.trial.is_outside]
     failed = np.array([sample.loss is None for sample in samples])
     if failed.sum() < _MIN_FAILURES or failed.all():
         return
@@ -81,8 +82,7 @@ def _of_single_decisions(values: Sequence[Tried], failed: Flags) -> Iterator[_Pa
 
 
 def _numbers(values: dict[int, Any]) -> tuple[Rows, Floats]:
-    found = {row: value for row, value in values.items() if is_number(value)}
-    return np.array(list(found), np.intp), np.array(list(found.values()), float)
+    return np.array(list(values), np.intp), np.array(list(values.values()), float)
 
 
 def _ends(decision: Decision, rows: Rows, numbers: Floats, failed: Flags) -> Iterator[_Part]:
@@ -94,16 +94,11 @@ def _ends(decision: Decision, rows: Rows, numbers: Floats, failed: Flags) -> Ite
             continue
         if decision.size is None:
             edge = _between(edge, numbers[is_beyond])
-        elif decision.kind != "choice":
-            edge = int(edge) if decision.kind == "int" else edge
         else:
-            edge = next((option for option in decision.options if option == edge), edge)
-        # After an edit, nothing may be left of the range.
-        if decision.kind == "choice" or decision.low <= edge <= decision.high:
-            side = "above" if upwards else "below"
-            condition = f"{decision.path} {side} {show(edge)}"
-            edit = with_end(decision, upwards, edge)
-            yield _Part(condition, edit, rows[is_beyond], rows[~is_beyond])
+            edge = decision.checked(edge)  # as it is written, 8 and not 8.0
+        condition = f"{decision.path} {'above' if upwards else 'below'} {show(edge)}"
+        edit = with_end(decision, upwards, edge)
+        yield _Part(condition, edit, rows[is_beyond], rows[~is_beyond])
 
 
 def _between(working: float, failing: Floats) -> float:

@@ -56,7 +56,7 @@ class _End:
 
 
 def range_ends(samples: Sequence[Sample], space: EditableSpace) -> Iterator[Advice]:
-    feasible = [sample for sample in samples if sample.is_feasible]
+    feasible = [sample for sample in samples if sample.is_feasible and not sample.trial.is_outside]
     if len(feasible) < MIN_RESULTS:
         return
     leaders = sorted(feasible, key=lambda sample: sample.loss or 0)[:_LEADERS]

@@ -35,7 +35,7 @@ class Sample:
 
     @property
     def decisions(self) -> dict[str, Any]:
-        return self.trial.decisions
+        return self.trial.current_decisions
 
 
 @dataclass(frozen=True)

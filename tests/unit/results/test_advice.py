@@ -2,10 +2,9 @@
 
 import math
 import re
+from itertools import combinations, product
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from nasop.api.documents import read_documents
 from nasop.results import advise
@@ -85,37 +84,35 @@ def test_an_end_that_breaks_a_constraint_is_not_widened():
     assert advice(run, "RangeEnd") == []
 
 
-_ends = st.floats(-1e6, 1e6, allow_subnormal=False).map(lambda end: float(f"{end:.3g}"))
-_wholes, _positive = st.integers(-1000, 1000), st.floats(1e-9, 1e6)
+POSITIVE = [1e-7, 3e-4, 0.1, 0.25, 0.9, 0.999, 1, 1.5, 20, 1e6]
+WHOLE = [1, 2, 3, 8, 50, 1000]
 
 
-def _range(keyword, ends, *step):
-    pairs = st.lists(ends, min_size=2, max_size=2, unique=True)
-    return pairs.map(lambda pair: {keyword: [*sorted(pair), *step]})
-
-
-@given(
-    st.one_of(
-        _range("uniform", _ends),
-        _range("uniform", _ends, 0.05),
-        _range("logUniform", _positive),
-        _range("int", _wholes),
-        _range("int", _wholes, 8),
-        _range("logInt", st.integers(1, 5000)),
-        st.lists(_wholes | _positive, min_size=3, unique=True).map(lambda own: {"choice": own}),
-    ),
-    st.booleans(),
+@pytest.mark.parametrize(
+    ("keyword", "ends", "step"),
+    [
+        ("uniform", [-30, -1, -0.2, 0, *POSITIVE], []),
+        ("uniform", [-30, -1, -0.2, 0, *POSITIVE], [0.05]),
+        ("logUniform", POSITIVE, []),
+        ("int", [-9, -1, 0, *WHOLE], []),
+        ("int", [-9, -1, 0, *WHOLE], [8]),
+        ("logInt", WHOLE, []),
+        ("choice", [-1, 0, *WHOLE], [2000]),
+        ("choice", [0, *POSITIVE], [3e6]),
+    ],
 )
-@settings(derandomize=True, max_examples=300, deadline=None)
-def test_a_wider_range_is_valid_and_keeps_both_old_ends(domain, upwards):
-    [old] = Space(spec_of({"x": domain}, 1)).declared
-    if (old.size or 3) < 3 or (end := further(old, upwards)) is None:
-        return
-    text = re.fullmatch(r"Set spec.parameters.x to (.*)\.", with_end(old, upwards, end))[1]
-    [new] = Space(spec_of(read_documents(f"x: {text}".encode())[0], 1)).declared
-    assert bounds_of(new)[upwards] == end
-    assert end not in bounds_of(old)
-    assert [new.checked(each) for each in bounds_of(old)] == list(bounds_of(old))
+def test_a_wider_range_is_valid_and_keeps_both_old_ends(keyword, ends, step):
+    widened = 0
+    for pair, upwards in product(combinations(ends, 2), (False, True)):
+        [old] = Space(spec_of({"x": {keyword: [*pair, *step]}}, 1)).declared
+        if (old.size or 3) > 2 and (end := further(old, upwards)) is not None:
+            text = re.fullmatch(r"Set spec.parameters.x to (.*)\.", with_end(old, upwards, end))[1]
+            [new] = Space(spec_of(read_documents(f"x: {text}".encode())[0], 1)).declared
+            assert bounds_of(new)[upwards] == end
+            assert end not in bounds_of(old)
+            assert [new.checked(each) for each in bounds_of(old)] == list(bounds_of(old))
+            widened += 1
+    assert widened > len(ends)
 
 
 def failing(rule, parameters, trials=60, algorithm="random"):
@@ -186,14 +183,19 @@ def scores(values, algorithm="random", **fields):
 
 def test_a_long_wait_for_a_better_result_is_a_plateau():
     [found] = advice(scores([5, 4, 3] + [3.5] * 40), "Plateau")
-    assert found.message == "No trial has improved loss since trial 2, in 40 results."
+    assert found.message == "The last 40 trials of 43 have not improved loss."
     assert "spec.budget.patience to 30" in found.edit
 
 
 @pytest.mark.parametrize(
     "values",
-    [[5, 4, 3] + [3.5] * 29, [*range(50, 0, -1)] + [3] * 40, [3] + [4] * 40 + [2]],
-    ids=["short", "short for its length", "ended"],
+    [
+        [5, 4, 3] + [3.5] * 29,
+        [*range(50, 0, -1)] + [3] * 40,
+        [3] + [4] * 40 + [2],
+        [3] + [math.nan] * 40,
+    ],
+    ids=["short", "short for its length", "ended", "of failures"],
 )
 def test_a_short_wait_is_none(values):
     assert advice(scores(values), "Plateau") == []

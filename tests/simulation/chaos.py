@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 
 from nasop.engine.runtime import shape_of
+from nasop.engine.state import best_result
 from nasop.store import layout
 from nasop.store.checkpoints import list_checkpoints
 from nasop.store.stopfile import write_stop_file
@@ -16,6 +17,7 @@ from tests.checkpoints import damage, load_checkpoint
 from tests.simulation import specs
 from tests.simulation.simulation import Simulation
 from tests.simulation.specs import SCORE
+from tests.simulation.steering import Steering
 from tests.simulation.workers import BATCHES
 
 _STOP_WHEN = {"stopWhen": [{"metric": SCORE, "min": 0.9}]}
@@ -76,6 +78,10 @@ def _pausing_specs():
 
 def _ranked(trial, step):
     return {SCORE: step + [0.3, 0.1, 0.4, 0.2][trial]}
+
+
+def _varied(trial, step):
+    return {SCORE: step / 10 + trial * 7 % 5 / 100}
 
 
 def _metrics(trial, step):
@@ -199,6 +205,20 @@ def check_sharing_schedule(seed):
     check_schedule(seed, _sharing_specs)
 
 
+def check_steered_schedule(seed):
+    """The same while a user edits the space, adds points, retries trials and confirms the best."""
+    rng = random.Random(f"steered/{seed}")
+    spec = rng.choice([*_specs(), *_sharing_specs(), *_pausing_specs()])
+    user = Steering(spec, rng)
+    with _shaken(spec, _varied, seed, rng, gap=4, user=user) as (sim, state, accidents):
+        user.check(state)
+        if (best := best_result(state).trial).was_swept:
+            assert user.has_retried
+            assert "has removed its weights" in sim.status.warnings[0]
+        elif spec.model and not accidents.damaged:
+            assert load_checkpoint(sim.store, best.checkpoint)
+
+
 def check_pausing_schedule(seed):
     """The same with a scheduler that pauses, whose choices depend on the order of the news."""
     rng = random.Random(f"pausing/{seed}")
@@ -216,29 +236,34 @@ def check_pausing_schedule(seed):
 
 
 @contextmanager
-def _shaken(spec, metrics, seed, rng, gap):
-    """Runs the search to its end, through accidents up to `gap` seconds apart."""
+def _shaken(spec, metrics, seed, rng, gap, user=lambda sim: None):
+    """Runs the search to its end, through accidents up to `gap` seconds apart.
+
+    `user` may do something before each.
+    """
     often = mock.patch("nasop.engine.state.store.SNAPSHOT_EVERY", 10)
     with often, Simulation(spec, metrics, seed=seed) as sim:
         accidents = Accidents(sim)
         for name in rng.choices(ACCIDENTS, k=rng.randint(2, 7)):
             sim.run_for(rng.uniform(0, gap))
             sim.run_turns(rng.randint(0, 20))
+            user(sim)
             getattr(accidents, name)()
             accidents.names.add(name)
         sim.run_for(max(0, accidents.mended - sim.loop.time()) + 0.01)
         if "stopped_by_file" in accidents.names and spec.data and spec.data.test:
             sim.restart()  # a search that has succeeded no longer reads it, to score the best
-        while (status := sim.run_to_end(within=120)).phase == "Stopped":
+        while (status := sim.go_on(within=180)).phase == "Stopped":
             sim.run_for(1)  # the cleared stop file is yet to be read
-            assert sim.loop.time() < 120, "it stays stopped"
+            assert sim.loop.time() < 180, "it stays stopped"
 
         assert (status.phase, status.reason) == ("Succeeded", "TrialsDone"), status
         sim.run_until(lambda: not (sim.live_pods or sim.cluster.jobs), within=5)
         state = sim.state
         assert state == sim.replay()
         assert (state.workers, state.running) == ({}, set())
-        assert Counter(state.finished) == Counter(range(spec.budget.trials))
+        assert Counter(state.finished) == Counter(range(len(state.trials)))
+        assert len(state.trials) == spec.budget.trials or sim.is_steered
         # Nothing fences a program: an outdated engine's order runs until it is seen and removed.
         if spec.model or not accidents.overlapped:
             assert sim.most_at_once <= shape_of(spec.trial).workers(spec.budget.parallel)

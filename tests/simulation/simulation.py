@@ -151,10 +151,15 @@ class Simulation:
         """As `nasop add` and `nasop retry` do on a cluster."""
         self.want(requests=add_request(self.store, Request(**request), 0))
 
-    def go_on(self):
+    def go_on(self, within=3600.0):
         """To the end that follows the latest edit and request."""
-        self.run_until(lambda: self.status and (self.status.requests or 0) >= self.desired.requests)
-        return self.run_to_end()
+        while ((status := self.run_to_end(within)).requests or 0) < self.desired.requests:
+            self.run_for(0.1)
+        return status
+
+    @property
+    def is_steered(self):
+        return self.desired.requests > 0 or self.desired.generation > 1
 
     # Letting time pass.
 

@@ -4,11 +4,17 @@ import logging
 
 import pytest
 
-from tests.simulation.chaos import check_pausing_schedule, check_schedule, check_sharing_schedule
+from tests.simulation.chaos import (
+    check_pausing_schedule,
+    check_schedule,
+    check_sharing_schedule,
+    check_steered_schedule,
+)
 
 SCHEDULES = 200
 SHARING_SCHEDULES = 60
 PAUSING_SCHEDULES = 40
+STEERED_SCHEDULES = 30
 
 
 @pytest.mark.parametrize("first", range(0, SCHEDULES, 100))
@@ -22,6 +28,7 @@ def test_nor_do_thousands_more(caplog):
     check_each(check_schedule, range(SCHEDULES, 2500), caplog)
     check_each(check_sharing_schedule, range(SHARING_SCHEDULES, 200), caplog)
     check_each(check_pausing_schedule, range(PAUSING_SCHEDULES, 200), caplog)
+    check_each(check_steered_schedule, range(STEERED_SCHEDULES, 200), caplog)
 
 
 def test_no_schedule_of_accidents_upsets_warm_workers_packs_or_auxiliary_tasks(caplog):
@@ -30,6 +37,10 @@ def test_no_schedule_of_accidents_upsets_warm_workers_packs_or_auxiliary_tasks(c
 
 def test_no_schedule_of_accidents_strands_a_paused_trial_or_a_child(caplog):
     check_each(check_pausing_schedule, range(PAUSING_SCHEDULES), caplog)
+
+
+def test_no_schedule_of_accidents_loses_or_repeats_what_a_user_asks_for(caplog):
+    check_each(check_steered_schedule, range(STEERED_SCHEDULES), caplog)
 
 
 def check_each(check, seeds, caplog):

@@ -304,3 +304,14 @@ def test_patience_counts_paused_trials(simulate):
     )
     assert sim.run_to_end().reason == "PatienceSpent"
     assert len(sim.trials) < 12
+
+
+def test_a_leader_that_is_being_retried_costs_the_runner_up_no_checkpoint(simulate):
+    scores = {0: 0.9, 1: 0.5, 2: 0.1}
+    sim = simulate(builtin(checkpoints={"keepTop": 1}), lambda trial, step: {SCORE: scores[trial]})
+    sim.run_to_end()
+    sim.edit(budget={"trials": 2})
+    sim.run_to_step(1, 1)
+    sim.ask(retry=[0])
+    best = sim.go_on().best
+    assert (best.number, bool(best.checkpoint)) == (1, True)

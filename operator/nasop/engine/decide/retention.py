@@ -19,6 +19,7 @@ def outranked(state: State) -> set[int]:
         return set()
     if state.spec.hardware and any(bound.metric == LATENCY for bound in state.spec.constraints):
         top = max(top, state.spec.hardware.finalists)  # the best may turn out too slow
+    top += sum(not state.counts(state.trials[n]) for n in state.unfinished)  # may void a result
     trials = [state.trials[number] for number in state.finished_with_checkpoints]
     trials.sort(key=lambda trial: rank(state, trial))
     return {

@@ -72,9 +72,4 @@ def timing_warnings(state: State) -> list[str]:
             f"Trial {best.trial.number} takes {timing.milliseconds:.4g} ms on the target, against "
             f"a prediction of {best.metrics.get(LATENCY)} ms. That breaks spec.constraints."
         )
-    if best and best.trial.was_swept:
-        found.append(
-            f"Trial {best.trial.number} is the best that is fast enough, but checkpoints.keepTop "
-            "has removed its weights. `nasop train` trains it again."
-        )
     return found

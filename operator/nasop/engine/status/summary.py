@@ -185,6 +185,11 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
         )
     if (best := best_result(state)) and best.trial.test and best.trial.test.problem:
         warnings.append(f"The best trial has no test score: {best.trial.test.problem}")
+    if best and best.trial.was_swept:  # a leader was too slow, or its retry did worse
+        warnings.append(
+            f"Trial {best.trial.number} has become the best, but checkpoints.keepTop has removed "
+            "its weights. `nasop train` trains it again."
+        )
     is_final = best and best.trial.outcome and best.trial.worker is None
     if best and is_final and (note := best.trial.checkpoint_note):
         warnings.append(f"Trial {best.trial.number}: {note}")

@@ -1,6 +1,7 @@
 """`nasop ui` as a process, and a real browser that looks at it."""
 
 import re
+import signal
 import sys
 from contextlib import contextmanager
 
@@ -33,6 +34,11 @@ class Server:
 
     def kill(self):
         self._daemon.kill()
+
+    def interrupt(self):
+        """Its exit status after Ctrl-C, and all that it has printed."""
+        self._daemon.process.send_signal(signal.SIGINT)
+        return self._daemon.process.wait(120), self._log.read_text()
 
     def __enter__(self):
         return self

@@ -28,7 +28,7 @@ class Side:
     def of_trial(cls, run: StoredRun, trial: TrialState) -> Self:
         described = run.describe(trial)
         facts = {
-            "Trial": {key: described.get(key) for key in _TRIAL_KEYS},
+            "Trial": {key: described[key] for key in _TRIAL_KEYS},
             "Config": _config(trial),
             "Metrics": trial.metrics,
             "Means of its repeats": described["meanMetrics"] or {},

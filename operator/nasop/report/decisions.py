@@ -38,15 +38,20 @@ class Column:
 
 def columns_of(trials: Sequence[TrialState], logs: Mapping[str, bool]) -> dict[str, Column]:
     """By path. Those that vary, the most often active first. `logs` has the declared scales."""
-    counts = Counter(path for trial in trials for path in trial.decisions)
+    counts = Counter(path for trial in trials for path in decisions_of(trial))
     paths = [path for path, _ in counts.most_common(MAX_DECISIONS)]
     columns = {
         path: column(
-            label, [trial.decisions.get(path, _INACTIVE) for trial in trials], logs.get(path)
+            label, [decisions_of(trial).get(path, _INACTIVE) for trial in trials], logs.get(path)
         )
         for path, label in zip(paths, labels_of(paths), strict=True)
     }
     return {path: each for path, each in columns.items() if len(each.ticks) > 1}
+
+
+def decisions_of(trial: TrialState) -> dict[str, Any]:
+    """As today's space names them, where it can."""
+    return trial.current_decisions or trial.decisions
 
 
 def scores_of(trials: Sequence[TrialState], metric: str) -> Floats:

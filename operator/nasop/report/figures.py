@@ -38,6 +38,7 @@ def figure(traces: Iterable[Trace], x: str, y: str, height: int = 340) -> Figure
             "zeroline": False,
             "automargin": True,
             "exponentformat": "e",
+            "minorloglabels": "complete",
         }
 
     layout = {

@@ -7,8 +7,8 @@ from typing import Any
 def marks_of(trial: Mapping[str, Any]) -> list[str]:
     """Of a trial as `StoredRun.describe` gives it."""
     marks = [] if trial["stage"] == "search" else [trial["stage"]]
-    if trial.get("retryOf") is not None:
+    if trial["retryOf"] is not None:
         marks.append(f"retry of {trial['retryOf']}")
-    if trial.get("outsideSpace"):
+    if trial["outsideSpace"]:
         marks.append("outside the space")
     return marks

@@ -1,6 +1,7 @@
 """When each trial ran, and beside which others."""
 
 import heapq
+from itertools import accumulate
 
 from nasop.engine.state import Span
 from nasop.report.data import ChartData, Sample
@@ -15,6 +16,8 @@ def timeline(data: ChartData, sample: Sample) -> Figure:
     if not every:
         return figure([], "", "")
     every.sort(key=lambda entry: entry[0].started)
+    shifts = _long_pauses([span for span, _ in every])
+    every = [(_earlier(span, by), n) for (span, n), by in zip(every, shifts, strict=True)]
     start, end = every[0][0].started, max(span.ended for span, _ in every)
     unit = next((name for name, size in _UNITS.items() if end - start > 3 * size), "Seconds")
     lanes = _lanes([span for span, _ in every])
@@ -37,12 +40,25 @@ def timeline(data: ChartData, sample: Sample) -> Figure:
         lines(name, colour, paths.get(name, []), width=thickness * 0.75) | {"hoverinfo": "text"}
         for name, colour in ({"Start-up": FAINT} | COLOURS).items()
     )
-    made = figure(
-        traces, f"{unit} since the start", "Slot", int(110 + thickness * (max(lanes) + 1))
-    )
+    title = f"{unit} since the start{', less long pauses' * bool(shifts[-1])}"
+    made = figure(traces, title, "Slot", int(110 + thickness * (max(lanes) + 1)))
     made["layout"]["yaxis"] |= {"range": [max(lanes) + 0.6, -0.6], "tickformat": "d"}
     made["layout"]["yaxis"] |= {"showgrid": False, "dtick": 1 + max(lanes) // 12}
     return made
+
+
+def _long_pauses(spans: list[Span]) -> list[float]:
+    """Their sum before each span. A search that goes on a day later would be two thin lines."""
+    ends = list(accumulate((span.ended for span in spans), max))
+    pauses = [0, *(max(0, span.started - end) for span, end in zip(spans[1:], ends, strict=False))]
+    busy = ends[-1] - spans[0].started - sum(pauses)
+    return list(accumulate(pause - busy / 20 if pause > busy else 0 for pause in pauses))
+
+
+def _earlier(span: Span, by: float) -> Span:
+    if not by:
+        return span
+    return span._replace(started=span.started - by, began=span.began - by, ended=span.ended - by)
 
 
 def _lanes(spans: list[Span]) -> list[int]:

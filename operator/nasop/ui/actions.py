@@ -5,6 +5,7 @@ import asyncio
 from nasop.api.errors import SpecError
 from nasop.client import flags
 from nasop.client.flags import Outcome
+from nasop.client.steering import add_point, retry_trials
 from nasop.store import open_store
 from nasop.ui.address import Address
 from nasop.ui.origin import Origin, RunKey
@@ -18,19 +19,15 @@ def act(origin: Origin, key: RunKey, action: str, form: Address) -> Outcome:
         live = source.live_status(key.name)
         if live and not key.is_subject_of(live):
             raise SpecError("", f"run {key.run} is no longer the current run of {key.name}")
-        run, trial = None if origin.store is None else key.run, form.number("trial")
+        trial = form.number("trial")
         if action == "add":
-            from nasop.client.steering import add_point
-
             fields = (name for name in form.query if name.startswith(VALUE))
             values = [f"{name.removeprefix(VALUE)}={form.get(name)}" for name in fields]
             if not values:
                 raise SpecError("", "give a value for at least one decision")
-            return add_point(source, key.name, run, values)
+            return add_point(source, key.name, key.run, values)
         if action == "retry":
-            from nasop.client.steering import retry_trials
-
-            return retry_trials(source, key.name, run, None if trial is None else [trial])
+            return retry_trials(source, key.name, key.run, None if trial is None else [trial])
     if action == "stop" and trial is not None:
         return _stop_trial(origin, key, trial)
     return _set_flag(origin, key, stop=action == "stop")

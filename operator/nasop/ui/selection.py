@@ -14,6 +14,7 @@ from nasop.ui.address import Address
 from nasop.ui.snapshot import Snapshot
 
 PARAMETERS = "filter", "in", "box"
+_SCALED = "history", "progress", "curves", "front", "slice"  # whose vertical axis is a metric
 
 
 def name_of(chart: Chart) -> str:
@@ -32,7 +33,9 @@ def chart_named(name: str) -> Chart:
 
 def selected(snapshot: Snapshot, address: Address) -> frozenset[int] | None:
     """None if nothing narrows the trials down. Raises SpecError."""
-    found = [snapshot.matching(address.get("filter"))] if address.get("filter").strip() else []
+    found = []
+    if text := address.get("filter").strip():
+        found.append(snapshot.remembered(("filter", text), lambda: snapshot.matching(text)))
     if address.get("box"):
         chart, box = chart_named(address.get("in")), _box(address)
 
@@ -49,6 +52,9 @@ def figure_for(snapshot: Snapshot, address: Address) -> Figure:
     """The chart that the address names, with its selection in front."""
     chart = chart_named(address.get("chart"))
     whole = snapshot.remembered(chart, lambda: charts.draw(snapshot.charts, chart))
+    if address.get("log") and chart.kind in _SCALED:
+        axis = {key: value for key, value in whole["layout"]["yaxis"].items() if key != "range"}
+        whole = whole | {"layout": whole["layout"] | {"yaxis": axis | {"type": "log"}}}
     if (numbers := selected(snapshot, address)) is None or not whole["data"]:
         return whole
     figure = highlighted(whole, charts.draw(snapshot.charts, chart, Sample(numbers)))

@@ -53,12 +53,6 @@ def _chart(call: _Call) -> Any:
         return selection.figure_for(snapshot, call.address)
 
 
-def _advice(call: _Call) -> Any:
-    with call.live.reading() as snapshot:
-        snapshot.described  # noqa: B018 (the first view is out, and a filter will need this)
-    return "advice.html", {"advice": call.live.findings().advice}
-
-
 def _unknown(call: _Call) -> Any:
     raise NotFound(f"there is no page {call.address.path}")
 
@@ -73,7 +67,7 @@ _READS: dict[str, Callable[[_Call], Any]] = {
         c.live, c.parts["tab"], c.address
     ),
     f"{_RUN}/chart": _chart,
-    f"{_RUN}/advice": _advice,
+    f"{_RUN}/advice": lambda c: ("advice.html", {"advice": c.live.findings().advice}),
     f"{_RUN}/importance": lambda c: charts.importance_chart(c.live.findings().importance),
     f"{_RUN}/log": lambda c: logs.log_of_search(c.live),
     _TRIAL: lambda c: trial_views.trial_page(c.live, c.trial, c.address),
@@ -126,6 +120,7 @@ def make_app(origin: Origin) -> web.Application:
         return web.FileResponse(files["index.html"])
 
     app = web.Application()
+    app.on_cleanup.append(lambda _: asyncio.to_thread(catalog.close))
     guard.install(app)
     for path, route in _READS.items():
         app.router.add_get(guard.API + path, threaded(route))

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from nasop.api.errors import SpecError
 from nasop.report.data import ChartData, Curve
-from nasop.results import StoredRun, select
+from nasop.results import StoredRun, as_rows
+from nasop.results.table import _read_condition
 
 T = TypeVar("T")
 
@@ -31,8 +32,8 @@ class Snapshot:
         return answer
 
     @cached_property
-    def described(self) -> list[dict[str, Any]]:
-        return self.run.trials()
+    def _table(self) -> tuple[list[str], list[dict[str, Any]]]:
+        return as_rows(self.run.trials())
 
     @cached_property
     def ranks(self) -> dict[int, int]:
@@ -47,13 +48,14 @@ class Snapshot:
         return list(dict.fromkeys([*objectives, *state.metric_names]))
 
     def matching(self, conditions: str) -> frozenset[int]:
-        """As `nasop trials --filter` reads them. Raises SpecError."""
+        """As `nasop trials --filter` reads them. Raises SpecError.
 
-        def work_out() -> frozenset[int]:
-            each = [part for part in _AND.split(conditions) if part.strip()]
-            try:
-                return frozenset(trial["number"] for trial in select(self.described, each, None))
-            except SpecError as error:
-                raise SpecError("", error.cause) from None  # without the option's name
-
-        return self.remembered(("filter", conditions), work_out)
+        `select` would flatten every trial again for each filter, which is most of its time.
+        """
+        columns, rows = self._table
+        try:
+            for condition in filter(str.strip, _AND.split(conditions) if rows else []):
+                rows = list(filter(_read_condition(condition, columns), rows))
+        except SpecError as error:
+            raise SpecError("", error.cause) from None  # without the command's option
+        return frozenset(row["number"] for row in rows)

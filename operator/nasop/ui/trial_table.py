@@ -8,7 +8,7 @@ from typing import Any
 from nasop.api.errors import SpecError
 from nasop.api.units import format_duration
 from nasop.engine.state import TrialState
-from nasop.report.decisions import labels_of
+from nasop.report.decisions import decisions_of, labels_of
 from nasop.report.marks import marks_of
 from nasop.report.templates import number
 from nasop.space.values import is_number
@@ -67,18 +67,26 @@ def _columns(snapshot: Snapshot) -> list[Column]:
         return Column(f"metrics.{name}", name, lambda trial: trial.metrics.get(name))
 
     def decision(path: str, label: str) -> Column:
-        return Column(f"decisions.{path}", label, lambda trial: trial.decisions.get(path))
+        return Column(f"decisions.{path}", label, lambda trial: decisions_of(trial).get(path))
 
-    counts = Counter(path for trial in state.trials for path in trial.decisions)
+    def mean(trial: TrialState) -> float | None:
+        has_repeats = len(state.repeats[trial.config_number]) > 1
+        return result.metrics[first] if has_repeats and (result := run.result_of(trial)) else None
+
+    counts = Counter(path for trial in state.trials for path in decisions_of(trial))
     paths = [path for path, _ in counts.most_common(MAX_DECISIONS)]
     sizes = state.trials[-1].size if state.trials else {}
     metrics = [*map(metric, dict.fromkeys([*snapshot.metrics, *sizes]))][:MAX_METRICS]
     objectives = len(state.spec.objectives)
+    first = state.spec.objectives[0].metric
+    means = [Column(f"meanMetrics.{first}", "Mean of seeds", mean)]
+    means *= any(len(trials) > 1 for trials in state.repeats)
     columns = [
         Column("number", "Trial", lambda trial: trial.number, str),
         Column("rank", "Rank", lambda trial: snapshot.ranks.get(trial.number)),
         Column("state", "State", lambda trial: trial.cause or trial.state),
         *metrics[:objectives],
+        *means,
         *map(decision, paths, labels_of(paths)),
         *metrics[objectives:],
         Column("step", "Step", lambda trial: trial.latest and trial.latest.number),
@@ -86,9 +94,8 @@ def _columns(snapshot: Snapshot) -> list[Column]:
     ]
     if state.gpu_seconds:
         columns.append(Column("gpuSeconds", "GPU time", lambda t: t.gpu_seconds or None, _duration))
-    started = [trial for trial in state.trials if trial.attempts]
-    if len({run.describe(trial).get("code") for trial in started[:1] + started[-1:]}) > 1:
-        columns.append(Column("code", "Code", lambda trial: run.describe(trial).get("code")))
+    if len({trial.code for trial in state.trials} - {None}) > 1:
+        columns.append(Column("code", "Code", lambda trial: trial.code))
     return columns
 
 

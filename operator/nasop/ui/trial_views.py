@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from nasop.api.units import format_duration
 from nasop.engine.state import TrialState
+from nasop.engine.suggest import why_no_retry
 from nasop.report.drawing import network_of
 from nasop.report.figures import Figure
 from nasop.report.marks import marks_of
@@ -36,9 +37,11 @@ def trial_page(live: LiveRun, number: int, address: Address) -> tuple[str, Value
             "count": len(run.state.trials),
             "best": best[0].number if best else None,
             "has_ended": trial.outcome is not None,
+            "can_retry": not why_no_retry(run.state, number),
+            "retried_by": trial.retried_by,
             "steps": trial.steps_recorded,
             "metrics": metrics_of(snapshot, trial),
-            "typed": {path: as_typed(value) for path, value in trial.decisions.items()},
+            "typed": {path: as_typed(value) for path, value in described["decisions"].items()},
             "config": json.dumps(trial.config, indent=2, ensure_ascii=False),
             "network": network_of(run.state, trial),
             "attempts": _attempts(run, trial),

@@ -33,8 +33,13 @@ def test_it_follows_and_steers_a_cluster(browser, kube, operator, workers, gate,
         gate.open()
         page.go_back()
         expect(page.locator("h1")).to_have_text("api Succeeded")
+        page.locator("#trial-1").click()
+        press(page, "Retry")
+        page.go_back()
+        expect(page.locator("#trials")).to_contain_text("retry of 1")
 
         # The buttons act on an experiment's current run, so an earlier one has none.
         kube.patch("nasexperiment", "api", {"spec": {"run": "2"}})
         expect(page.locator("#add")).to_have_count(0)
-        expect(states).to_have_count(3)
+        expect(states).to_have_count(4)
+        assert server.interrupt() == (0, f"Open {server.url}/ in a browser. Ctrl-C ends it.\n")

@@ -173,6 +173,8 @@ def test_importance_advice_and_the_curves_of_any_metric_are_shown(page):
     expect(page.locator("#curves .ytitle")).to_have_text("speed")
     read = "chart => chart.data.find(trace => trace.customdata).y"
     assert page.locator("#curves .chart").evaluate(read) == [5, 10, 15, None]
+    page.get_by_label("Log scale").click()
+    page.wait_for_function("() => document.querySelector('.chart').layout.yaxis.type === 'log'")
 
 
 def test_a_dot_opens_its_trial_whose_command_gives_the_same_score(page, searched, trials):

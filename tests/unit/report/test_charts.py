@@ -2,6 +2,7 @@
 
 import pytest
 
+from nasop.engine.state import Span
 from nasop.network import build_graph
 from nasop.report.charts import Chart
 from nasop.report.charts import draw as draw_chart
@@ -105,3 +106,12 @@ def test_a_contour_is_lowest_where_the_loss_is(large):
     )
     assert 5e-4 < rate < 2e-3
     assert units > 300
+
+
+def test_the_timeline_leaves_out_the_day_on_which_nothing_ran(large):
+    data = ChartData(large.run)
+    data.spans = {0: [Span(0, 0, 0, 50, 0)], 1: [Span(1, 86_400, 86_400, 86_450, 0)]}
+    figure = draw_chart(data, Chart("timeline"))
+    places = sorted(x for trace in figure["data"] for x in trace["x"] if x is not None)
+    assert places == pytest.approx([0, 50, 55, 105], abs=0.5)
+    assert figure["layout"]["xaxis"]["title"]["text"] == "Seconds since the start, less long pauses"

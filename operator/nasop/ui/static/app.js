@@ -43,7 +43,8 @@ addEventListener("submit", (event) => {
 
 addEventListener("input", ({ target }) => {
   const isCleared = target.type === "search" && !target.value;
-  if (isCleared || "choice" in target.dataset) change({ [target.name]: target.value });
+  const isOff = target.type === "checkbox" && !target.checked;
+  if (isCleared || "choice" in target.dataset) change({ [target.name]: isOff ? "" : target.value });
 });
 
 addEventListener("click", async (event) => {
@@ -71,6 +72,11 @@ addEventListener("keydown", (event) => {
   if (event.key !== "/" || !filter || event.target.closest("input, select, dialog")) return;
   event.preventDefault();
   filter.focus();
+});
+
+// A large run's first filter takes the longest, so the server gets one while the user types.
+addEventListener("focusin", ({ target }) => {
+  if (target.id === "filter") ask(`${location.pathname}?filter=number%3D0`).catch(() => {});
 });
 
 addEventListener("popstate", () => go(location.href));

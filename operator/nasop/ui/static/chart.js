@@ -5,7 +5,7 @@ import { plot } from "./plot.js";
 import { change, go } from "./view.js";
 import { Widget } from "./widgets.js";
 
-// plotly is large, so the text and the table come first.
+// plotly is large, so nothing but the charts waits for it.
 let library;
 function loadLibrary() {
   library ??= new Promise((onload, reject) => {
@@ -17,6 +17,8 @@ function loadLibrary() {
   });
   return library;
 }
+
+loadLibrary().catch(() => {}); // while the server reads the run
 
 // One chart at a time, each after a paint, so that the page answers in between.
 let queue = Promise.resolve();
@@ -44,7 +46,7 @@ for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (d
 addEventListener("theme", () => document.querySelectorAll("nasop-chart").forEach((each) => each.redraw()));
 
 class Chart extends Widget {
-  isNear = false;
+  isNear = null; // not known yet
   #title = element("h2");
   #note = element("p", { className: "note" }, "Loading…");
   #place = element("div", { className: "chart", role: "group" });
@@ -65,6 +67,10 @@ class Chart extends Widget {
 
   isReady() {
     return this.isConnected && this.isNear && dragged !== this;
+  }
+
+  get isAwaited() {
+    return this.isNear !== false && !this.hasTried;
   }
 
   async draw(figure) {
@@ -91,7 +97,7 @@ class Chart extends Widget {
       const layout = {
         ...this.#figure.layout,
         dragmode: isTouch ? false : name ? "select" : "zoom",
-        uirevision: name ?? source, // which keeps the user's zoom
+        uirevision: `${name ?? source} ${this.#figure.layout.yaxis.type}`, // which keeps the user's zoom
         selectionrevision: ++this.#draws,
         selections: [],
       };

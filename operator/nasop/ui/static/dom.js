@@ -55,5 +55,6 @@ function patch(old, fresh) {
     if (name === "value" && old.localName === "input") old.value = value;
     if (name === "selected") old.selected = true;
   }
+  if (old.type === "checkbox") old.checked = old.defaultChecked;
   if (!isWidget && !old.hasAttribute("data-kept")) patchChildren(old, fresh);
 }

@@ -4,6 +4,7 @@ import { element, parsed, patchChildren } from "./dom.js";
 import { ask } from "./server.js";
 
 export class Widget extends HTMLElement {
+  hasTried = false;
   #shown = null;
   #isLoading = false;
 
@@ -26,6 +27,8 @@ export class Widget extends HTMLElement {
       return;
     } finally {
       this.#isLoading = false;
+      this.hasTried = true;
+      for (const part of document.querySelectorAll("nasop-part")) part.hasTried || part.update();
     }
     this.ariaBusy = String(this.#shown !== `${this.dataset.source} ${this.dataset.version}`);
     if (source !== this.dataset.source) this.update();
@@ -39,6 +42,11 @@ export class Widget extends HTMLElement {
 class Part extends Widget {
   connectedCallback() {
     this.replaceChildren(element("p", { className: "note" }, "Loading…"));
+  }
+
+  // Working it out would slow the charts that are in sight.
+  isReady() {
+    return super.isReady() && ![...document.querySelectorAll("nasop-chart")].some((chart) => chart.isAwaited);
   }
 
   draw(html) {

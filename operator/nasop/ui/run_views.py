@@ -49,7 +49,7 @@ def run_page(live: LiveRun, tab: str, address: Address) -> tuple[str, Values]:
             values |= {"tab": tab, "tabs": TABS, **_tab(snapshot, tab, address, shares)}
             return "run.html", values
     except UNREADABLE:
-        if live.status is None or not live.is_current:
+        if live.origin.store is not None or live.status is None or not live.is_current:
             raise
         return "unread.html", common(live, None)  # a cluster still has its status, and can stop it
 

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browsing import Server, listed_trials, press, window
 from tests.local.laptop import GATED, program
+from tests.testbed.processes import free_port
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -62,7 +63,7 @@ def test_a_search_is_followed_from_before_its_start_and_stopped_and_resumed(brow
 
 def test_a_page_outlasts_its_server_and_a_run_that_is_made_anew(browser, laptop):
     laptop.run(program(trials=3))
-    with serve(laptop) as first, window(browser, first) as page:
+    with serve(laptop, port=free_port()) as first, window(browser, first) as page:
         page.goto(RUN)
         expect(listed_trials(page)).to_have_count(3)
         first.kill()

@@ -35,6 +35,10 @@ class OnLaptop:
 
 def test_one_run_goes_through_a_failure_a_retry_a_new_range_a_point_and_a_confirmation(laptop):
     steer(OnLaptop(laptop), [sys.executable, "-S", "train.py"])
+    assert "clearly ahead" in laptop.on_store("best", "demo")
+    rows = laptop.on_store("trials", "demo").splitlines()[1:]
+    marks = "[outside the space]", "[replaced by 2]", "[retry of 1]"
+    assert [mark in row for mark, row in zip(marks, rows, strict=False)] == [True] * 3
 
 
 def test_a_running_search_takes_a_point_as_it_is_typed_and_refuses_what_is_none(laptop):

@@ -2150,13 +2150,6 @@ spec:
           reason: FieldValueForbidden
         - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
             || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
-            == 0) || (has(self.spec.search.members) ? has(oldSelf.spec.search.members) && self.spec.search.members
-            == oldSelf.spec.search.members : !has(oldSelf.spec.search.members))'
-          message: cannot change within a run; a new spec.run starts afresh
-          fieldPath: .spec.search.members
-          reason: FieldValueForbidden
-        - rule: 'self.spec.run != oldSelf.spec.run || oldSelf.?status.phase.orValue('''') == ''Failed''
-            || (has(oldSelf.status) && !has(oldSelf.status.best) && oldSelf.status.?trials.succeeded.orValue(0)
             == 0) || (has(self.spec.scheduler) ? has(oldSelf.spec.scheduler) && self.spec.scheduler ==
             oldSelf.spec.scheduler : !has(oldSelf.spec.scheduler))'
           message: cannot change within a run; a new spec.run starts afresh

@@ -15,6 +15,7 @@ EDITABLE = frozenset(
         "spec.search.initial",
         "spec.search.backfill",
         "spec.search.warmStart",
+        "spec.search.members",
         "spec.budget",
         "spec.trial.image",
         "spec.trial.files",

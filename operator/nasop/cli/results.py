@@ -74,7 +74,7 @@ def best(where: Where, name: Name, output: Output = Format.TABLE) -> None:
         return print_json(trial)
     from nasop.client.display.tables import print_best
 
-    return print_best(trial)
+    return print_best(found)
 
 
 def front(where: Where, name: Name, output: Rows = RowFormat.TABLE) -> None:

@@ -53,8 +53,9 @@ def seed(folders: Sequence[Path], name: str | None, warn: Callable[[str], None])
     spec, metric = original.spec.to_json(), original.spec.objectives[0].metric
     members, unfinished = spec["search"]["members"], []
     for file in files:
-        record = _read_record(file, space)
-        if not record.get("finished", True):
+        if (record := _read_record(file, space)) is None:
+            warn(f"{file} is left out, as an edit has left it outside the space.")
+        elif not record.get("finished", True):
             unfinished.append(record["decisions"])
         elif as_number(record["perfs"].get(metric)) is None:
             warn(f'{file} is left out, as its perfs have no "{metric}".')
@@ -85,7 +86,7 @@ def _record(run: StoredRun, trial: TrialState) -> dict[str, Any]:
         "checkpoint_path": trial.checkpoint and f"{run.store.url}/{trial.checkpoint}",
         "decisions": for_manifest(trial.current_decisions),
         "config": trial.config,
-    }
+    } | ({"outside_space": True} if trial.is_outside else {})
 
 
 def _write(folder: FolderStore, name: str, value: Any) -> bool:
@@ -115,7 +116,7 @@ def _record_files(folders: Sequence[Path]) -> list[Path]:
     return [files[index] for index in sorted(files)]
 
 
-def _read_record(file: Path, space: Space) -> dict[str, Any]:
+def _read_record(file: Path, space: Space) -> dict[str, Any] | None:
     """With `decisions` and `perfs`. A genotype will do for the first."""
     record = read_yaml(file)
     if not (isinstance(record, dict) and record.keys() & {"decisions", "genotypes"}):
@@ -133,5 +134,7 @@ def _read_record(file: Path, space: Space) -> dict[str, Any]:
     try:
         decisions = space.replay(decisions).decisions
     except SpecError as error:
+        if record.get("outside_space"):
+            return None
         raise SpecError(str(file), str(error)) from None
     return {"perfs": {}} | record | {"decisions": for_manifest(decisions)}

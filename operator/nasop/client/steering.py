@@ -38,16 +38,10 @@ def retry_trials(
 ) -> Outcome:
     """Without numbers, the failed trials. Raises SpecError or NotFound."""
     found = source.find(name, run)
-    state = found.state
     for number in numbers or []:
-        if why := why_no_retry(state, number):
+        if why := why_no_retry(found.state, number):
             raise SpecError("", f"trial {number} {why}")
-    failed = [
-        t.number
-        for t in state.trials
-        if t.outcome == "Failed" and not why_no_retry(state, t.number)
-    ]
-    if not (chosen := list(dict.fromkeys(numbers or failed))):
+    if not (chosen := list(dict.fromkeys(numbers or found.failed_trials()))):
         return Outcome([f"{name} has no failed trial to try again."])
     shown = ", ".join(map(str, chosen[:20])) + (", ..." if len(chosen) > 20 else "")
     message = f"Asked {name} to run {counted(len(chosen), 'trial')} again: {shown}."

@@ -97,5 +97,6 @@ def _check_edit(known: Object, edited: Experiment) -> None:
     status = status_of(known)
     has_result = status.best or status.trials.succeeded
     if is_current(known) and has_result and status.reason != "InvalidSpec":
-        for error in refusals(Spec.model_validate(known["spec"]), edited.spec):
+        drawn = (status.best and status.best.parameters) or {}  # a module's choices among them
+        for error in refusals(Spec.model_validate(known["spec"]), edited.spec, drawn.keys()):
             raise error

@@ -31,7 +31,8 @@ from nasop.engine.state import (
     result_of,
 )
 from nasop.engine.status import RunFacts, build_status, log_line
-from nasop.engine.suggest import conclude
+from nasop.engine.suggest import conclude, why_no_retry
+from nasop.engine.validation import SEARCH
 from nasop.store import Store, layout
 from nasop.store.journal import Journal
 
@@ -100,9 +101,27 @@ class StoredRun:
 
     def draw_of(self, trial: TrialState) -> tuple[Spec, dict[str, Any]]:
         """A manifest whose space holds the trial's config, and the decisions that give it there."""
-        if trial.is_outside:
-            return self.state.manifest_of(trial), trial.decisions
-        return self.state.manifest, trial.current_decisions
+        manifest, earlier = self.state.manifest, self.state.manifest_of(trial)
+        if not trial.is_outside:
+            return manifest, trial.current_decisions
+        added = (manifest.parameters.keys() & trial.parameters.keys()) - trial.decisions.keys()
+        constants = {name: {"const": trial.parameters[name]} for name in added}
+        space = {name: getattr(earlier, name) for name in ("model", "training")}
+        return manifest.model_copy(
+            update=space | {"parameters": constants | earlier.parameters}
+        ), trial.decisions
+
+    def marks_of(self, trial: TrialState) -> list[str]:
+        """What sets it apart from an ordinary trial of the search."""
+        holder, versions = self.state.holder_of(trial), self.state.code_versions
+        marks = {
+            trial.stage: trial.stage != SEARCH,
+            f"retry of {trial.retry_of}": trial.retry_of is not None,
+            f"replaced by {holder.number}": holder.number > trial.number,
+            "outside the space": trial.is_outside,
+            trial.code or "": len(versions) > 1,
+        }
+        return [mark for mark, holds in marks.items() if mark and holds]
 
     def no_best_message(self) -> str:
         within = " within spec.constraints" if self.state.spec.constraints else ""
@@ -115,6 +134,11 @@ class StoredRun:
             return trial.checkpoint
         why = "checkpoints.keepTop had no place for it" if trial.was_swept else "it has saved none"
         raise NotFound(f"trial {trial.number} has no checkpoint in the store: {why}")
+
+    def failed_trials(self) -> list[int]:
+        """Those that can be tried again, and have not been."""
+        failed = (trial.number for trial in self.state.trials if trial.outcome == "Failed")
+        return [number for number in failed if not why_no_retry(self.state, number)]
 
     def best_first(self, trials: Iterable[TrialState]) -> list[TrialState]:
         return sorted(trials, key=partial(rank, self.state))

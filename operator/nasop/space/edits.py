@@ -11,7 +11,9 @@ from typing import Any
 from nasop.api.changes import UNSET
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
+from nasop.space.cells import FAMILIES
 from nasop.space.decision import Decision
+from nasop.space.ranges import RANGES
 from nasop.space.space import Candidate, Space
 from nasop.space.syntax import DECISIONS, sole_key
 from nasop.space.values import as_number, canonical
@@ -41,6 +43,8 @@ def documents_of(spec: Spec) -> dict[str, Any]:
 
 def constant_changes(old: Any, new: Any, *keys: str | int) -> Iterator[Change]:
     """All that differs, other than where either has a decision."""
+    if keys[-1:] == ("ops",) and keys[-2:-1] and keys[-2] in FAMILIES:
+        return  # a cell's choices
     if old is UNSET or new is UNSET:
         yield Change(keys, old, new)
     elif _is_decision(old) or _is_decision(new):
@@ -56,8 +60,22 @@ def constant_changes(old: Any, new: Any, *keys: str | int) -> Iterator[Change]:
 
 
 def added_parameters(old: Spec, new: Spec) -> list[Change]:
-    """A new key in a parameter's map is one too."""
-    return [each for each in constant_changes(old.parameters, new.parameters) if each.old is UNSET]
+    """A new key in a parameter's map is one too. One that earlier trials drew is none."""
+    choices = Space(old).choices
+    drawn = {*(point.label for point in (choices.points if choices else [])), *promoted(old, new)}
+    changes = constant_changes(old.parameters, new.parameters)
+    return [each for each in changes if each.old is UNSET and each.path not in drawn]
+
+
+def promoted(old: Spec, new: Spec) -> dict[str, str]:
+    """The new parameters that were decisions inside `model` or `training`, each with its path."""
+    was, names = _by_field(old), new.parameters.keys() - old.parameters.keys()
+    return {
+        str(value["param"]): field.removeprefix("spec.")
+        for field, value in _by_field(new).items()
+        if sole_key(value) == "param" and value["param"] in names
+        if sole_key(was.get(field)) in ("choice", *RANGES)
+    }
 
 
 def changes_model(old: Spec, new: Spec) -> bool:
@@ -112,22 +130,37 @@ class Migration:
         self._was, self._is = _by_field(old), _by_field(new)
         self._names = new.parameters.keys()
         self._added = [each for each in added_parameters(old, new) if each.path in backfill]
+        self._promoted = promoted(old, new)
 
-    def filled(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """An earlier config's, with those that have been added since."""
-        filled = copy.deepcopy(parameters) if self._added else parameters
+    def filled(self, earlier: Candidate) -> dict[str, Any]:
+        """Its parameters, with those that have been added since."""
+        filled = copy.deepcopy(earlier.parameters) if self._backfill else dict(earlier.parameters)
         for change in self._added:
-            owner: Any = filled
-            with suppress(LookupError, TypeError):
-                for key in change.keys[:-1]:
-                    owner = owner[key]
-                owner[change.keys[-1]] = self._backfill[change.path]
+            _put(filled, change.keys, self._backfill[change.path])
+        for name, path in self._promoted.items():
+            if path in earlier.decisions and sole_key(earlier.decisions[path]) != "option":
+                filled[name] = earlier.decisions[path]
+        for name in filled if self._backfill else []:
+            self._fill_option(name, filled[name])
         return filled
+
+    def _fill_option(self, name: str, value: Any) -> None:
+        """The option that it took of a parameter's choice may have gained decisions."""
+        choice = self._is.get(f"spec.parameters.{name}", UNSET)
+        options = choice["choice"] if sole_key(choice) == "choice" else []
+        gains = [list(constant_changes(value, option)) for option in options]
+        for index, changes in enumerate(gains if all(gains) else []):
+            paths = {f"{name}.choice[{index}].{each.path}": each for each in changes}
+            if all(map(adds_decisions, changes)) and paths.keys() <= self._backfill.keys():
+                for path, change in paths.items():
+                    _put(value, change.keys, self._backfill[path])
+                return
 
     def place(self, earlier: Candidate) -> Placement:
         """Its parameters are filled already."""
         with suppress(SpecError):
-            found = self._space.resolve(_Chooser(self, earlier, self._named(earlier)))
+            chooser = _Chooser(self, earlier, self._named(earlier), self._settled(earlier))
+            found = self._space.resolve(chooser)
             if _holds(found.config, earlier.config):
                 return Placement(found.decisions, not self._space.forbidding(found), found.key)
         values = {**self._backfill, **earlier.decisions, **earlier.parameters}
@@ -144,11 +177,21 @@ class Migration:
         values = {k: v for k, v in earlier.parameters.items() if k in self._names}
         return self._space.decisions_giving(values)
 
+    def _settled(self, earlier: Candidate) -> list[tuple[str, str]]:
+        """Where a choice has given way to what may be one of its options: the two prefixes."""
+        return [
+            (f"{prefix}{path}.", f"{prefix}{path}.choice[{chosen['option']}].")
+            for path, chosen in earlier.decisions.items()
+            if sole_key(chosen) == "option" and not _is_decision(self._is.get(f"spec.{path}"))
+            if f"spec.{path}" in self._is
+            for prefix in ("", "spec.")
+        ]
+
     def earlier_value(self, decision: Decision, field: str, chosen: Any) -> Any:
         """Of one that is written in place, and was at `field`. `chosen` is what was drawn there."""
         was = self._was.get(field, UNSET)
         if chosen is UNSET:
-            chosen = self._backfill.get(decision.path, UNSET) if was is UNSET else was
+            chosen = self._backfill.get(backfill_key(decision), UNSET) if was is UNSET else was
             if chosen is UNSET or _is_decision(chosen):
                 raise SpecError(decision.path, "has no value")
         elif sole_key(chosen) == "option" and sole_key(was) == "choice":
@@ -169,11 +212,15 @@ class Migration:
 class _Chooser:
     """Gives each decision its earlier value, and follows options that have moved in a choice."""
 
-    def __init__(self, migration: Migration, earlier: Candidate, named: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        migration: Migration,
+        earlier: Candidate,
+        named: dict[str, Any],
+        moves: list[tuple[str, str]],
+    ) -> None:
         self._migration, self._decisions, self._named = migration, earlier.decisions, named
-        self._moves: list[
-            tuple[str, str]
-        ] = []  # today's prefix and the earlier one, outermost first
+        self._moves = moves  # today's prefix and the earlier one, outermost first
 
     def __call__(self, decision: Decision) -> Any:
         if decision.path in self._named:
@@ -218,6 +265,18 @@ def _near(decision: Decision, number: float, within: float) -> float:
         return number
     share = decision.share_of(number)
     return decision.quantile(min(max(share, 0), 1)) if -within <= share <= 1 + within else number
+
+
+def backfill_key(decision: Decision) -> str:
+    """Its path, less the numbers of the copies that a `repeat` makes."""
+    return decision.field.removeprefix("spec.").removeprefix("parameters.")
+
+
+def _put(owner: Any, keys: tuple[str | int, ...], value: Any) -> None:
+    with suppress(LookupError, TypeError):
+        for key in keys[:-1]:
+            owner = owner[key]
+        owner[keys[-1]] = value
 
 
 def _is_decision(value: Any) -> bool:

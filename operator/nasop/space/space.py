@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -209,7 +210,10 @@ class Space:
                 found[decision.path] = value
         for name in values.keys() & self.searched_parameters:
             with suppress(SpecError):
-                found |= self.settled_by({name: values[name]})
+                settled = self.settled_by({name: values[name]})
+                found |= {
+                    k: v for k, v in settled.items() if re.match(rf"{re.escape(name)}($|[.[])", k)
+                }
         return found
 
     def decisions_giving(self, parameters: Mapping[str, Any]) -> dict[str, Any]:

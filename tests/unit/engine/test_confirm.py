@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from nasop.api.errors import SpecError
+from nasop.results import find_run
 from tests.simulation.specs import CRASH, SCORE, builtin, program
 
 CONFIRM = {"top": 2, "seeds": 3}
@@ -59,7 +60,7 @@ def test_it_can_be_added_to_a_finished_run_and_then_be_given_more_seeds_and_lead
     assert [(each.number, each.seeds) for each in found] == [(1, 3), (0, 3), (2, 3)]
     assert sim.status.best.score == 4
     sim.edit(confirm=None)
-    assert (sim.go_on().phase, sim.status.best.score) == ("Succeeded", 4)
+    assert (sim.go_on().best.number, sim.status.confirmation) == (0, None)
     assert sim.state == sim.replay()
 
 
@@ -110,3 +111,55 @@ def test_it_is_refused_where_a_config_does_not_decide_a_trials_score():
     pbt = {"algorithm": "pbt", "maxSteps": 3, "settings": {"population": 2}}
     with pytest.raises(SpecError, match=r"spec\.confirm: cannot repeat a trial that went on"):
         program(scheduler=pbt, confirm={}, trial={"sdk": True}, budget={"trials": 9})
+
+
+def test_a_config_whose_mean_breaks_a_constraint_cannot_win_by_its_lucky_trial(simulate):
+    spec = builtin(
+        budget={"trials": 2},
+        confirm={"top": 1, "seeds": 2},
+        constraints=[{"metric": "val_loss", "max": 1}],
+    )
+    status = simulate(
+        spec, lambda t, step: {SCORE: 1 - t / 10, "val_loss": 1 + (t > 1)}
+    ).run_to_end()
+    assert (status.best.number, status.confirmation.is_clear) == (1, False)
+
+
+def test_a_confirmation_stands_while_further_seeds_are_missing(simulate):
+    confirm = {"top": 2, "seeds": 2, "budget": {"duration": "16s"}}
+    sim = simulate(builtin(budget={"trials": 2}, confirm=confirm), scored(9, 8, 5, 5, 7, 7, 5, 5))
+    sim.run_to_end()
+    sim.edit(confirm={"seeds": 6})
+    assert (sim.go_on().reason, sim.status.best.score) == ("DurationSpent", 7)
+
+
+def test_a_leader_whose_retry_scores_otherwise_loses_its_confirmation(simulate):
+    spec = builtin(budget={"trials": 2}, confirm={"top": 1, "seeds": 2})
+    sim = simulate(spec, scored(5, 9, 9, 9, 1, 4, 4))
+    sim.run_to_end()
+    sim.ask(retry=[1])
+    status = sim.go_on()
+    assert (status.best.score, [each.number for each in status.confirmation.leaders]) == (4, [0])
+
+
+def test_an_earlier_retraining_of_a_config_that_it_rejects_cannot_win(simulate):
+    spec = builtin(budget={"trials": 2}, retrain={"training": {"epochs": 4}})
+    sim = simulate(spec, scored(9, 8, 10, 1, 1, 1, 7, 7, 7, 8))
+    sim.run_to_end()
+    sim.edit(confirm=CONFIRM)
+    assert sim.go_on().best.number == 9
+
+
+def test_a_seed_without_a_score_has_no_rank(simulate):
+    sim = simulate(builtin(confirm={"top": 1, "seeds": 2}))
+    sim.run_to_step(1, 2)
+    assert [t.number for t in find_run(sim.root, "default", "test").ranked()] == [0, 1]
+
+
+def test_a_point_that_the_searchs_budget_leaves_no_time_for_is_told_of(simulate):
+    sim = simulate(program(budget={"duration": "3s"}, confirm={"top": 1, "seeds": 2}))
+    sim.run_to_end()
+    sim.ask(point={"x": 1})
+    assert sim.go_on().warnings == [
+        "Added points and retries wait until the search can go on: 1 of them."
+    ]

@@ -31,7 +31,7 @@ def network(*layers, **fields):
 def placed(old, new, **values):
     assert refusals(old, new) == []
     migration, earlier = Migration(old, new, backfill_of(old, new)), Space(old).replay(values)
-    parameters = migration.filled(earlier.parameters)
+    parameters = migration.filled(earlier)
     config = earlier.config | ({} if old.model else {"parameters": parameters})
     found = migration.place(replace(earlier, parameters=parameters, config=config))
     return found.decisions, found.fits
@@ -162,3 +162,67 @@ def test_a_supernet_and_a_latency_table_keep_the_space_that_they_were_made_for()
     assert "has profiled" in str(refusals(timed([8, 16]), timed([8, 16, 32]))[0])
     wider = {"epochs": 3, "optimizer": {"name": "Adam", "lr": {"uniform": [0.001, 0.5]}}}
     assert refusals(timed([8, 16]), timed([8, 16], training=wider)) == []
+
+
+def test_arguments_that_trade_their_values_are_no_addition():
+    new = script("--epochs", "100", "--batch", "10", "--y=${params.y}", y=X, backfill={"y": 0})
+    assert refusals(script("--epochs", "10", "--batch", "100"), new)
+
+
+def test_a_constant_is_recognised_beside_a_new_argument():
+    new = script("--y=${params.y}", "-u", "${params.u}", u=UNITS, y=X, backfill={"y": 0})
+    assert placed(script("-u", "64"), new, x=1) == ({"u": 64, "x": 1, "y": 0}, True)
+
+
+def test_a_choice_gains_an_option_with_its_argument_or_a_decision_within_one():
+    adam, sgd = {"name": "adam", "eps": 1}, {"name": "sgd", "eps": 1}
+    old = script(o={"choice": [adam, sgd]})
+    new = script("--m=${params.o.m}", o={"choice": [adam, sgd, sgd | {"m": X}]})
+    assert placed(old, new, x=1, o=sgd)[1]
+    new = script(o={"choice": [adam, sgd | {"m": X}]}, backfill={"o.choice[1].m": 0.9})
+    assert placed(old, new, x=1, o=sgd) == (
+        {"o": {"option": 1}, "o.choice[1].m": 0.9, "x": 1},
+        True,
+    )
+
+
+def test_a_trial_keeps_its_value_of_a_choice_that_is_narrowed_to_another():
+    old, new = (script(o={"choice": each}) for each in (["adam", "sgd"], ["adam"]))
+    assert placed(old, new, x=1, o="sgd") == ({"o": "sgd", "x": 1}, False)
+
+
+def test_a_choice_gives_way_to_one_of_its_options():
+    values = {"training.optimizer": {"option": 1}, "training.optimizer.choice[1].lr": 0.05}
+    old, new = trainer(optimizer={"choice": [ADAM, SGD]}), trainer(optimizer=SGD)
+    assert placed(old, new, **values) == ({"training.optimizer.lr": 0.05}, True)
+
+
+def test_a_decision_that_gets_a_name_keeps_each_trials_value():
+    new = trainer({"b": 64}, batchSize={"param": "b"}, parameters={"b": UNITS})
+    assert placed(trainer(batchSize=UNITS), new, **{"training.batchSize": 32}) == ({"b": 32}, True)
+
+
+def test_one_backfill_serves_all_copies_of_a_repeat():
+    def repeated(backfill=None, **dense):
+        layer = {"repeat": {"times": 2, "layers": [{"dense": {"units": 8} | dense}]}}
+        return network(layer, training={"epochs": 1}, search={"backfill": backfill})
+
+    key, bias = "model.layers[1].repeat.layers[0].dense.bias", {"choice": [True, False]}
+    assert f"{{{key}: VALUE}}" in str(refusals(repeated(), repeated(bias=bias))[0])
+    decisions, fits = placed(repeated(), repeated({key: True}, bias=bias))
+    assert ([*decisions.values()], fits) == ([True, True], True)
+
+
+def test_a_cell_gains_and_loses_operations():
+    def cell(*ops):
+        layers = [
+            {"nb201": {"cells": 1, "ops": list(ops)}},
+            {"globalAvgPool": {}},
+            {"dense": {"units": 10}},
+        ]
+        return builtin(model={"layers": layers}, training={"epochs": 1})
+
+    old = cell("nor_conv_1x1", "nor_conv_3x3")
+    edges = {decision.path: "nor_conv_1x1" for decision in Space(old).declared}
+    assert placed(old, cell("none", "nor_conv_1x1"), **edges) == (edges, True)
+    assert placed(old, cell("none", "nor_conv_3x3"), **edges) == (edges, False)

@@ -5,8 +5,11 @@ from statistics import median
 
 import pytest
 
+from nasop.client import follow_ups
+from nasop.results import find_run
 from nasop.search import SEARCHERS
 from nasop.search.random import RandomSearcher
+from nasop.space import Space
 from nasop.store import layout
 from nasop.store.requests import Request, add_request
 from tests.simulation.specs import CRASH, SCORE, builtin, objective, program
@@ -315,3 +318,46 @@ def test_a_leader_that_is_being_retried_costs_the_runner_up_no_checkpoint(simula
     sim.ask(retry=[0])
     best = sim.go_on().best
     assert (best.number, bool(best.checkpoint)) == (1, True)
+
+
+def test_the_retry_of_a_whole_result_is_not_pruned_and_one_that_is_stopped_replaces_nothing(
+    simulate,
+):
+    def slow_starter(trial, step):
+        return {SCORE: 0.5 if 0 < trial < 6 else [0, 0, 0.9][step - 1]}
+
+    sim = simulate(builtin(scheduler={"algorithm": "asha"}, budget={"trials": 6}), slow_starter)
+    sim.run_to_end()
+    sim.ask(retry=[0])
+    assert sim.go_on().best.number == 6
+    sim.ask(retry=[6])
+    sim.run_to_step(7, 1)
+    sim.want(stopped_trials=frozenset([7]))
+    assert (sim.go_on().best.number, sim.trials[7].outcome) == (6, "Pruned")
+
+
+def test_a_warm_start_is_placed_anew_in_each_space(simulate):
+    members = [{"decisions": {"x": 0.9}, "metrics": {SCORE: 1}}]
+    spec = program(search={"algorithm": "evolution", "members": members})
+    sim = finished(simulate, spec)
+    fits = []
+    for edit in {"forbid": ["x > 0.8"]}, {"forbid": []}:
+        sim.edit(**edit)
+        sim.go_on()
+        fits.append(sim.state.warm_start.trials[0].fits)
+    assert fits == [False, True]
+
+
+def test_a_trial_outside_the_space_is_trained_again_with_its_values_and_todays_image(simulate):
+    sim = finished(simulate, program(trial={"image": "broken"}, search={"initial": [{"x": 0.9}]}))
+    sim.edit(
+        parameters={"x": {"uniform": [0, 0.5]}, "y": {"int": [1, 2]}},
+        search={"initial": [], "backfill": {"y": 7}},
+        trial={"image": "mended"},
+    )
+    sim.go_on()
+    found = find_run(sim.root, "default", "test")
+    manifest, decisions = found.draw_of(found.trial(0))
+    spec = follow_ups.training(found, decisions, space=manifest).spec
+    assert spec.trial.image == "mended"
+    assert Space(spec).replay(spec.search.initial[0]).parameters == {"x": 0.9, "y": 7}

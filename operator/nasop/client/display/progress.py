@@ -37,8 +37,14 @@ class Progress(ABC):
         if found and status.front and status.front.size:
             self._print(f"The Pareto front has {counted(status.front.size, 'trial')}:")
             print_trials(found, [result.trial for result in found.pareto_front()])
-        if found and (best := found.best()):
-            print_best(best)
+        if found and found.best():
+            print_best(found)
+        elif status.confirmation:
+            self._print(status.confirmation.message)
+        if found and status.phase == "Failed" and found.failed_trials():
+            self._print(
+                f"Once the cause is mended, `nasop retry {self._name} --failed` tries again."
+            )
         if (agreement := status.supernet_agreement) is not None:
             self._print(f"The supernet's scores and retraining's have a Spearman of {agreement:g}.")
         if profile := status.hardware:
@@ -87,6 +93,7 @@ def progress_line(state: State, status: Status) -> str:
         return status.message
     budget = (state.spec.budget.trials or 0) * state.spec.search.repeats
     parts = [f"{status.stage}:"] if status.stage else []
+    budget = budget and max(budget, state.stages[state.stage].trials)  # with added points
     parts.append(f"{state.done}{f'/{budget}' if budget else ''} trials done")
     if spent := status.spent:
         parts.append(f"{spent.duration} spent")

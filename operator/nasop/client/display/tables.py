@@ -1,8 +1,7 @@
 """Trials as people read them. Users' text is never taken for markup."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from rich.console import Console
 from rich.table import Table
@@ -18,6 +17,7 @@ from nasop.client.display.formatting import (
 )
 from nasop.client.source import Listed
 from nasop.engine.state import TrialState
+from nasop.engine.status import confirmation_status
 from nasop.results import StoredRun
 
 _COLOURS = {"Running": "cyan", "Succeeded": "green", "Pruned": "yellow", "Failed": "red"}
@@ -87,7 +87,7 @@ def _trial_rows(
                 str(trial.latest.number) if trial.latest else "",
                 *(_score(trial.metrics.get(metric)) for metric in metrics),
                 format_duration(round(seconds)) if trial.attempts else "",
-                config,
+                " ".join([*(f"[{as_text(mark)}]" for mark in run.marks_of(trial)), config]),
             ]
         )
     return rows
@@ -105,11 +105,15 @@ def _print_plain(rows: list[list[str]], numeric: range) -> None:
     print("\n".join(lines))
 
 
-def print_best(trial: Mapping[str, Any]) -> None:
+def print_best(run: StoredRun) -> None:
+    """Raises NotFound."""
+    trial, confirmed = run.describe(best := run.trial(None)), confirmation_status(run.state)
+    remarks = ", ".join(map(as_text, [trial["state"], *run.marks_of(best)]))
     rows = {
-        "Best trial": f"{trial['number']} ({trial['state']}), at step {trial['step']}",
+        "Best trial": f"{trial['number']} ({remarks}), at step {trial['step']}",
         "Metrics": pairs(trial["metrics"]),
         "Seeds' mean": pairs(trial["meanMetrics"] or {}),
+        "Confirm": as_text(confirmed.message) if confirmed else "",
         "Test set": pairs(trial["testMetrics"] or {}),
         "Parameters": parameter_pairs(trial["parameters"]),
         "Training": pairs(trial["config"].get("training") or {}),

@@ -41,7 +41,9 @@ def review_spec(
         message = "Another `nasop run` or experiment has taken over this run in the store."
         return Conclusion("Failed", "TakenOver", message)
     old, new = state.written, Spec.model_validate(spec)
-    errors = refusals(old, new)
+    errors = refusals(
+        old, new, {point.label for point in state.module.points} if state.module else set()
+    )
     # An edit that a run survives is no reason to end the trials that are under way.
     is_under_way = state.running or any(state.trials[n].checkpoints for n in state.unfinished)
     is_mended = not is_under_way and (changes_space(old, new) or _code(old) != _code(new))

@@ -15,12 +15,12 @@ from nasop.engine.state.events import WarmStarted
 from nasop.engine.state.lookup import NotFound, NotStarted, find_state, read_versions
 from nasop.engine.state.ranking import (
     Result,
+    Standing,
     best_result,
     excesses,
     finalists,
     is_feasible,
     is_too_slow,
-    leaders,
     loss,
     losses,
     meets_targets,
@@ -28,6 +28,7 @@ from nasop.engine.state.ranking import (
     point_of,
     rank,
     result_of,
+    to_confirm,
 )
 from nasop.engine.state.reducer import MAX_METRIC_NAMES, apply_event
 from nasop.engine.state.state import State, Worker
@@ -46,6 +47,7 @@ __all__ = [
     "Point",
     "Result",
     "Span",
+    "Standing",
     "State",
     "StateStore",
     "TrialState",
@@ -65,7 +67,6 @@ __all__ = [
     "halt_for",
     "is_feasible",
     "is_too_slow",
-    "leaders",
     "loss",
     "losses",
     "meets_targets",
@@ -79,4 +80,5 @@ __all__ = [
     "result_of",
     "retry_later",
     "split",
+    "to_confirm",
 ]

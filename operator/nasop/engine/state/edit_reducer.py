@@ -21,17 +21,17 @@ def edit_space(state: State, old: Spec, backfill: dict[str, Any]) -> None:
     new, earlier_backfill = state.manifest, state.backfill
     state.backfill = earlier_backfill | backfill
     if changes_space(old, new) or (old.forbid or []) != (new.forbid or []):
+        if state.warm_start and not state.first_warm_start:
+            state.first_warm_start = state.warm_start, len(state.earlier_manifests)
         state.earlier_manifests.append(old)
         state.used_up, state.without_gain = None, 0
         state.must_search_again |= state.is_past_search
-        if state.warm_start:
-            state.warm_start = _moved(state.warm_start, old, new, state.backfill)
     elif state.backfill == earlier_backfill:
         return
     state.revision += 1
     if state.module and changes_model(old, new):
         state.stale_module = state.revision
-    place(state, state.trials)
+    place_all(state)
 
 
 def edit_points(state: State, old: Spec) -> None:
@@ -65,7 +65,8 @@ def begin_again(state: State, old: Spec) -> None:
     }
     state.initial, state.without_gain = list(new.search.initial), 0
     state.warnings, state.code_versions, state.metric_names = {}, {}, {}
-    state.used_up = state.warm_start = state.loaded = state.dataset = None
+    state.warm_start = state.first_warm_start = None
+    state.used_up = state.loaded = state.dataset = None
     state.stale_module = state.revision if state.runtime.module_name else 0
     state.data = state.runtime.known_data()
     if changes_space(old, new) or (old.hardware, old.data, old.retrain) != (
@@ -74,7 +75,14 @@ def begin_again(state: State, old: Spec) -> None:
         new.retrain,
     ):
         state.profile = state.cost_model = None
+    place_all(state)
+
+
+def place_all(state: State) -> None:
     place(state, state.trials)
+    if state.first_warm_start:
+        with suppress(SpecError):
+            _move_warm_start(state)
 
 
 def place(state: State, trials: Iterable[TrialState]) -> None:
@@ -92,7 +100,7 @@ def place(state: State, trials: Iterable[TrialState]) -> None:
 
 
 def _place(state: State, trial: TrialState, migration: Migration) -> None:
-    trial.parameters = migration.filled(trial.parameters)
+    trial.parameters = migration.filled(Candidate(trial.decisions, trial.parameters, {}))
     if "parameters" in trial.config:
         trial.config = trial.config | {"parameters": trial.parameters}
     if (origin := state.origin_of(trial)) is trial:
@@ -103,15 +111,18 @@ def _place(state: State, trial: TrialState, migration: Migration) -> None:
         trial.placement = origin.placement
 
 
-def _moved(start: e.WarmStarted, old: Spec, new: Spec, backfill: dict[str, Any]) -> e.WarmStarted:
-    """They are not read again, as the earlier runs may be gone."""
-    space, migration = Space(old), Migration(old, new, backfill)
+def _move_warm_start(state: State) -> None:
+    """It is not read again, as the earlier runs may be gone."""
+    assert state.first_warm_start
+    start, version = state.first_warm_start
+    old = state.earlier_manifests[version]
+    space, migration = Space(old), Migration(old, state.manifest, state.backfill)
 
     def moved(result: e.ConfigResult) -> e.ConfigResult:
-        if not result.fits:
-            return result
-        found = space.replay(result.decisions)
-        placed = migration.place(replace(found, parameters=migration.filled(found.parameters)))
-        return replace(result, decisions=placed.decisions, fits=placed.fits)
+        with suppress(SpecError):
+            found = space.replay(result.decisions)
+            placed = migration.place(replace(found, parameters=migration.filled(found)))
+            return replace(result, decisions=placed.decisions, fits=placed.fits and result.fits)
+        return replace(result, fits=False)
 
-    return replace(start, trials=list(map(moved, start.trials)))
+    state.warm_start = replace(start, trials=list(map(moved, start.trials)))

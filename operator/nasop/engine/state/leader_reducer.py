@@ -3,6 +3,7 @@
 from nasop.engine.state.ranking import (
     Result,
     best_of,
+    finalists,
     front_with,
     is_feasible,
     losses,
@@ -46,6 +47,32 @@ def reconsider(state: State, config: int) -> None:
         for result in filter(None, leaders):
             if result.is_final:
                 _sets_record(state, result)
+
+
+def note_seed(state: State, trial: TrialState) -> None:
+    """One of `confirm` has ended, which can also cost a config its lead."""
+    if all(each.outcome for each in state.repeats_of(trial.config_number)):
+        state.complete_confirmations.add(trial.config_number)
+    if trial.config_number in state.complete_confirmations:
+        rank_again(state)
+
+
+def withdraw_confirmation(state: State, config: int) -> None:
+    """A retry has replaced the config's result, as after a mended bug, so it is confirmed anew."""
+    if state.confirmations.pop(config, None) is not None:
+        rank_again(state)
+
+
+def note_finalists(state: State) -> None:
+    """As retraining begins. With `confirm`, an earlier finalist that it has rejected cannot win."""
+    retrain, before = state.manifest.retrain, state.finalists
+    assert retrain
+    chosen = finalists(state, retrain.top) if state.manifest.confirm else None
+    state.finalists = (
+        None if chosen is None else {state.origin_of(r.trial).config_number for r in chosen}
+    )
+    if state.finalists != before:
+        rank_again(state)
 
 
 def note_rest(state: State, trial: TrialState) -> None:

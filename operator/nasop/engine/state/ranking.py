@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import IntEnum
 from statistics import fmean
 
 from nasop.api.goals import LATENCY, Bound, Objective
@@ -11,6 +12,15 @@ from nasop.engine.state.state import State
 from nasop.engine.state.work import Point, Step, TrialState
 from nasop.engine.validation import CONFIRM, RETRAIN, SUPERNET
 from nasop.protocol import Metrics
+
+
+class Standing(IntEnum):
+    """An earlier one wins, whatever the scores."""
+
+    RETRAINED = 0
+    CONFIRMED = 1  # the seeds of `spec.confirm` have ended, and most of them with a score
+    SEARCHED = 2
+    DOUBTFUL = 3  # a confirmation that is not whole or no longer holds, or what one has outdated
 
 
 @dataclass(frozen=True)
@@ -22,7 +32,7 @@ class Result:
     metrics: Metrics
     is_whole: bool  # whether every repeat has a score, or has failed
     is_final: bool
-    is_confirmed: bool = False  # by `spec.confirm`: all its seeds have ended, and most with a score
+    standing: Standing
 
 
 def loss(objective: Objective, value: float) -> float:
@@ -61,27 +71,52 @@ def outscores(objective: Objective, later: Step, earlier: Step) -> bool:
 
 def result_of(state: State, config: int) -> Result | None:
     trials = state.repeats_of(config)
+    if config in state.complete_confirmations:  # further seeds count as they end
+        trials = [trial for trial in trials if trial.outcome]
     scored = [trial for trial in trials if trial.scored and trial.outcome != "Failed"]
     if not scored or scored[0].stage == SUPERNET:
         return None
     each = [trial.metrics for trial in scored]
     best = min(scored, key=lambda trial: _first_loss(state.spec, trial.metrics))
-    is_final = all(trial.outcome for trial in trials)
     return Result(
         config=config,
         trial=best,
         metrics=each[0] if len(each) == 1 else _means(each),
         is_whole=all(trial.scored or trial.outcome for trial in trials),
-        is_final=is_final,
-        is_confirmed=best.stage == CONFIRM and is_final and 2 * len(scored) > len(trials),
+        is_final=all(trial.outcome for trial in trials),
+        standing=_standing(state, best, mostly_scored=2 * len(scored) > len(trials)),
     )
+
+
+def confirmation_of(state: State, config: int) -> int | None:
+    """The config that has trained this one of the search again, if that counts."""
+    found = state.confirmations.get(config) if state.manifest.confirm else None
+    return found if found in state.complete_confirmations else None
+
+
+def _standing(state: State, trial: TrialState, mostly_scored: bool) -> Standing:
+    origin = state.origin_of(trial).config_number
+    if trial.stage == RETRAIN:
+        is_finalist = state.finalists is None or origin in state.finalists
+        return Standing.RETRAINED if is_finalist else Standing.DOUBTFUL
+    if trial.stage == CONFIRM:
+        holds = mostly_scored and confirmation_of(state, origin) == trial.config_number
+        return Standing.CONFIRMED if holds else Standing.DOUBTFUL
+    return Standing.SEARCHED if confirmation_of(state, origin) is None else Standing.DOUBTFUL
+
+
+def _can_win(state: State, result: Result) -> bool:
+    """Neither its own metrics nor those of its confirmation break a constraint."""
+    again = confirmation_of(state, result.config) if state.spec.constraints else None
+    confirmed = None if again is None else result_of(state, again)
+    return all(is_feasible(state.spec, each.metrics) for each in (result, confirmed) if each)
 
 
 def rank(state: State, trial: TrialState) -> tuple[float, ...]:
     """Sorts the best first, and last those that cannot be best."""
     result = result_of(state, state.config_of(trial))
-    is_scored = trial.outcome != "Failed" and state.counts(trial)
-    if not (result and is_scored and is_feasible(state.spec, result.metrics)):
+    is_scored = trial.scored and trial.outcome != "Failed" and state.counts(trial)
+    if not (result and is_scored and _can_win(state, result)):
         return math.inf, trial.number
     return *_order(state.spec, result), trial is not result.trial, trial.number
 
@@ -108,18 +143,20 @@ def front_with(state: State, configs: set[int]) -> list[Result]:
     return [result for _, _, result in sorted(front)]
 
 
+def to_confirm(state: State, count: int) -> list[Result]:
+    """The search's best by its own scores, whatever has been confirmed since."""
+    unconfirmed = replace(state, confirmations={})
+    return _leaders(unconfirmed, count, state.searched)
+
+
 def finalists(state: State, count: int) -> list[Result]:
     """The best before retraining. A confirmed result stands in for the search's own."""
-    results = [result_of(state, config) for config in state.stages[CONFIRM].configs]
-    confirmed = {
-        state.origin_of(result.trial).config_number: result.config
-        for result in results
-        if result and result.is_confirmed
-    }
-    return leaders(state, count, [confirmed.get(config, config) for config in state.searched])
+    results = {origin: result_of(state, again) for origin, again in state.confirmations.items()}
+    confirmed = {c: r.config for c, r in results.items() if r and r.standing == Standing.CONFIRMED}
+    return _leaders(state, count, [confirmed.get(config, config) for config in state.searched])
 
 
-def leaders(state: State, count: int, configs: list[int]) -> list[Result]:
+def _leaders(state: State, count: int, configs: list[int]) -> list[Result]:
     """With several objectives, an even selection of their front comes first."""
     results = sorted(_feasible(state, configs), key=lambda r: _order(state.spec, r))
     front: list[tuple[Point, int, Result]] = []
@@ -153,7 +190,7 @@ def _open_configs(state: State) -> set[int]:
 
 def _feasible(state: State, configs: Iterable[int]) -> list[Result]:
     results = (result_of(state, config) for config in configs)
-    return [result for result in results if result and is_feasible(state.spec, result.metrics)]
+    return [result for result in results if result and _can_win(state, result)]
 
 
 def _points(state: State, configs: Iterable[int]) -> list[tuple[Point, int, Result]]:
@@ -175,9 +212,10 @@ def is_too_slow(spec: Spec, trial: TrialState) -> bool:
 
 def _tier(spec: Spec, result: Result) -> int:
     """A lower one wins, whatever the scores: retrained first, then fast enough, then confirmed."""
-    trial = result.trial
-    certainty = 0 if result.is_confirmed else 2 if trial.stage == CONFIRM else 1
-    return 6 * (trial.stage != RETRAIN) + 3 * is_too_slow(spec, trial) + certainty
+    is_slow = is_too_slow(spec, result.trial)
+    if result.standing == Standing.RETRAINED:
+        return is_slow - 2
+    return len(Standing) * is_slow + result.standing
 
 
 def _order(spec: Spec, result: Result) -> tuple[float, ...]:

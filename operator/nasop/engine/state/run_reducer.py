@@ -38,8 +38,8 @@ def apply_spec(state: State | None, event: e.SpecApplied) -> State:
         state.past_owners = [*state.past_owners, state.owner][-MAX_PAST_OWNERS:]
     state.owner, state.generation, state.applied = event.owner, event.generation, event.at
     lift_halt(state)
-    if manifest.search.warm_start != old.search.warm_start:
-        state.warm_start = None
+    if _sources(manifest) != _sources(old):
+        state.warm_start = state.first_warm_start = None
     if event.corrects:
         edit_reducer.begin_again(state, old)
     else:
@@ -48,7 +48,7 @@ def apply_spec(state: State | None, event: e.SpecApplied) -> State:
     for worker in state.workers.values():
         is_misplaced = worker.aux_task and manifest.hardware != old.hardware
         worker.outdated |= state.spec.trial != old_trial or bool(is_misplaced)
-    if manifest.objectives != old.objectives:
+    if (manifest.objectives, manifest.confirm) != (old.objectives, old.confirm):
         leader_reducer.rank_again(state)
     if state.is_past_search:
         may_fare_better = state.stages[RETRAIN].failed > 0 and state.spec.trial != old_trial
@@ -64,7 +64,7 @@ def note_inspection(state: State, event: e.DataInspected) -> None:
         state.manifest = runtime_of(state.written).completed(state.module)
         state.spec = spec_of(state.manifest, state.stage)
         state.stale_module = 0
-        edit_reducer.place(state, state.trials)
+        edit_reducer.place_all(state)
         state.revision += 1
 
 
@@ -86,6 +86,8 @@ def enter_stage(state: State, name: str) -> None:
     entered.active, entered.paused = set(), set()
     state.stage, state.spec, state.must_search_again = name, spec_of(state.manifest, name), False
     state.first_fresh_trial = len(state.trials)
+    if name == RETRAIN:
+        leader_reducer.note_finalists(state)
 
 
 def note_timings(
@@ -109,6 +111,10 @@ def note_timings(
                         trial.timing = timing
             if any(is_too_slow(state.spec, state.trials[number]) for number in event.timings):
                 leader_reducer.rank_again(state)
+
+
+def _sources(manifest: Spec) -> object:
+    return manifest.search.warm_start, manifest.search.members
 
 
 def _reach(manifest: Spec) -> object:

@@ -101,6 +101,8 @@ class State:
 
     # What edits and requests have brought.
     earlier_manifests: list[Spec] = field(default_factory=list)  # one for each earlier space
+    # As it was read, and the version of the space then, once `warm_start` has been moved from it.
+    first_warm_start: tuple[WarmStarted, int] | None = None
     backfill: dict[str, Any] = field(default_factory=dict)
     revision: int = 0  # rises when what searcher and scheduler were told no longer holds
     stale_module: int = 0  # the revision that has outdated its inspection, if any has
@@ -140,6 +142,9 @@ class State:
     best_finished: int | None = None  # a config
     finished_front: list[int] = field(default_factory=list)  # configs, if objectives are several
     on_target: int | None = None
+    confirmations: dict[int, int] = field(default_factory=dict)  # the search's config to confirm's
+    complete_confirmations: set[int] = field(default_factory=set)  # whose first seeds have ended
+    finalists: set[int] | None = None  # with `confirm`, the configs whose retraining counts
     record_losses: list[Point] = field(default_factory=list)  # that a better result must beat
     without_gain: int = 0  # configs in a row
     # The first names that steps reported, and whether one that scores a finished trial did.
@@ -218,7 +223,11 @@ class State:
 
     def counts(self, trial: TrialState) -> bool:
         """Towards its config's score. A retry takes a result's place only once it has its own."""
-        return self.repeats[trial.config_number][trial.repeat] == trial.number
+        return self.holder_of(trial) is trial
+
+    def holder_of(self, trial: TrialState) -> TrialState:
+        """The one that counts, of it, its retries and those that it is a retry of."""
+        return self.trials[self.repeats[trial.config_number][trial.repeat]]
 
     def origin_of(self, trial: TrialState) -> TrialState:
         """The search's trial that it confirms or retrains, or else itself."""

@@ -4,7 +4,7 @@ from nasop.engine.state import checkpoint_reducer, edit_reducer, leader_reducer,
 from nasop.engine.state import events as e
 from nasop.engine.state.state import State
 from nasop.engine.state.work import TrialState
-from nasop.engine.validation import SEARCH, STAGES
+from nasop.engine.validation import CONFIRM, SEARCH, STAGES
 from nasop.store import layout
 
 
@@ -41,7 +41,7 @@ def create(state: State, event: e.TrialCreated) -> None:
     else:
         source = state.trials[event.retry_of]
         source.retried_by, trial.repeat = trial.number, source.repeat
-        if not _has_result(state.repeats_of(trial.config_number)[trial.repeat]):
+        if not _has_result(state.holder_of(trial)):
             _take_over(state, trial)
     trial.space, trial.memory = source.space, source.memory
     edit_reducer.place(state, [trial])
@@ -85,11 +85,13 @@ def end(state: State, trial: TrialState, event: e.TrialEnded) -> None:
     state.outcomes[event.outcome] = state.outcomes.get(event.outcome, 0) + 1
     if event.cause:
         state.failures.setdefault(event.cause, []).append(trial.number)
-    if not state.counts(trial) and _has_result(trial):
+    if not state.counts(trial) and _supersedes(trial, state.holder_of(trial)):
         _take_over(state, trial)
         leader_reducer.reconsider(state, trial.config_number)
     if state.counts(trial):
         state.stages[trial.stage].failed += event.outcome == "Failed"
+    if trial.stage == CONFIRM:
+        leader_reducer.note_seed(state, trial)
     leader_reducer.rank_finished(state, trial)
     leader_reducer.note_rest(state, trial)
     checkpoint_reducer.offer_for_sweeping(state, trial)
@@ -105,6 +107,8 @@ def _join(state: State, trial: TrialState, is_added: bool) -> None:
             state.skipped_point = ""
         state.repeats.append([])
         stage.configs.append(trial.config_number)
+        if trial.stage == CONFIRM:
+            state.confirmations[state.origin_of(trial).config_number] = trial.config_number
     repeats = state.repeats[trial.config_number]
     trial.repeat = len(repeats)
     repeats.append(trial.number)
@@ -116,7 +120,16 @@ def _take_over(state: State, retry: TrialState) -> None:
     earlier, repeats[retry.repeat] = state.trials[repeats[retry.repeat]], retry.number
     state.stages[retry.stage].failed -= earlier.outcome == "Failed"
     retry.has_rested = earlier.has_rested
-    state.revision += _has_result(earlier)  # which a scheduler would go on measuring others by
+    if _has_result(earlier):
+        state.revision += 1  # or a scheduler would go on measuring others by it
+        leader_reducer.withdraw_confirmation(state, retry.config_number)
+
+
+def _supersedes(retry: TrialState, earlier: TrialState) -> bool:
+    """One that was cut short does not, unless the earlier was cut shorter."""
+    if retry.outcome == "Succeeded" or not (_has_result(retry) and retry.latest and earlier.latest):
+        return retry.outcome == "Succeeded"
+    return earlier.outcome == "Pruned" and retry.latest.number >= earlier.latest.number
 
 
 def _has_result(trial: TrialState) -> bool:

@@ -6,8 +6,7 @@ from statistics import stdev
 
 from nasop.api import status as api
 from nasop.api.units import counted
-from nasop.engine.state import State, rank, result_of
-from nasop.engine.validation import CONFIRM
+from nasop.engine.state import Standing, State, rank, result_of
 
 CONFIDENCE = 0.95
 MAX_SHOWN = 10
@@ -20,14 +19,18 @@ class _Leader:
     can_win: bool
 
 
-def confirmation(state: State) -> api.Confirmation | None:
-    if not (configs := state.stages[CONFIRM].configs):
+def confirmation_status(state: State) -> api.Confirmation | None:
+    if not (state.manifest.confirm and state.confirmations):
         return None
-    configs = sorted(configs, key=lambda c: min(rank(state, t) for t in state.repeats_of(c)))
+    configs = sorted(
+        state.confirmations.values(), key=lambda c: min(rank(state, t) for t in state.repeats_of(c))
+    )
     leaders = [_leader(state, config) for config in configs]
-    trials = state.trials_in(CONFIRM)
+    trials = [trial for config in configs for trial in state.repeats_of(config)]
     if (ended := sum(trial.outcome is not None for trial in trials)) < len(trials):
-        is_clear, message = None, f"{ended} of {counted(len(trials), 'trial')} have ended."
+        is_clear, message = None, f"{ended} of {counted(len(trials), 'seed')} have ended."
+        if not state.complete_confirmations.issuperset(configs):
+            message += " A leader cannot beat a confirmed one until all of its own have."
     else:
         is_clear, message = _verdict(state, [leader for leader in leaders if leader.can_win])
     shown = [leader.shown for leader in leaders[:MAX_SHOWN]]
@@ -55,7 +58,9 @@ def _leader(state: State, config: int) -> _Leader:
         low=low,
         high=high,
     )
-    can_win = result and result.is_confirmed and rank(state, result.trial)[0] < math.inf
+    can_win = (
+        result and result.standing == Standing.CONFIRMED and rank(state, result.trial)[0] < math.inf
+    )
     return _Leader(shown, error, bool(can_win) and low is not None)
 
 

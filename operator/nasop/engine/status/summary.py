@@ -18,7 +18,7 @@ from nasop.engine.state import (
     split,
 )
 from nasop.engine.status.agreement import agreement, agreement_warnings
-from nasop.engine.status.confirmation import confirmation
+from nasop.engine.status.confirmation import confirmation_status
 from nasop.engine.status.finalists import hardware_status, timing_warnings
 from nasop.engine.util import clip, printable
 from nasop.engine.validation import RETRAIN, SEARCH, SUPERNET
@@ -44,7 +44,7 @@ def summarize(state: State, observed: ObservedState, run_url: str, pausing: bool
     return api.Status(
         stage=state.stage if has_stages else None,
         requests=state.requests or None,
-        confirmation=confirmation(state),
+        confirmation=confirmation_status(state),
         trials=_counts(state),
         retrained=_retrained(state) or None,
         supernet_agreement=agreement(state),
@@ -61,7 +61,7 @@ def summarize(state: State, observed: ObservedState, run_url: str, pausing: bool
         ],
         spent=_spent(state, observed),
         forecast=expected and _usage(expected),
-        warnings=_warnings(state, observed),
+        warnings=_unserved(state, observed, pausing) + _warnings(state, observed),
     )
 
 
@@ -188,7 +188,7 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
     if best and best.trial.was_swept:  # a leader was too slow, or its retry did worse
         warnings.append(
             f"Trial {best.trial.number} has become the best, but checkpoints.keepTop has removed "
-            "its weights. `nasop train` trains it again."
+            "its weights. `nasop retry` or `nasop train` trains it again."
         )
     is_final = best and best.trial.outcome and best.trial.worker is None
     if best and is_final and (note := best.trial.checkpoint_note):
@@ -219,6 +219,14 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
             f"the first being {silent[0]}. trial.stallTimeout ends such trials."
         )
     return warnings
+
+
+def _unserved(state: State, observed: ObservedState, pausing: bool) -> list[str]:
+    count = len(state.points) + len(state.requested)
+    is_over = state.is_past_search and not state.must_search_again
+    is_over |= pausing and state.stage == SEARCH and not observed.stopped_by
+    text = f"Added points and retries wait until the search can go on: {count} of them."
+    return [text] if count and is_over else []
 
 
 def _steering_warnings(state: State) -> list[str]:

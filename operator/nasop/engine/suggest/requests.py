@@ -5,7 +5,7 @@ from dataclasses import replace
 from nasop.engine.state import State
 from nasop.engine.state import events as e
 from nasop.engine.suggest.creation import copy_of
-from nasop.engine.validation import SUPERNET
+from nasop.engine.validation import CONFIRM, SUPERNET
 from nasop.store import layout
 from nasop.store.requests import Request
 
@@ -36,4 +36,6 @@ def why_no_retry(state: State, number: int) -> str | None:
         return "ran before the spec was corrected, and the search has begun again"
     if trial.stage == SUPERNET and state.stage != SUPERNET:
         return "is the supernet, by whose weights the other trials are scored"
+    if trial.stage == CONFIRM and not state.manifest.confirm:
+        return "is a seed of spec.confirm, which is no longer set"
     return None

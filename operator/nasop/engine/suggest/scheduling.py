@@ -50,6 +50,8 @@ class SchedulerDriver:
     def judge(self, trial: int, step: int, point: Point, goes_on: bool) -> Judgement:
         """The scheduler learns from every step, but is asked only if the trial `goes_on`."""
         state = self._context.state
+        # The retry of a trial that ran to its end could not be compared with it otherwise.
+        goes_on &= state.holder_of(state.trials[trial]).outcome != "Succeeded"
 
         def ask(scheduler: Scheduler) -> Judgement:
             scheduler.observe(progress := _progress(state.spec, state.trials[trial], step, point))

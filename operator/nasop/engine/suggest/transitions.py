@@ -9,7 +9,7 @@ from nasop.api.spec import Spec
 from nasop.cost.edges import edge_costs
 from nasop.engine.observe import Conclusion, ObservedState, conclude_stage
 from nasop.engine.runtime import VALUE_FORMAT
-from nasop.engine.state import State, TrialState, finalists, leaders
+from nasop.engine.state import State, TrialState, finalists, to_confirm
 from nasop.engine.state import events as e
 from nasop.engine.suggest.creation import copy_of, numbered
 from nasop.engine.suggest.lineage import first_weights, weights_to_retrain
@@ -88,19 +88,15 @@ def _wants_speed(spec: Spec) -> bool:
 
 
 def _has_finalist(state: State) -> bool:
-    return state.best_finished is not None or bool(finalists(state, 1))
+    return state.best_finished is not None or bool(to_confirm(state, 1))
 
 
 def _confirmations(state: State, now: float) -> list[e.TrialCreated]:
     """The seeds that the search's leaders still lack."""
     confirm, trials = state.manifest.confirm, list[e.TrialCreated]()
     assert confirm
-    begun = {
-        state.origin_of(state.repeats_of(config)[0]).config_number: config
-        for config in state.stages[CONFIRM].configs
-    }
-    fresh = count(state.configs)
-    for result in leaders(state, confirm.top, state.searched):
+    begun, fresh = state.confirmations, count(state.configs)
+    for result in to_confirm(state, confirm.top):
         config = begun[result.config] if result.config in begun else next(fresh)
         done = len(state.repeats[config]) if result.config in begun else 0
         for _ in range(done, confirm.seeds):

@@ -1,8 +1,9 @@
 """Which edits of the space leave a run's scores comparable."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from nasop.api.changes import ARGUMENTS, SPACE, START_AFRESH, UNSET, forbidden_changes, refusal
@@ -15,10 +16,12 @@ from nasop.space import Space
 from nasop.space.edits import (
     added_parameters,
     adds_decisions,
+    backfill_key,
     changes_model,
     constant_changes,
     documents_of,
     names_cited,
+    promoted,
 )
 from nasop.space.syntax import sole_key
 from nasop.space.values import canonical
@@ -30,13 +33,18 @@ def changes_space(old: Spec, new: Spec) -> bool:
     return canonical(documents_of(old)) != canonical(documents_of(new))
 
 
-def refusals(old: Spec, new: Spec) -> list[SpecError]:
-    """What keeps `new` from continuing a run that has results. Both have passed check_spec."""
+def refusals(old: Spec, new: Spec, labels: Set[str] = frozenset()) -> list[SpecError]:
+    """What keeps `new` from continuing a run that has results. Both have passed check_spec.
+
+    `labels` are those of the choices in its module.
+    """
     was, now = old.to_json(), new.to_json()
     if old.run != new.run or not changes_space(old, new):
         return forbidden_changes(was, now, SPACE)
     backfill = backfill_of(old, new)
-    found = forbidden_changes(was, now, SPACE | ARGUMENTS) or [*_in_space(old, new, backfill)]
+    found = forbidden_changes(was, now, SPACE | ARGUMENTS) or [
+        *_in_space(old, new, {*backfill, *labels, *promoted(old, new)})
+    ]
     if found or not (arguments := forbidden_changes(was, now, SPACE)):
         return found
     return [] if only_passes_additions(old, new, backfill) else arguments
@@ -56,8 +64,8 @@ def _replaced(old: Any, new: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(old, dict) and isinstance(new, dict):
         for key in old.keys() & new.keys():
             yield from _replaced(old[key], new[key])
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for pair in zip(old, new, strict=True):
+    elif isinstance(old, list) and isinstance(new, list):
+        for pair in zip(old, new, strict=True) if len(old) == len(new) else _alike(old, new):
             yield from _replaced(*pair)
     elif isinstance(new, str) and (cited := _ONE_CITATION.fullmatch(new)):
         before, name, after = cited.groups()
@@ -68,7 +76,19 @@ def _replaced(old: Any, new: Any) -> Iterator[tuple[str, Any]]:
                 yield name, read_scalar(found[1], None, plain=True)
 
 
-def _in_space(old: Spec, new: Spec, backfill: dict[str, Any]) -> Iterator[SpecError]:
+def _alike(old: list[Any], new: list[Any]) -> Iterator[tuple[Any, Any]]:
+    """Arguments that are the values of one option, as `--name=value` or after `--name`."""
+
+    def by_option(words: list[Any]) -> dict[str, Any]:
+        after = {str(option): word for option, word in pairwise(words)}
+        return after | {str(word).partition("=")[0]: word for word in words if "=" in str(word)}
+
+    was, now = by_option(old), by_option(new)
+    return ((was[option], now[option]) for option in was.keys() & now.keys() if option[:1] == "-")
+
+
+def _in_space(old: Spec, new: Spec, known: set[str]) -> Iterator[SpecError]:
+    """Earlier trials' values are `known` for these names."""
     if one_shot_settings(new.search):
         cause = f"cannot change once the supernet is trained on it; {START_AFRESH}"
         yield SpecError("spec", f"the space {cause}")
@@ -81,10 +101,14 @@ def _in_space(old: Spec, new: Spec, backfill: dict[str, Any]) -> Iterator[SpecEr
         if change.keys[0] == "parameters" and change.old is UNSET:
             needed = [change.path.removeprefix("parameters.")]
         elif adds_decisions(change) and names_cited(change.new, new.parameters) <= added:
-            needed = [d.path for d in Space(new).declared if f"{d.field}.".startswith(f"{field}.")]
+            needed = [
+                backfill_key(d)
+                for d in Space(new).declared
+                if f"{d.field}.".startswith(f"{field}.")
+            ]
         else:
             needed = []
             yield refusal(field, change.old, change.new)
-        for path in (path for path in needed if path not in backfill):
+        for path in (path for path in needed if path not in known):
             cure = f"give the value that earlier trials had, as search.backfill: {{{path}: VALUE}}"
             yield SpecError(field, f"is new in this run; {cure}")

@@ -9,32 +9,72 @@ import statistics
 import time
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from benchmarks.search.tables import load
 from nasop.results import advise, find_run, importance
 from nasop.store.memory import MemoryStore
 from tests.large_run import write_run
 from tests.searches import KNOWN, search
 
 ALGORITHMS = "random", "tpe", "auto"
+GRIDS = "fcnet_protein", "mlp_segment", "nb201_cifar10", "nb_macro"
 UNIT = {"uniform": [2, 3]}  # away from 0 and 1, where a range may have to end
+
+
+def errors(found, exact):
+    largest = [max(abs(own.get(k, 0) - v) for k, v in exact.items()) for own in found if own]
+    spread = f"{statistics.median(largest):.2f} {max(largest):.2f}" if largest else "-"
+    return f"{spread}; told {len(largest)}/{len(found)}"
 
 
 def errors_of_importance(seeds):
     print("The largest error of a share, as the median and the worst over searches")
     for (name, known), trials in product(KNOWN.items(), (30, 100)):
-        errors = []
-        for algorithm, seed in product(ALGORITHMS, seeds):
-            run = search(known.function, known.parameters, trials, algorithm, seed)
-            if shares := importance(run).shares:
-                errors.append(max(abs(shares.get(k, 0) - v) for k, v in known.shares.items()))
-        found = f"{statistics.median(errors):.2f} {max(errors):.2f}" if errors else "-"
-        print(f"  {name}, {trials} trials: {found}; told {len(errors)}/{3 * len(seeds)}")
+        runs = (
+            search(known.function, known.parameters, trials, *each)
+            for each in product(ALGORITHMS, seeds)
+        )
+        found = [importance(run).shares for run in runs]
+        print(f"  {name}, {trials} trials: {errors(found, known.shares)}")
     runs = (
         search(lambda **_: 0.0, dict.fromkeys("abcd", UNIT), trials, algorithm, seed, noise=1)
         for trials, algorithm, seed in product((30, 100), ALGORITHMS, seeds)
     )
     told = [bool(importance(run).shares) for run in runs]
     print(f"  pure noise: told {sum(told)}/{len(told)}")
+
+
+def errors_on_tables(seeds, folder):
+    """A table that holds a whole grid has exact shares."""
+    print("The largest error of a share after 100 trials, as the median and the worst")
+    for name in GRIDS:
+        table = load(folder / name)
+        parameters = table.spec()["parameters"]
+
+        def loss(table=table, **values):
+            return float(table.losses[table.row(values)])
+
+        runs = (search(loss, parameters, 100, *each) for each in product(ALGORITHMS, seeds))
+        found = [importance(run).shares for run in runs]
+        capped = table.losses.clip(max=np.quantile(table.losses, 0.99))
+        print(f"  {name}: {errors(found, exact_shares(table, table.losses))}")
+        print(f"    with its worst 1% capped: {errors(found, exact_shares(table, capped))}")
+
+
+def exact_shares(table, losses):
+    """A decision's total effect is the variance that is left once all others are fixed."""
+    frame = pd.DataFrame(map(table.config, range(len(table.losses))))
+    assert len(frame) == frame.nunique().prod(), "it is no whole grid"
+    losses = pd.Series(losses)
+    totals = {
+        name: losses.groupby([frame[other] for other in frame if other != name]).var(ddof=0).mean()
+        for name in frame
+    }
+    return {name: total / sum(totals.values()) for name, total in totals.items()}
 
 
 def bowl(seed, centre_of_first=None):
@@ -146,13 +186,18 @@ PARTS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    parser.add_argument("--seeds", type=int, default=9, help="searches of each kind")
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=6, help="searches of each kind")
+    parser.add_argument("--first-seed", type=int, default=30, help="lower ones served development")
+    parser.add_argument("--tables", type=Path, help="measure only the importance, on these")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    if options.tables:
+        errors_on_tables(seeds, options.tables)
+        return
     for name in options.parts or PARTS:
-        PARTS[name](range(options.first_seed, options.first_seed + options.seeds))
+        PARTS[name](seeds)
 
 
 if __name__ == "__main__":

@@ -63,10 +63,11 @@ def further(decision: Decision, upwards: bool) -> float | None:
     """A value beyond one end of an ordered decision. None if there is no sensible one.
 
     It stops short of 0 and 1, where a rate, a share or a count ends, unless it starts there.
+    From 0 it only goes up.
     """
     low, high = bounds_of(decision)
     end, sign = (high, 1) if upwards else (low, -1)
-    if not math.isfinite(high - low) or (decision.is_whole and end == 0 and not upwards):
+    if not math.isfinite(high - low) or (end == 0 and not upwards):
         return None
     is_whole = decision.is_whole
     if decision.kind == "choice":

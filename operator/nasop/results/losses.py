@@ -61,7 +61,7 @@ def without_outliers(losses: Floats) -> Floats:
     that counts. The first trials help to set the scale, as later ones may all lie near the best.
     """
     losses = losses / 64  # so that nothing overflows
-    typical = max(np.quantile(losses, 0.4), np.quantile(losses[:10], 0.4))
+    typical = max(np.quantile(losses, 0.4), np.quantile(losses[:10], 0.6))
     kept = losses[losses <= typical + _OUTLIER_FACTOR * max(abs(typical), typical - losses.min())]
     capped: Floats = np.minimum(losses, kept.max() if np.ptp(kept) else np.inf)
     return np.asarray((capped - capped.min()) / (np.ptp(capped) or 1))

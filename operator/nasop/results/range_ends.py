@@ -91,8 +91,8 @@ def _has_inner_values(decision: Decision) -> bool:
 
 
 def _may_widen(end: _End, space: EditableSpace) -> bool:
-    """The built-in trainer's rates and shares do end at 0 and 1. A program's may not."""
-    is_limit = space.spec.model is not None and end.value in (0, 1)
+    """The built-in trainer's rates and shares do end at 1. A program's may not."""
+    is_limit = space.spec.model is not None and end.is_upper and end.value == 1
     return not is_limit and further(end.decision, end.is_upper) is not None
 
 
@@ -124,12 +124,12 @@ def _still_improving(
 
 
 def _advice(end: _End, best: Sample, space: EditableSpace) -> Advice:
-    side, beyond = ("upper", "above") if end.is_upper else ("lower", "below")
+    side = "upper" if end.is_upper else "lower"
     value = further(end.decision, end.is_upper)
     assert value is not None
     edit = with_end(end.decision, end.is_upper, value)
-    if end.value in (0, 1) and (end.value == 0 or end.is_upper):
-        edit = f"If {end.path} can be {beyond} {end.value:g}: {edit}"
+    if end.is_upper and end.value in (0, 1):
+        edit = f"If {end.path} can be above {end.value:g}: {edit}"
     message = (
         f"The best values of {end.path} lie at the {side} end of its range, "
         f"{show(end.value).removesuffix('.0')}, and {space.spec.objectives[0].metric} still "

@@ -62,7 +62,7 @@ def test_ranges_that_hold_the_best_and_idle_decisions_get_no_advice(algorithm, s
         ),
         ({"logUniform": [0.001, 0.1]}, -1, "Set spec.parameters.x to {logUniform: [0.001, 0.32]}."),
         ({"int": [1, 5]}, 1, None),
-        ({"int": [0, 5]}, 1, None),
+        ({"uniform": [0, 0.5]}, 1, None),
         ({"choice": [2, 2, 2]}, 1, None),
         ({"choice": [16, 32]}, -1, None),
     ],

@@ -31,6 +31,15 @@ def test_a_searcher_that_crowds_around_the_best_does_not_shift_the_shares():
     assert importance(run).shares == pytest.approx(known.shares, abs=0.06)
 
 
+def test_ordinary_losses_are_no_outliers_when_the_best_is_found_at_once():
+    known = KNOWN["learning rate"]
+    near = [{"lr": 1e-3 + k * 1e-5, "units": 1, "idle": "a"} for k in range(5)]
+    far = [{"lr": lr, "units": 250, "idle": "b"} for lr in (1e-5, 1e-4, 1e-2, 3e-2, 1e-1)]
+    settings = {"algorithm": "auto", "initial": near + far}
+    run = search(known.function, known.parameters, 30, search=settings)
+    assert importance(run).shares == pytest.approx(known.shares, abs=0.06)
+
+
 def test_pruned_trials_count_without_their_early_scores_counting_against_them():
     known = KNOWN["linear"]
 

@@ -28,4 +28,9 @@ def plateau(state: State, samples: Sequence[Sample]) -> Iterator[Advice]:
     what = "the front" if len(spec.objectives) > 1 else spec.objectives[0].metric
     message = f"The last {counted(wait, 'trial')} of {tried:,} have not improved {what}."
     edit = f"Set spec.budget.patience to {patience}, to end the search after such a wait."
+    if spec.search.algorithm in ("random", "sobol"):
+        edit += (
+            f" {spec.search.algorithm} does not learn from results, so a new spec.run with"
+            " spec.search.algorithm auto and a warmStart may get further."
+        )
     yield Advice("Plateau", message, edit)

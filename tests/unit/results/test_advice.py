@@ -181,8 +181,10 @@ def scores(values, algorithm="random", **fields):
     return search(lambda x: next(upcoming), {"x": UNIT}, len(values), algorithm, **fields)
 
 
-def test_a_long_wait_for_a_better_result_is_a_plateau():
-    [found] = advice(scores([5, 4, 3] + [3.5] * 40), "Plateau")
+@pytest.mark.parametrize("algorithm", ["random", "evolution"])
+def test_a_long_wait_for_a_better_result_is_a_plateau(algorithm):
+    [found] = advice(scores([5, 4, 3] + [3.5] * 40, algorithm), "Plateau")
+    assert ("does not learn" in found.edit) == (algorithm == "random")
     assert found.message == "The last 40 trials of 43 have not improved loss."
     assert "spec.budget.patience to 30" in found.edit
 

@@ -1,18 +1,19 @@
 """All the runs that the UI can show."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from nasop.api.status import Status
 from nasop.client.source import Listed, Source
 from nasop.engine.runtime import BackendError
 from nasop.engine.state import NotFound
+from nasop.engine.util import DaemonThreads
 from nasop.store import FolderStore, Store, open_store
 from nasop.store.journal import READERS, JournalError
 from nasop.ui.live_run import LiveRun
 from nasop.ui.origin import Origin, RunKey
 
+KEPT_TRIALS = 50_000  # beyond which runs that have ended are dropped from memory
 _FORBIDDEN = 403
 
 
@@ -35,10 +36,8 @@ class Catalog:
     def listed(self) -> list[Listed]:
         """Of every namespace that may be read, unless the user has named one."""
         with self._listing:
-            found = self._on_cluster() if self._root is None else self._in_store(self._root)
-            for each in list(self._runs.values()):
-                each.rest()
-            return found
+            self._free_memory(list(self._runs.values()))
+            return self._on_cluster() if self._root is None else self._in_store(self._root)
 
     def close(self) -> None:
         for each in self._runs.values():
@@ -70,8 +69,10 @@ class Catalog:
             for name in root.folders(namespace)
             for run in root.folders(f"{namespace}/{name}")
         ]
-        with ThreadPoolExecutor(1 if isinstance(root, FolderStore) else READERS) as pool:
-            statuses = list(pool.map(self._status_of, keys))
+        # No pool, whose threads would hold up Ctrl-C while a store does not answer.
+        threads, at_once = DaemonThreads("ui"), 1 if isinstance(root, FolderStore) else READERS
+        groups = (keys[start : start + at_once] for start in range(0, len(keys), at_once))
+        statuses = [status for group in groups for status in threads.map(self._status_of, group)]
         return [Listed(*key, status) for key, status in zip(keys, statuses, strict=True) if status]
 
     def _status_of(self, key: RunKey) -> Status | None:
@@ -82,4 +83,12 @@ class Catalog:
         except JournalError as error:  # which must not hide the others
             return Status(phase="Failed", reason="JournalDamaged", message=str(error))
         finally:
-            self.run(key).rest()
+            self._free_memory([self.run(key)])
+
+    def _free_memory(self, runs: list[LiveRun]) -> None:
+        excess = sum(each.trials_in_memory for each in list(self._runs.values())) - KEPT_TRIALS
+        for each in runs:
+            if excess > 0:
+                before = each.trials_in_memory
+                each.rest()
+                excess -= before - each.trials_in_memory

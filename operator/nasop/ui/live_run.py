@@ -18,7 +18,7 @@ from nasop.ui.origin import UNREADABLE, Origin, RunKey
 from nasop.ui.snapshot import Snapshot
 
 FRESH_SECONDS = 0.5
-KEPT_SECONDS = 300  # for which a run that has ended stays in memory after it was last seen
+KEPT_SECONDS = 300  # for which a run stays in memory after it was last seen, at the least
 _ANALYSIS_SHARE = 0.1  # of the time, at most
 _FIRST_BATCH = f"{layout.JOURNAL}/{1:010d}.json"
 # They begin with the time, so that a page that outlives the server takes none for one it has.
@@ -92,6 +92,10 @@ class LiveRun:
                 raise self.problem.with_traceback(None)
             assert self.status
             return self.status
+
+    @property
+    def trials_in_memory(self) -> int:
+        return len(snapshot.run.state.trials) if (snapshot := self._snapshot) else 0
 
     def rest(self) -> None:
         """Frees the memory of a run that has ended, unless it was seen lately."""

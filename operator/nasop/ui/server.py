@@ -88,6 +88,8 @@ def make_app(origin: Origin) -> web.Application:
     environment = templates.environment(_HERE / "templates")
     environment.globals |= {"origin": origin, "RunKey": RunKey, "Chart": charts.Chart}
     environment.globals |= {"name_of": selection.name_of, "progress_of": progress_of}
+    for name in "run.html", "widgets.html", "parts.html":
+        environment.get_template(name)  # compiled now, and not while the first view waits
 
     def answer(route: Callable[[_Call], Any], call: _Call) -> web.Response:
         try:

@@ -1,10 +1,10 @@
 // Links, forms and buttons. The server makes each view, and this script puts it in place.
 
-import "./chart.js";
-import "./table.js";
 import { element } from "./dom.js";
 import { ask } from "./server.js";
 import { change, go, show } from "./view.js";
+import "./chart.js";
+import "./table.js";
 
 const outcome = document.getElementById("outcome");
 
@@ -80,4 +80,3 @@ addEventListener("focusin", ({ target }) => {
 });
 
 addEventListener("popstate", () => go(location.href));
-show();

@@ -1,11 +1,11 @@
 // A chart. It is drawn only near the window, and a box dragged in it goes into the URL.
 
-import { element } from "./dom.js";
+import { element, painted } from "./dom.js";
 import { plot } from "./plot.js";
 import { change, go } from "./view.js";
 import { Widget } from "./widgets.js";
 
-// plotly is large, so nothing but the charts waits for it.
+// plotly holds up the page while it is set up, so the text and the table come first.
 let library;
 function loadLibrary() {
   library ??= new Promise((onload, reject) => {
@@ -18,12 +18,9 @@ function loadLibrary() {
   return library;
 }
 
-loadLibrary().catch(() => {}); // while the server reads the run
-
 // One chart at a time, each after a paint, so that the page answers in between.
 let queue = Promise.resolve();
 function inTurn(work) {
-  const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
   const turn = queue.then(painted).then(work);
   queue = turn.catch(() => {});
   return turn;
@@ -73,6 +70,10 @@ class Chart extends Widget {
     return this.isNear !== false && !this.hasTried;
   }
 
+  async load(source) {
+    return (await Promise.all([super.load(source), loadLibrary()]))[0];
+  }
+
   async draw(figure) {
     this.#figure = figure;
     this.#title.textContent = this.#place.ariaLabel = figure.title;
@@ -89,7 +90,6 @@ class Chart extends Widget {
 
   async redraw() {
     if (!this.#figure?.data.length) return;
-    await loadLibrary();
     await inTurn(async () => {
       if (!this.isConnected) return;
       const { name, source } = this.dataset;

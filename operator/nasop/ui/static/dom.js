@@ -7,6 +7,10 @@ export function element(name, properties = {}, ...children) {
   return made;
 }
 
+export function painted() {
+  return new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+}
+
 // Only for what the server's templates have made, which escape users' text.
 export function parsed(html) {
   return element("template", { innerHTML: html }).content;

@@ -4,6 +4,7 @@ import { element, parsed, patchChildren } from "./dom.js";
 import { ask } from "./server.js";
 
 const POLL_MILLISECONDS = 1000;
+const NOTICED_MILLISECONDS = 300;
 const FAILURES = {
   0: ["No connection", "Start it again with the same port."],
   400: ["This address makes no sense", "Mend it, or start from the list of experiments."],
@@ -15,6 +16,7 @@ const FAILURES = {
 
 const main = document.querySelector("main");
 const outage = document.getElementById("outage");
+const waiting = document.getElementById("waiting");
 let shownPath = null;
 let latest = 0;
 let timer;
@@ -23,6 +25,7 @@ export function go(url) {
   const target = new URL(url, location);
   if (target.href !== location.href) history.pushState(null, "", target);
   main.ariaBusy = "true";
+  setTimeout(() => (waiting.hidden = main.ariaBusy === "false"), NOTICED_MILLISECONDS);
   return show();
 }
 
@@ -43,6 +46,7 @@ export async function show() {
   const { pathname, search } = location;
   try {
     const html = await ask(pathname + search);
+    await customElements.whenDefined("nasop-table"); // the last of them
     if (own !== latest) return;
     place(parsed(html), pathname);
     outage.hidden = true;
@@ -51,6 +55,7 @@ export async function show() {
     fail(error, pathname);
   }
   main.ariaBusy = "false";
+  waiting.hidden = true;
   for (const widget of main.querySelectorAll("nasop-table, [data-source]")) widget.update();
   // A large run that is slow to read is asked less often.
   timer = setTimeout(poll, Math.max(POLL_MILLISECONDS, 2 * (performance.now() - began)));
@@ -98,3 +103,5 @@ function fail(error, path) {
   document.title = `${title} · nasop`;
   shownPath = null;
 }
+
+show(); // at once, so that the server reads the run while the table's library is set up

@@ -1,6 +1,6 @@
 // Parts of a view that load by themselves, so that a slow one holds up no other.
 
-import { element, parsed, patchChildren } from "./dom.js";
+import { element, painted, parsed, patchChildren } from "./dom.js";
 import { ask } from "./server.js";
 
 export class Widget extends HTMLElement {
@@ -17,7 +17,8 @@ export class Widget extends HTMLElement {
     if (this.#isLoading || !this.isReady()) return;
     this.#isLoading = true;
     try {
-      const answer = await ask(source);
+      await painted(); // the rest of the view goes first
+      const answer = await this.load(source);
       if (source === this.dataset.source && this.isReady()) {
         await this.draw(answer);
         this.#shown = wanted;
@@ -32,6 +33,10 @@ export class Widget extends HTMLElement {
     }
     this.ariaBusy = String(this.#shown !== `${this.dataset.source} ${this.dataset.version}`);
     if (source !== this.dataset.source) this.update();
+  }
+
+  load(source) {
+    return ask(source);
   }
 
   isReady() {

@@ -1582,6 +1582,12 @@ spec:
                     description: A Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
                 default: {}
                 description: Where results and checkpoints are kept.
+              priority:
+                type: integer
+                maximum: 1000
+                minimum: -1000
+                description: When GPUs are capped, a namespace's experiments get them from the highest
+                  priority down. The default is 0, and equal ones share equally.
               webhook:
                 type: object
                 properties:

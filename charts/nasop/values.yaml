@@ -33,6 +33,16 @@ storage:
   # A store for each tenant: {team-a: {url, endpoint, region, secretName}}
   perNamespace: {}
 
+# Caps on what experiments may use. See docs/sharing.md.
+sharing:
+  # For all namespaces together: GPUs at once, and GPU hours in a calendar month.
+  gpus: null
+  gpuHoursPerMonth: null
+  # The same for each namespace, and its weight: {gpus: 8, gpuHoursPerMonth: 2000, weight: 1}
+  eachNamespace: {}
+  # Exceptions to that: {team-a: {weight: 3}}
+  perNamespace: {}
+
 webhooks:
   # The hosts that spec.webhook may call: hooks.example.com, "*.example.com" or example.com:8443.
   allowedHosts: []
@@ -72,6 +82,8 @@ trial:
   podTemplate: {}
 
 operator:
+  # With 2, one stands by, and takes over when the other fails.
+  replicas: 1
   serviceAccount:
     annotations: {}
   # Adds the prometheus.io/* annotations to the pod.

@@ -22,6 +22,7 @@ PERMISSIONS = {
     "pods/log": {"get"},
     "events": {"create", "list"},
     "secrets": {"get"},
+    "resourcequotas": {"list"},
 }
 
 

@@ -95,6 +95,15 @@ def test_failures_are_told_apart_and_keep_their_logs(release):
     assert not release.items("pods", TRIAL_PODS)
 
 
+def test_a_trial_whose_gpu_is_broken_is_retried_away_from_its_node(release):
+    release.apply(
+        program("broken", "echo 'Unable to determine the device handle for GPU0'; exit 1")
+    )
+    status = until_status(release, "broken", lambda s: s["reason"] == "Unschedulable", "its retry")
+    assert "affinity" in status["message"].lower()
+    assert "is avoided for 1h, as trial 0 failed there" in status["warnings"][0]
+
+
 def test_neither_a_sidecar_nor_a_spent_budget_leaves_a_gpu_held(release, cluster):
     sidecar = {
         "name": "proxy",

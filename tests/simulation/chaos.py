@@ -20,6 +20,7 @@ from tests.simulation.specs import SCORE
 from tests.simulation.steering import Steering
 from tests.simulation.workers import BATCHES
 
+CAP = 2  # GPUs
 _STOP_WHEN = {"stopWhen": [{"metric": SCORE, "min": 0.9}]}
 # The best step comes first, last and midway. Trial 1 meets the bound before its end.
 _CURVES = [[0.5, 0.3, 0.4], [0.3, 0.95, 0.99], [0.2, 0.6, 0.1]]
@@ -158,6 +159,10 @@ class Accidents:
         self._sim.want(stopped_by=("spec.stop",))
         self._later(lambda: self._sim.want(stopped_by=()))
 
+    def gpus_taken(self):
+        self._sim.compete(self._rng.randint(1, CAP))
+        self._later(lambda: self._sim.compete(0))
+
     def stopped_by_file(self):
         write_stop_file(self._sim.root, True)
         self._later(lambda: write_stop_file(self._sim.root, False))
@@ -242,7 +247,7 @@ def _shaken(spec, metrics, seed, rng, gap, user=lambda sim: None):
     `user` may do something before each.
     """
     often = mock.patch("nasop.engine.state.store.SNAPSHOT_EVERY", 10)
-    with often, Simulation(spec, metrics, seed=seed) as sim:
+    with often, Simulation(spec, metrics, seed=seed, cap=CAP) as sim:
         accidents = Accidents(sim)
         for name in rng.choices(ACCIDENTS, k=rng.randint(2, 7)):
             sim.run_for(rng.uniform(0, gap))

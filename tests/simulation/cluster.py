@@ -16,6 +16,7 @@ from nasop.engine.runtime import (
 )
 
 _STARTING = Waiting(reason=STARTING, message="")
+_NO_NODE = Waiting(reason="Unschedulable", message="No node matches.")
 _OVER_QUOTA = Waiting(reason="QuotaExceeded", message="It is full.")
 
 
@@ -26,6 +27,7 @@ class Pod:
         self.trials, self.aux_task = [], None  # all that a built-in worker was given
         self.trained = self.trained_until = 0.0  # seconds in which it trained any
         self.started = self.ended = None
+        self.node = ""
         self.how = "exited"
         self.lines = []
         self.on_term = None  # a process without one dies of SIGTERM
@@ -65,12 +67,12 @@ class Pod:
     async def _live(self):
         cluster = self.job.cluster
         await asyncio.sleep(self._sim.rng.uniform(0.05, 0.5))
-        while self.ended is None and (obstacle := cluster.obstacle or cluster.over_quota()):
+        while self.ended is None and (obstacle := cluster.obstacle_for(self)):
             if obstacle != self.job.view:
                 self.job.show(self, obstacle)
             await asyncio.sleep(1)
         if self.ended is None:
-            self.started = self._sim.now()
+            self.node, self.started = cluster.node_for(self), self._sim.now()
             self.job.show(self, Running(instance=self.instance, started=self.started))
             self._process = self._sim.spawn(self._sim.process(self))
             await asyncio.wait([self._process])
@@ -184,6 +186,16 @@ class Cluster:
         self.obstacle = None  # a Waiting that keeps pods from starting
         self.refusal = None  # why no Job is accepted
         self.quota = None  # of running pods
+        self.nodes = [""]
+
+    def obstacle_for(self, pod):
+        return self.obstacle or self.over_quota() or (self.node_for(pod) is None and _NO_NODE)
+
+    def node_for(self, pod):
+        """The emptiest, as a scheduler would choose."""
+        busy = [other.node for other in self.pods if other.started and not other.ended]
+        allowed = [node for node in self.nodes if node not in pod.job.request.avoided_nodes]
+        return min(allowed, key=busy.count, default=None)
 
     def over_quota(self):
         running = sum(bool(pod.started and not pod.ended) for pod in self.pods) if self.quota else 0
@@ -207,6 +219,9 @@ class SimulatedBackend(Backend):
             number: replace(_STARTING, stopping=True) if job.is_removed else job.view
             for number, job in self._jobs.items()
         }
+
+    def node(self, worker):
+        return self._jobs[worker].pods[-1].node if worker in self._jobs else ""
 
     def code_version(self, worker):
         job = self._jobs.get(worker)

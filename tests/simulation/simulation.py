@@ -6,12 +6,16 @@ import random
 from collections import Counter
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 from unittest import mock
 
 from nasop.api.spec import Spec
 from nasop.backends.replay.clock import Stuck, VirtualLoop
+from nasop.controller.settings import Sharing
+from nasop.controller.sharing.allocator import Allocator, Member
 from nasop.engine.decide import DesiredState
+from nasop.engine.observe import Demand
 from nasop.engine.reconcile import Run
 from nasop.engine.runtime import Exited, trial_tag
 from nasop.engine.state import Outdated, read_state
@@ -55,7 +59,15 @@ class Engine:
         self._sim = sim
         root = MemoryStore(sim.objects, lambda: "refused" if self.is_dead else sim.store_fault())
         backend = SimulatedBackend(sim.cluster, lambda: sim.fault(sim.backend_errors))
-        self.run = Run(root, sim.address, backend, sim.desired, clock=sim.now)
+        self.allocator = Allocator(sim.sharing)
+        self.rival = Member(namespace="default", run="rival", gpus_in_pods=lambda: 0)
+        own = Member(namespace="default", run="own", gpus_in_pods=lambda: sim.gpus_in_pods)
+        for member in own, self.rival:
+            self.allocator.join(member)
+        self.allocator.ask(self.rival, sim.rivals_demand)
+        share = partial(self.allocator.ask, own)
+        self.run = Run(root, sim.address, backend, sim.desired, clock=sim.now, ask_share=share)
+        own.wake = self.run.wake
         self.run.on_pass = self._on_pass
         self._task = sim.spawn(self.run.drive())
 
@@ -77,7 +89,9 @@ class Simulation:
     `program(sim, pod)` runs in each pod of a spec without a model, and returns the exit status.
     """
 
-    def __init__(self, spec, metrics=rising, *, program=printing_program, step_seconds=1.0, seed=0):
+    def __init__(
+        self, spec, metrics=rising, *, program=printing_program, step_seconds=1.0, seed=0, cap=None
+    ):
         self.rng = random.Random(seed)
         self.loop = VirtualLoop(self.delay)
         self.objects = {}
@@ -87,6 +101,7 @@ class Simulation:
         self.cluster = Cluster(self)
         self.desired = DesiredState(spec=spec, owner="owner", generation=1)
         self.engines = []
+        self.sharing, self.rivals_demand = Sharing(gpus=cap), Demand()
 
         self.metrics, self.program, self.step_seconds = metrics, program, step_seconds
         self.steps = spec.training["epochs"] if spec.model else 3
@@ -150,6 +165,12 @@ class Simulation:
     def ask(self, **request):
         """As `nasop add` and `nasop retry` do on a cluster."""
         self.want(requests=add_request(self.store, Request(**request), 0))
+
+    def compete(self, gpus):
+        """Another experiment, of a higher priority, wants so many of the capped GPUs."""
+        self.rivals_demand = Demand(workers=(1,) * gpus, priority=1)
+        for engine in self.engines:
+            engine.allocator.ask(engine.rival, self.rivals_demand)
 
     def go_on(self, within=3600.0):
         """To the end that follows the latest edit and request."""
@@ -258,6 +279,10 @@ class Simulation:
     @property
     def live_pods(self):
         return [pod for pod in self.cluster.pods if pod.ended is None]
+
+    @property
+    def gpus_in_pods(self):
+        return sum(pod.job.request.gpus for pod in self.live_pods if not pod.job.has_strays)
 
     @property
     def gpu_seconds_held(self):

@@ -16,7 +16,15 @@ from tests.testbed.s3 import Bucket
 from tests.testbed.tools import CHART
 
 SECRET = "s3"
-_NEEDED = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
+_NEEDED = (
+    "ServiceAccount",
+    "Role",
+    "RoleBinding",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "Lease",
+    "ConfigMap",
+)
 
 
 def create_secret(kube: Kube, bucket: Bucket, name: str = SECRET) -> None:
@@ -36,6 +44,8 @@ class Operator:
         values: Mapping,
         *,
         api_server: str | None = None,
+        port: int | None = None,
+        url: str | None = None,
         command: Sequence[object] = (sys.executable, "-m", "nasop"),
     ) -> None:
         values = json.dumps({"crd": {"install": False}, **values})
@@ -50,10 +60,10 @@ class Operator:
             d["data"]["config.json"] for d in documents if "config.json" in d.get("data", {})
         ]
 
-        port = free_port()
+        port = port or free_port()
         self.url = f"http://127.0.0.1:{port}"
         file = folder / f"operator-{secrets.token_hex(3)}.json"
-        here = {"host": "127.0.0.1", "port": port, "url": self.url}
+        here = {"host": "127.0.0.1", "port": port, "url": url or self.url}
         file.write_text(json.dumps(json.loads(config) | here))
         kubeconfig = kube.derive(service_account="nasop", server=api_server).kubeconfig
         self._command = [*command, "operator", f"--config={file}", f"--kubeconfig={kubeconfig}"]

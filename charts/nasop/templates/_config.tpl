@@ -11,7 +11,36 @@
 {{- with (.Values.webhooks).allowedHosts -}}
 {{- $_ := set $config "webhookHosts" . -}}
 {{- end -}}
+{{- $own := printf "%s/%s" .Release.Namespace (include "nasop.name" .) -}}
+{{- with include "nasop.config.sharing" . | fromJson -}}
+{{- $_ := set $config "sharing" . -}}
+{{- end -}}
+{{- if include "nasop.capsHours" . -}}
+{{- $_ := set $config "usageMap" (printf "%s-usage" $own) -}}
+{{- end -}}
+{{- if include "nasop.hasStandby" . -}}
+{{- $_ := set $config "lease" $own -}}
+{{- end -}}
 {{- toPrettyJson $config -}}
+{{- end -}}
+
+{{/* Only what is set, so that the default configuration suits an older image too. */}}
+{{- define "nasop.config.sharing" -}}
+{{- $given := dict -}}
+{{- range $key, $value := .Values.sharing -}}
+{{- if or $value (kindIs "float64" $value) (kindIs "int64" $value) -}}
+{{- $_ := set $given $key $value -}}
+{{- end -}}
+{{- end -}}
+{{- toJson $given -}}
+{{- end -}}
+
+{{- define "nasop.capsHours" -}}
+{{- if contains "gpuHoursPerMonth" (include "nasop.config.sharing" .) }}true{{ end -}}
+{{- end -}}
+
+{{- define "nasop.hasStandby" -}}
+{{- if gt (int .Values.operator.replicas) 1 }}true{{ end -}}
 {{- end -}}
 
 {{- define "nasop.config.storage" -}}

@@ -37,7 +37,7 @@ metadata:
     {{- include "nasop.labels" . | nindent 4 }}
     app.kubernetes.io/component: operator
 spec:
-  replicas: 1
+  replicas: {{ .Values.operator.replicas | default 1 }}
   strategy: {type: Recreate}
   selector:
     matchLabels:
@@ -55,12 +55,26 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       {{- include "nasop.podSettings" (list . .Values.operator) | nindent 6 }}
+      {{- if include "nasop.hasStandby" . }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "nasop.selector" . | nindent 14 }}
+              app.kubernetes.io/component: operator
+      {{- end }}
       containers:
         - name: operator
           image: {{ .Values.image | default (printf "nasop:%s" .Chart.AppVersion) | quote }}
           imagePullPolicy: {{ .Values.imagePullPolicy }}
           command: [nasop, operator, --config, /etc/nasop/config.json]
-          {{- with .Values.operator.env }}
+          {{- $env := .Values.operator.env }}
+          {{- if include "nasop.hasStandby" . }}
+          {{- $env = append $env (dict "name" "NASOP_POD_IP" "valueFrom" (dict "fieldRef" (dict "fieldPath" "status.podIP"))) }}
+          {{- end }}
+          {{- with $env }}
           env: {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:

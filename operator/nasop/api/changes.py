@@ -45,6 +45,7 @@ EDITABLE = frozenset(
         "spec.hardware.profileOnly",
         "spec.checkpoints",
         "spec.storage.secretName",
+        "spec.priority",
         "spec.webhook",
         "spec.stop",
         "spec.run",

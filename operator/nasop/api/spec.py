@@ -214,6 +214,9 @@ class Spec(CheckedModel):
     """How often trials are saved, and which checkpoints are kept."""
     storage: Storage = Storage()
     """Where results and checkpoints are kept."""
+    priority: Annotated[int, Field(ge=-1000, le=1000)] | None = None
+    """When GPUs are capped, a namespace's experiments get them from the highest priority down.
+    The default is 0, and equal ones share equally."""
     webhook: Webhook | None = None
     """A URL to call when the experiment succeeds, fails or stalls."""
     stop: bool = False

@@ -2,13 +2,17 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections import deque
+from contextlib import suppress
 
 from nasop.api.base import PLURAL
 from nasop.backends.kubernetes.api import Api, ApiError, Object
 from nasop.backends.kubernetes.job import EXPERIMENT_LABEL, RUN_LABEL
 from nasop.controller.settings import Settings
+from nasop.controller.sharing.allocator import Allocator
+from nasop.controller.sharing.upkeep import Upkeep
 from nasop.controller.supervisor import Supervisor
 from nasop.engine.reconcile import Run
 
@@ -25,7 +29,9 @@ class ExperimentManager:
         # By namespace and name, oldest first: a deleted experiment's run ends before the next's.
         self._tasks: dict[tuple[str, str], dict[Supervisor, asyncio.Task[None]]] = {}
         self._deleted: deque[str] = deque(maxlen=1000)  # a slow list must not revive them
-        self.last_round = time.monotonic()
+        self._allocator = Allocator(settings.sharing)
+        self._upkeep = Upkeep(api, settings, self._allocator)
+        self.last_round = math.inf  # of listing, once that has begun
 
     def notice_experiment(self, body: Object, deleted: bool = False) -> None:
         metadata = body["metadata"]
@@ -38,7 +44,9 @@ class ExperimentManager:
             namesakes = self._tasks.setdefault(key, {})
             for older in namesakes:
                 self._delete(older.uid)
-            supervisor = Supervisor(self._api, self._settings, body, self._stop_file_interval)
+            supervisor = Supervisor(
+                self._api, self._settings, body, self._stop_file_interval, self._allocator
+            )
             self.experiments[uid] = supervisor
             work = self._supervise(supervisor, list(namesakes.values()))
             namesakes[supervisor] = asyncio.create_task(work)
@@ -74,13 +82,18 @@ class ExperimentManager:
                 self._delete(uid)
 
     async def keep_up(self) -> None:
+        experiments = self.experiments.values()
+        sharing = self._upkeep.run(lambda: all(each.has_joined for each in experiments))
+        await asyncio.gather(sharing, self._keep_listing())
+
+    async def _keep_listing(self) -> None:
         while True:
+            self.last_round = time.monotonic()
             await asyncio.sleep(RESYNC_EVERY)
             try:
                 await self.resync()
             except ApiError as error:
                 log.warning("Could not list the experiments: %s", error)
-            self.last_round = time.monotonic()
 
     async def close(self) -> None:
         """Leaves the Jobs running, for the next operator to take over."""
@@ -88,6 +101,8 @@ class ExperimentManager:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._upkeep.save(), 2)
 
     def _stop_file_interval(self) -> float:
         """Many runs look less often, so that looking does not become the operator's main work."""

@@ -35,6 +35,26 @@ class TrialDefaults(Model):
     pod_template: dict[str, Any] = Field(default={})
 
 
+class Caps(Model):
+    gpus: int | None = Field(default=None, ge=0)
+    gpu_hours_per_month: float | None = Field(default=None, ge=0)
+
+
+class NamespaceShare(Caps):
+    weight: float | None = Field(default=None, gt=0)
+
+
+class Sharing(Caps):
+    """The fields of Caps are for all namespaces together."""
+
+    each_namespace: NamespaceShare = NamespaceShare()
+    per_namespace: dict[str, NamespaceShare] = Field(default={})
+
+    def of(self, namespace: str) -> NamespaceShare:
+        own = self.per_namespace.get(namespace, NamespaceShare())
+        return self.each_namespace.model_copy(update=own.model_dump(exclude_none=True))
+
+
 class Settings(Model):
     name: str = ""  # by which an alert can miss this operator
     namespaces: list[str] = Field(default=[])  # empty is all
@@ -43,6 +63,10 @@ class Settings(Model):
     url: str  # at which trial pods reach the operator
     storage: StorageSettings = StorageSettings()
     trial: TrialDefaults = TrialDefaults()
+    sharing: Sharing = Sharing()
+    # Both are objects in the operator's own namespace, as NAMESPACE/NAME.
+    usage_map: str | None = None  # a ConfigMap with the month's GPU hours, if those are capped
+    lease: str | None = None  # if there are several replicas
     webhook_hosts: list[str] = Field(default=[])
 
 

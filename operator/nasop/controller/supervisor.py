@@ -18,6 +18,7 @@ from nasop.backends.kubernetes.job import Site
 from nasop.controller.flags import announced_requests, stop_flags, stopped_trials
 from nasop.controller.publisher import Publisher
 from nasop.controller.settings import Location, Settings
+from nasop.controller.sharing.allocator import Allocator, Member
 from nasop.controller.storage import Access, gain_access, guard_against_move, locate
 from nasop.controller.timings import Timings
 from nasop.controller.webhooks import find_webhook
@@ -39,11 +40,17 @@ log = logging.getLogger(__name__)
 
 class Supervisor:
     def __init__(
-        self, api: Api, settings: Settings, body: Object, stop_file_interval: Callable[[], float]
+        self,
+        api: Api,
+        settings: Settings,
+        body: Object,
+        stop_file_interval: Callable[[], float],
+        allocator: Allocator,
     ) -> None:
         self._api = api
         self._settings = settings
         self._stop_file_interval = stop_file_interval
+        self._allocator = allocator
         self._body = body
         self._deleted = False
         self._changed = asyncio.Event()
@@ -86,7 +93,13 @@ class Supervisor:
                 await self._report_crash(error)
                 await asyncio.sleep(3)
             finally:
+                self._allocator.leave(self.run_id or "")
                 self.run_id = self.run = self.backend = None
+
+    @property
+    def has_joined(self) -> bool:
+        """Whether the allocator knows of all the GPUs that it holds."""
+        return self.run_id in self._allocator.members or self._is_published_as_succeeded()
 
     @property
     def _generation(self) -> int:
@@ -104,6 +117,10 @@ class Supervisor:
         site = self._site(name, location)
         self.run_id, self.backend = site.run_id, KubernetesBackend(self._api, site)
         await self.backend.resync()
+        member = Member(
+            namespace=self.namespace, run=site.run_id, gpus_in_pods=self.backend.gpus_in_pods
+        )
+        self._allocator.join(member)
         desired = await self._desired()
         if name != self._run_name:
             return
@@ -124,10 +141,12 @@ class Supervisor:
             desired,
             stop_file_interval=self._stop_file_interval,
             meter=self.timings.meter,
+            ask_share=partial(self._allocator.ask, member),
             find_webhook=partial(
                 find_webhook, self._api, self.namespace, self._settings.webhook_hosts
             ),
         )
+        member.wake = run.wake
         async with asyncio.TaskGroup() as group:
             lost_access = group.create_task(
                 self._until_access_changes(run, folder, location, access)

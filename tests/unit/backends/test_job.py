@@ -139,3 +139,13 @@ def test_a_jobs_name_is_a_valid_label(name):
     made = replace(SITE, name=name).job_name(999_999_999)
     assert len(made) <= 63
     assert made.replace("-", "").isalnum()
+
+
+def test_an_avoided_node_is_excluded_from_each_of_the_users_terms():
+    key = "requiredDuringSchedulingIgnoredDuringExecution"
+    zones = [{"matchExpressions": [{"key": "zone", "operator": "In", "values": [z]}]} for z in "ab"]
+    template = {"spec": {"affinity": {"nodeAffinity": {key: {"nodeSelectorTerms": zones}}}}}
+    built = job({"podTemplate": template}, avoided_nodes=("n1",))
+    away = {"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["n1"]}]}
+    terms = pod(built)["affinity"]["nodeAffinity"][key]["nodeSelectorTerms"]
+    assert terms == [zone | away for zone in zones]

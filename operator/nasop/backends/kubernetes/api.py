@@ -20,7 +20,11 @@ from nasop.engine.runtime import BackendError
 
 Object = dict[str, Any]
 
-_GROUPS = {"jobs": "apis/batch/v1", PLURAL: f"apis/{GROUP}/{VERSION}"}
+_GROUPS = {
+    "jobs": "apis/batch/v1",
+    "leases": "apis/coordination.k8s.io/v1",
+    PLURAL: f"apis/{GROUP}/{VERSION}",
+}
 _TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
 _STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=120)
 _PATIENT_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5)

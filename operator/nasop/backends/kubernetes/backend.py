@@ -17,7 +17,7 @@ from nasop.backends.kubernetes.job import (
     Site,
     build_job,
 )
-from nasop.backends.kubernetes.pods import UNEXPLAINED, images_of, read_complaint
+from nasop.backends.kubernetes.pods import UNEXPLAINED, gpus_of, images_of, read_complaint
 from nasop.backends.kubernetes.sidecar import WORKER_DIR, was_restored
 from nasop.backends.kubernetes.workload import Workload
 from nasop.engine.runtime import Backend, Exited, Running, WorkerRefused, WorkerRequest, WorkerView
@@ -184,6 +184,15 @@ class KubernetesBackend(Backend):
 
     def worker_dir(self, worker: int) -> str:
         return WORKER_DIR
+
+    def gpus_in_pods(self) -> float:
+        """As a ResourceQuota counts them."""
+        pods = (pod for workload in self._workloads.values() for pod in workload.pods.values())
+        return sum(gpus_of(pod, self._site.gpu_resource) for pod in pods)
+
+    def node(self, worker: int) -> str:
+        pod = self._workloads[worker].last_pod if worker in self._workloads else None
+        return str(pod["spec"].get("nodeName", "")) if pod else ""
 
     def code_version(self, worker: int) -> str | None:
         pod = self._workloads[worker].last_pod if worker in self._workloads else None

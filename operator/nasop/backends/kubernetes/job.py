@@ -106,6 +106,7 @@ def build_job(site: Site, request: WorkerRequest, token: str) -> Object:
     template = merge(template, {"metadata": metadata})
     template = merge(template, _files(request.launch.files))
     _reconcile(template["spec"])
+    template["spec"] = _away_from(request.avoided_nodes, template["spec"])
     if request.launch.sidecar:  # beneath the templates, which may then change its containers
         pod, image = template["spec"], {"image": site.sidecar_image}
         image |= {"imagePullPolicy": site.sidecar_pull_policy} if site.sidecar_pull_policy else {}
@@ -288,6 +289,21 @@ def _files(files: dict[str, str]) -> Object:
     }
     annotations = {key: files[name] for name, key in keys.items()}
     return {"metadata": {"annotations": annotations}, "spec": spec} if files else {}
+
+
+def _away_from(nodes: tuple[str, ...], spec: Object) -> Object:
+    """A node need only match one term, so each gets the condition."""
+    if not nodes:
+        return spec
+    key = "requiredDuringSchedulingIgnoredDuringExecution"
+    required = spec.get("affinity", {}).get("nodeAffinity", {}).get(key, {})
+    fields = [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes]
+    terms = [
+        term | {"matchFields": term.get("matchFields", []) + fields}
+        for term in required.get("nodeSelectorTerms") or [{}]
+    ]
+    found: Object = merge(spec, {"affinity": {"nodeAffinity": {key: {"nodeSelectorTerms": terms}}}})
+    return found
 
 
 def _container(spec: Object) -> Object:

@@ -62,6 +62,12 @@ def images_of(pod: Object) -> list[str]:
     ]
 
 
+def gpus_of(pod: Object, resource: str) -> int:
+    """Those that it holds or waits for."""
+    containers = [] if has_final_phase(pod) else pod["spec"]["containers"]
+    return sum(int(c.get("resources", {}).get("limits", {}).get(resource, 0)) for c in containers)
+
+
 def read_complaint(events: list[Object]) -> Waiting | None:
     """Quota and admission refuse the pod and not the Job, and say so only in an Event."""
     if not events:

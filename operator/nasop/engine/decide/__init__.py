@@ -7,6 +7,7 @@ from nasop.engine.decide.desired import DesiredState, abandon_trials, review_spe
 from nasop.engine.decide.placement import never_resumed
 from nasop.engine.decide.plan import Action, ReconcilePlan
 from nasop.engine.decide.retention import Retention, retention_of
+from nasop.engine.decide.slots import demand_of
 
 __all__ = [
     "Action",
@@ -15,6 +16,7 @@ __all__ = [
     "Retention",
     "abandon_trials",
     "decide",
+    "demand_of",
     "due_task",
     "never_resumed",
     "retention_of",

@@ -3,12 +3,14 @@
 from nasop.engine.decide.auxiliary import due_task
 from nasop.engine.decide.deadlines import watch_attempts, watch_last_tasks, watch_run
 from nasop.engine.decide.lifecycle import next_steps
+from nasop.engine.decide.nodes import watch_nodes
 from nasop.engine.decide.placement import Fill, fill_slots, free_workers, idle_workers, place_task
 from nasop.engine.decide.plan import Action, ReconcilePlan
 from nasop.engine.decide.records import plan_records
 from nasop.engine.decide.retention import outranked
+from nasop.engine.decide.slots import wanted_trials
 from nasop.engine.observe import ObservedState
-from nasop.engine.state import State, TrialState
+from nasop.engine.state import State
 from nasop.engine.state import events as e
 from nasop.engine.suggest import conclude, enter
 
@@ -29,10 +31,14 @@ def decide(state: State, observed: ObservedState, fill: Fill) -> ReconcilePlan:
         ]
         return plan
 
+    watch_nodes(plan, state)
+    if plan.events:
+        return plan
+
     if next_stage and not state.workers:
         plan.events += enter(state, next_stage, observed.now)
         return plan
-    wanted_trials = [] if plan.pausing else _wanted_trials(state)
+    trials = [] if plan.pausing else wanted_trials(state, observed)
     watch_attempts(plan, state, observed)
     if not plan.pausing:
         watch_run(plan, state, observed)
@@ -42,12 +48,12 @@ def decide(state: State, observed: ObservedState, fill: Fill) -> ReconcilePlan:
         watch_last_tasks(plan, state, observed)
         place_task(plan, state, observed)
     if not (plan.events or plan.pausing or state.preparation):
-        fill_slots(plan, state, observed, wanted_trials, fill)
+        fill_slots(plan, state, observed, trials, fill)
     if plan.events:
         plan.actions.clear()
         return plan
 
-    wanted: set[e.WorkId] = {trial.number for trial in wanted_trials if not trial.is_leaving_pack}
+    wanted: set[e.WorkId] = {trial.number for trial in trials if not trial.is_leaving_pack}
     if plan.aux_task and plan.aux_task == state.auxiliary.task:
         wanted.add(state.auxiliary.number)
     kept = idle_workers(state, observed) if plan.expects_trials else []
@@ -61,16 +67,3 @@ def decide(state: State, observed: ObservedState, fill: Fill) -> ReconcilePlan:
     plan.actions += [Action("sweep", number) for number in state.unswept | outranked(state)]
     plan_records(plan, state)
     return plan
-
-
-def _wanted_trials(state: State) -> list[TrialState]:
-    """The trials that should hold a slot: running ones, those asked for, and then the oldest."""
-    asked = state.requested
-    trials = [state.trials[number] for number in (asked if state.is_on_target else state.active)]
-    trials.sort(
-        key=lambda t: (t.attempt is None, t.worker is None, t.number not in asked, t.number)
-    )
-    slots = state.spec.budget.parallel
-    if not state.runtime.saves_on_demand:  # then pausing a trial would lose its work
-        slots = max(slots, sum(trial.attempt is not None for trial in trials))
-    return trials[:slots]

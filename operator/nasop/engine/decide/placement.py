@@ -8,6 +8,7 @@ from typing import Any
 from nasop.api.errors import SpecError
 from nasop.api.trial import TrialSpec
 from nasop.engine.decide.plan import Action, ReconcilePlan
+from nasop.engine.decide.slots import slots_of, task_gpus
 from nasop.engine.observe import ObservedState, retry_time
 from nasop.engine.runtime import STARTING, Exited, Running, Waiting, resources_of, shape_of
 from nasop.engine.state import State, TrialState, Worker, fail, own_resources
@@ -54,7 +55,7 @@ def fill_slots(
     wanted_trials: list[TrialState],
     fill: Fill,
 ) -> None:
-    parallel = state.spec.budget.parallel
+    parallel = slots_of(state, observed)
     # A trial that has been told to stop holds its slot, and its GPU, until it has.
     leaving = len(state.running - {trial.number for trial in wanted_trials})
     if state.points and state.stage == SEARCH:
@@ -87,8 +88,10 @@ def place_task(plan: ReconcilePlan, state: State, observed: ObservedState) -> No
     if warm and task.kind == "evaluate":
         plan.events.append(e.WorkerAssigned(at=plan.now, worker=warm[0].number, aux_task=task))
         return
-    hardware, worker = state.manifest.hardware, state.next_worker
-    gpus = math.ceil(hardware.gpus) if hardware and task.is_on_target else 0
+    gpus, worker, share = task_gpus(state, task), state.next_worker, observed.share
+    # A spent allowance does not keep a finished search waiting for the next month.
+    if gpus and share and gpus > share.free and not (share.is_spent and plan.conclusion):
+        return
     plan.events.append(_launched(at=plan.now, worker=worker, trials=[], gpus=gpus, aux_task=task))
 
 
@@ -186,14 +189,18 @@ def _launch(
     if pods > 1:  # one at a time, or each might get some of its pods and none all
         views = (observed.workers.get(number) for number in state.workers)
         packs = packs[: all(isinstance(view, Running | Exited) for view in views)]
+    free = observed.share.free if observed.share else math.inf
     for offset, trials in enumerate(packs):
         settings, resources = _settings(state, trials)
+        gpus = shape_of(settings).gpus(len(trials))
+        if gpus and (free := free - gpus) < 0:
+            return
         plan.events.append(
             _launched(
                 at=plan.now,
                 worker=state.next_worker + offset,
                 trials=trials,
-                gpus=shape_of(settings).gpus(len(trials)),
+                gpus=gpus,
                 resources=resources,
                 ranks=state.spec.trial.workers,
                 pods=pods,

@@ -23,6 +23,7 @@ from nasop.engine.observe.context import RunContext
 from nasop.engine.observe.observed import ObservedState
 from nasop.engine.observe.observer import Observer
 from nasop.engine.observe.requests import Requests
+from nasop.engine.observe.share import Demand, Share
 from nasop.engine.observe.stopfiles import StopFiles
 from nasop.engine.observe.waiting import (
     CLAIM_PATIENCE,
@@ -37,10 +38,12 @@ __all__ = [
     "CLAIM_PATIENCE",
     "STREAK",
     "Conclusion",
+    "Demand",
     "ObservedState",
     "Observer",
     "Requests",
     "RunContext",
+    "Share",
     "Spend",
     "StopFiles",
     "active_work",

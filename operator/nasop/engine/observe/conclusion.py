@@ -100,7 +100,7 @@ def _failing_streak(state: State) -> list[TrialState]:
         return []
     # The repeats of a config are bound to fail alike.
     length = _LONGER_STREAKS.get(cause, STREAK) * state.spec.search.repeats
-    streak = state.trials[first : first + length]
+    streak = [state.latest_retry(trial) for trial in state.trials[first : first + length]]
     return streak if [trial.cause for trial in streak] == [cause] * length else []
 
 

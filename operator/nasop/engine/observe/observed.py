@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from nasop.engine.observe.share import Share
 from nasop.engine.runtime import Exited, OutputSummary, Running, Timeline, Waiting, WorkerView
 from nasop.engine.state import Attempt, Work
 from nasop.engine.state.events import WorkId
@@ -15,6 +16,7 @@ class ObservedState:
     stopped_by: list[str] = field(default_factory=list)
     stopped_trials: frozenset[int] = frozenset()  # trials that a user has asked to stop
     is_local: bool = False  # see Backend
+    share: Share | None = None  # if a cap or a quota applies
     # What follows lives in memory only. A restart resets these clocks, which only delays a timeout.
     awake_since: float = 0.0
     heard: Mapping[str, float] = field(default_factory=dict)  # by instance: its last progress

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nasop.engine.observe.observed import ObservedState
+from nasop.engine.observe.share import Share
 from nasop.engine.observe.waiting import standstill
 from nasop.engine.runtime import Backend, OutputSummary, Timeline
 from nasop.engine.state import State, TrialState
@@ -16,6 +17,7 @@ class Observer:
         self.clock = clock
         self.stopped_by: list[str] = []
         self.stopped_trials: frozenset[int] = frozenset()
+        self.share: Share | None = None
         self.worker_versions: dict[str, str] = {}  # of the latest claim
         self.is_pausing = False  # as of the latest decision
         self.units: dict[str, str] = {}  # the first that a program gave each metric
@@ -39,6 +41,7 @@ class Observer:
             stopped_by=self.stopped_by,
             stopped_trials=self.stopped_trials,
             is_local=self._backend.is_local,
+            share=self.share,
             awake_since=self._awake_since,
             heard=self._heard,
             read=self._read,

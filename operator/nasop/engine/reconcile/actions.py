@@ -121,6 +121,7 @@ class Actions:
             programs=shape_of(spec.trial).pack if worker.has_launcher else 1,
             parallel=shape_of(spec.trial).workers(spec.budget.parallel),
             time_limit=None if worker.aux_task else time_limit(state, observed, own, worker.gpus),
+            avoided_nodes=tuple(state.avoided),
         )
         try:
             await context.backend.start(request)

@@ -16,14 +16,17 @@ from nasop.engine.decide import (
     ReconcilePlan,
     abandon_trials,
     decide,
+    demand_of,
     review_spec,
 )
 from nasop.engine.observe import (
     Conclusion,
+    Demand,
     ObservedState,
     Observer,
     Requests,
     RunContext,
+    Share,
     StopFiles,
 )
 from nasop.engine.reconcile.actions import Actions
@@ -58,12 +61,14 @@ class Run:
         stop_file_interval: Callable[[], float] = lambda: 2.0,
         meter: Meter = unmetered,
         find_webhook: FindUrl = no_url,
+        ask_share: Callable[[Demand], Share | None] | None = None,
     ) -> None:
         self.root, self.store = root, root.child(address.run)
         self.backend = backend
         self.on_pass: Callable[[], None] = lambda: None
         self._clock = clock
         self._meter = meter
+        self._ask_share = ask_share
         self._woken = asyncio.Event()
         backend.on_change = self._woken.set
         self.state_store = StateStore(self.store, self._woken.set, meter)
@@ -93,6 +98,10 @@ class Run:
             self._desired = desired
             self._plan = None  # no status may pass the old answer off as one to this
             self._woken.set()
+
+    def wake(self) -> None:
+        """For news that neither the backend nor the journal brings."""
+        self._woken.set()
 
     @property
     def is_open(self) -> bool:
@@ -213,6 +222,8 @@ class Run:
     def _decide(self) -> ReconcilePlan:
         while True:
             state = self.state_store.state
+            if self._ask_share:
+                self._observer.share = self._ask_share(demand_of(state, self.observed()))
             plan = decide(state, self._observer.survey(state), self._scheduler.fill)
             if not plan.events:
                 self._observer.is_pausing = plan.pausing

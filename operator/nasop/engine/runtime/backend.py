@@ -67,6 +67,7 @@ class WorkerRequest:
     parallel: int  # how many such workers may run at once
     # Seconds after which it has certainly used up a budget, for when the engine is not there.
     time_limit: float | None
+    avoided_nodes: tuple[str, ...] = ()
 
     @property
     def grace_period(self) -> float:
@@ -169,6 +170,10 @@ class Backend(ABC):
 
     def worker_dir(self, worker: int) -> str:
         """A folder of the worker's own, for `${trial.outputDir}` and `${trial.filesDir}`."""
+        return ""
+
+    def node(self, worker: int) -> str:
+        """Where it runs, if there are other places too."""
         return ""
 
     def code_version(self, worker: int) -> str | None:

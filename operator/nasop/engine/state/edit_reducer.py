@@ -65,6 +65,7 @@ def begin_again(state: State, old: Spec) -> None:
     }
     state.initial, state.without_gain = list(new.search.initial), 0
     state.warnings, state.code_versions, state.metric_names = {}, {}, {}
+    state.nodes, state.streaks, state.avoided = {}, {}, {}
     state.warm_start = state.first_warm_start = None
     state.used_up = state.loaded = state.dataset = None
     state.stale_module = state.revision if state.runtime.module_name else 0

@@ -90,6 +90,25 @@ class Warned:
 
 
 @dataclass(frozen=True, kw_only=True)
+class NodeAvoided:
+    """It seems to be broken. The retries of these trials, which failed there, follow as events."""
+
+    type: Literal["NodeAvoided"] = "NodeAvoided"
+    at: float
+    node: str
+    trials: list[int]
+    next_trial: int  # the first that is created after it
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeReadmitted:
+    type: Literal["NodeReadmitted"] = "NodeReadmitted"
+    at: float
+    node: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class DatasetSeen:
     type: Literal["DatasetSeen"] = "DatasetSeen"
     digest: str
@@ -267,6 +286,7 @@ class AttemptStarted:
     worker: int
     instance: str
     after_step: int = 0  # where counted steps carry on from
+    node: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -457,6 +477,8 @@ Notable = (
     | StopChanged
     | Halted
     | Warned
+    | NodeAvoided
+    | NodeReadmitted
     | StageEntered
     | TrialCreated
     | TrialPaused
@@ -473,6 +495,8 @@ Event = Annotated[
     | StopChanged
     | Halted
     | Warned
+    | NodeAvoided
+    | NodeReadmitted
     | DatasetSeen
     | DataInspected
     | ProfileAdvanced

@@ -6,6 +6,7 @@ from nasop.engine.state import (
     checkpoint_reducer,
     edit_reducer,
     leader_reducer,
+    node_reducer,
     run_reducer,
     trial_reducer,
     usage,
@@ -62,6 +63,10 @@ def apply_event(state: State | None, event: e.Event) -> State:
             state.halt = event
         case e.Warned():
             state.warnings.setdefault(event.kind, event.message)
+        case e.NodeAvoided():
+            node_reducer.avoid(state, event)
+        case e.NodeReadmitted():
+            node_reducer.readmit(state, event.node)
         case e.DatasetSeen():
             state.dataset = event.digest
         case e.DataInspected():

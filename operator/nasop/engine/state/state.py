@@ -17,6 +17,7 @@ from nasop.engine.state.events import (
     AuxiliaryTask,
     CostModelFitted,
     Halted,
+    NodeAvoided,
     Notable,
     Notified,
     Outcome,
@@ -48,6 +49,7 @@ class Worker:
     has_claimed: bool = False  # since then
     outdated: bool = False  # `spec.trial` has been edited since, or nasop upgraded
     instances: list[str] = field(default_factory=list)  # every process that has claimed
+    node: str = ""
     resources: dict[str, Any] | None = None  # if they are its trials' own
     files: str = ""  # the version of the code that the spec itself holds
     code: str | None = None  # and of its script or image, once that is known
@@ -65,6 +67,14 @@ class Stage:
     gpu_seconds: float = 0.0
     active: set[int] = field(default_factory=set)
     paused: set[int] = field(default_factory=set)
+
+
+@dataclass(slots=True, kw_only=True)
+class NodeRecord:
+    """Of the trials that ended or were paused there."""
+
+    trials: int = 0
+    failed: int = 0
 
 
 @dataclass(slots=True, kw_only=True)
@@ -115,6 +125,10 @@ class State:
     requested: set[int] = field(default_factory=set)  # active trials that a user has asked for
     code_versions: dict[str, int] = field(default_factory=dict)  # with the first trial of each
     notified: dict[str, Notified] = field(default_factory=dict)  # the latest "end" and "stall"
+
+    nodes: dict[str, NodeRecord] = field(default_factory=dict)
+    streaks: dict[str, list[int]] = field(default_factory=dict)  # by node: its failures in a row
+    avoided: dict[str, NodeAvoided] = field(default_factory=dict)
 
     # Of the trials' closed attempts. Time is busy while any attempt is open.
     gpu_seconds: float = 0.0
@@ -228,6 +242,12 @@ class State:
     def holder_of(self, trial: TrialState) -> TrialState:
         """The one that counts, of it, its retries and those that it is a retry of."""
         return self.trials[self.repeats[trial.config_number][trial.repeat]]
+
+    def latest_retry(self, trial: TrialState) -> TrialState:
+        """Itself, if it has none."""
+        while trial.retried_by is not None:
+            trial = self.trials[trial.retried_by]
+        return trial
 
     def origin_of(self, trial: TrialState) -> TrialState:
         """The search's trial that it confirms or retrains, or else itself."""

@@ -1,6 +1,6 @@
 """The part of the reducer that begins and ends trials, and keeps track of those of each config."""
 
-from nasop.engine.state import checkpoint_reducer, edit_reducer, leader_reducer, usage
+from nasop.engine.state import checkpoint_reducer, edit_reducer, leader_reducer, node_reducer, usage
 from nasop.engine.state import events as e
 from nasop.engine.state.state import State
 from nasop.engine.state.work import TrialState
@@ -55,6 +55,7 @@ def pause(state: State, trial: TrialState, message: str) -> None:
     trial.message = message
     state.results.append(trial.number)
     leader_reducer.note_rest(state, trial)
+    node_reducer.note_rest(state, trial)
 
 
 def resume(state: State, trial: TrialState) -> None:
@@ -94,6 +95,7 @@ def end(state: State, trial: TrialState, event: e.TrialEnded) -> None:
         leader_reducer.note_seed(state, trial)
     leader_reducer.rank_finished(state, trial)
     leader_reducer.note_rest(state, trial)
+    node_reducer.note_rest(state, trial)
     checkpoint_reducer.offer_for_sweeping(state, trial)
 
 
@@ -119,6 +121,7 @@ def _take_over(state: State, retry: TrialState) -> None:
     repeats = state.repeats[retry.config_number]
     earlier, repeats[retry.repeat] = state.trials[repeats[retry.repeat]], retry.number
     state.stages[retry.stage].failed -= earlier.outcome == "Failed"
+    state.results.append(retry.number)
     retry.has_rested = earlier.has_rested
     if _has_result(earlier):
         state.revision += 1  # or a scheduler would go on measuring others by it

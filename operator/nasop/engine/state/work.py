@@ -115,6 +115,7 @@ class TrialState(Work):
     space: int = 0  # the version that it was drawn from; see State.earlier_manifests
     placement: Placement | None = None  # in today's, if that is another
     code: str | None = None  # the versions of script or image that it ran
+    node: str = ""  # of its latest attempt
     memory: float = 0.0  # the least that it gets, having run out of less
     has_rested: bool = False  # as budget.patience counts
 

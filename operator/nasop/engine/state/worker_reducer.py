@@ -49,7 +49,7 @@ def start_attempt(state: State, work: Work, event: e.AttemptStarted) -> None:
     worker = state.workers[event.worker]
     if event.instance not in worker.instances:
         worker.instances.append(event.instance)
-    worker.has_claimed = True
+    worker.has_claimed, worker.node = True, event.node
     sharers = sum(other is work or not state.is_done(other) for other in state.work_of(worker))
     work.attempts += 1
     work.attempt = Attempt(
@@ -61,6 +61,7 @@ def start_attempt(state: State, work: Work, event: e.AttemptStarted) -> None:
         after_step=event.after_step,
     )
     if isinstance(work, TrialState):
+        work.node = event.node
         work.writer = max(worker.number, work.writer + 1)
         if not event.after_step:  # else a program goes on from its own folder
             usage.lose_unsaved_work(state, work)

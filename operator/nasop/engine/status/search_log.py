@@ -26,7 +26,9 @@ def _describe(state: State, event: e.Notable) -> str:
             return f"Halted ({event.reason}): {event.message}"
         case e.Warned():
             return f"Warning: {event.message}"
-        case e.PointSkipped():
+        case e.NodeReadmitted():
+            return f"Node {event.node} may be used again."
+        case e.PointSkipped() | e.NodeAvoided():
             return event.message
         case e.Notified():
             return event.problem or f"The webhook was told that the run has {event.event}."

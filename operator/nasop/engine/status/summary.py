@@ -147,6 +147,11 @@ def _waiting(state: State, observed: ObservedState) -> list[api.Waiting]:
     found = [wait for wait in waits(state, observed) if wait.reason != STARTING]
     messages = {wait.reason: wait.message for wait in reversed(found)}
     counts = Counter(wait.reason for wait in found)
+    if (share := observed.share) and share.reason:
+        messages[share.reason] = share.message
+        counts[share.reason] += (
+            max(1, share.wanted - share.workers) * shape_of(state.spec.trial).pack
+        )
     return [
         api.Waiting(reason=reason, message=clip(printable(messages[reason])), trials=count)
         for reason, count in counts.most_common(MAX_WAITING_REASONS)
@@ -177,6 +182,7 @@ def _warnings(state: State, observed: ObservedState) -> list[str]:
     spec, warnings = state.spec, timing_warnings(state) + agreement_warnings(state)
     warnings += _module_warnings(state.module) if state.module else []
     warnings += _steering_warnings(state)
+    warnings += [event.message for event in state.avoided.values()][-2:]
     if spec.budget.gpu_hours is not None and not spec.trial.resources.gpu:
         warnings.append("budget.gpuHours is never spent, as trial.resources.gpu is 0.")
     if (pack := shape_of(spec.trial).pack) > spec.budget.parallel:

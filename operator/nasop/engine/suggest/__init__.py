@@ -4,7 +4,7 @@ from nasop.engine.suggest.lineage import read_controller, supernet_of
 from nasop.engine.suggest.observations import Cursor, key_of
 from nasop.engine.suggest.profiling import load_table, sizer_of, timing_settings
 from nasop.engine.suggest.proposer import Proposer
-from nasop.engine.suggest.requests import take_request, why_no_retry
+from nasop.engine.suggest.requests import retries, take_request, why_no_retry
 from nasop.engine.suggest.scheduling import SchedulerDriver
 from nasop.engine.suggest.suggester import Suggester
 from nasop.engine.suggest.transitions import conclude, enter
@@ -21,6 +21,7 @@ __all__ = [
     "key_of",
     "load_table",
     "read_controller",
+    "retries",
     "sizer_of",
     "supernet_of",
     "take_request",

@@ -15,12 +15,15 @@ def take_request(state: State, request: Request | None, now: float) -> list[e.Ev
     if request is None:
         message = f"{layout.request_key(state.requests)} is no request, and is passed over."
         return [e.Requested(at=now), e.Warned(at=now, kind="request", message=message)]
-    numbers = [n for n in dict.fromkeys(request.retry) if not why_no_retry(state, n)]
-    retries = [
+    return [e.Requested(at=now, point=request.point), *retries(state, request.retry, now)]
+
+
+def retries(state: State, trials: list[int], now: float) -> list[e.TrialCreated]:
+    numbers = [n for n in dict.fromkeys(trials) if not why_no_retry(state, n)]
+    return [
         replace(copy_of(state.trials[earlier], number, now), retry_of=earlier)
         for number, earlier in enumerate(numbers, len(state.trials))
     ]
-    return [e.Requested(at=now, point=request.point), *retries]
 
 
 def why_no_retry(state: State, number: int) -> str | None:

@@ -89,7 +89,8 @@ def _explain_unclaimed(
         context.record(retry_later(work, "blocked", message, context.now()))
     elif instance := exited.instance:  # it has held its GPUs, so it is charged as an attempt
         at, number = max(exited.started, worker.launched), worker.number
-        context.record(e.AttemptStarted(at=at, trial=work.number, worker=number, instance=instance))
+        started = e.AttemptStarted(at=at, trial=work.number, worker=number, instance=instance)
+        context.record(replace(started, node=context.backend.node(number)))
         _close_attempt(context, work, exited, tail)
     else:
         record_exit(context, work, exited, OutputSummary(), tail)

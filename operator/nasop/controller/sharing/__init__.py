@@ -1,0 +1,1 @@
+"""Divides GPUs among namespaces and experiments, under the chart's caps and ResourceQuotas."""

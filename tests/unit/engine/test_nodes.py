@@ -1,0 +1,76 @@
+"""A broken node is told from bad configs, and its failures are no results."""
+
+import json
+import random
+
+import pytest
+
+from nasop.engine.suggest import Cursor
+from nasop.store import layout
+from tests.simulation.specs import SCORE, program
+
+
+def on_nodes(simulate, fails, nodes="abcd", said="Segmentation fault", **budget):
+    async def train(sim, pod):
+        x = json.loads(pod.job.request.launch.values["NASOP_PARAMS"])["x"]
+        has_failed = fails(pod.node, x)
+        await sim.work(pod, 2 if has_failed else 300)
+        pod.print(said if has_failed else f"{SCORE}={x}")
+        return int(has_failed)
+
+    sim = simulate(program(budget={"trials": 20, "parallel": len(nodes)} | budget), program=train)
+    sim.cluster.nodes = list(nodes)
+    return sim
+
+
+@pytest.mark.parametrize("broken", ["b", "bc"])
+def test_a_node_that_fails_trial_after_trial_is_avoided_and_teaches_the_searcher_nothing(
+    simulate, broken
+):
+    sim = on_nodes(simulate, lambda node, x: node in broken, "abcdefgh")
+    sim.run_until(lambda: sim.state and len(sim.state.avoided) == len(broken))
+    sim.restart()
+    status = sim.run_to_end()
+    assert (status.reason, status.trials.succeeded) == ("TrialsDone", 20)
+    assert status.trials.failed <= 6 * len(broken)
+    assert {warning[:17] for warning in status.warnings} == {f"Node {n} is avoided" for n in broken}
+    assert [each.state for each in Cursor().advance(sim.state).observations] == ["succeeded"] * 20
+    assert sim.state == sim.replay()
+
+
+def test_a_fault_that_cuda_names_is_enough_and_spends_no_failure(simulate):
+    said = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
+    sim = on_nodes(simulate, lambda node, x: node == "a", "ab", said, trials=4, failures=0)
+    status = sim.run_to_end()
+    assert (status.phase, status.trials.succeeded, status.trials.failed) == ("Succeeded", 4, 1)
+
+
+def test_the_only_node_is_tried_again_after_an_hour(simulate):
+    sim = on_nodes(
+        simulate, lambda node, x: len(sim.cluster.pods) == 1, "a", "GPU is lost", trials=1
+    )
+    sim.run_for(3000)
+    assert (sim.status.reason, sim.status.warnings[0][:17]) == (
+        "Unschedulable",
+        "Node a is avoided",
+    )
+    assert (sim.run_to_end().phase, sim.status.warnings) == ("Succeeded", [])
+
+
+def test_a_node_is_readmitted_if_its_trials_fail_elsewhere_too(simulate):
+    bad = [0.91, 0.92, 0.93]
+    sim = on_nodes(simulate, lambda node, x: x in bad, "ab", trials=8)
+    sim.edit(search={"initial": [{"x": x} for x in (0.1, *bad)]})
+    status = sim.run_to_end()
+    assert (status.trials.succeeded, status.trials.failed, status.warnings) == (5, 6, [])
+    assert b"may be used again" in sim.store.get(layout.SEARCH_LOG)
+
+
+def test_a_bug_that_fails_everywhere_blames_no_node(simulate):
+    status = on_nodes(simulate, lambda node, x: True).run_to_end()
+    assert (status.reason, status.warnings) == ("TrialsFailAlike", [])
+
+
+def test_configs_that_fail_at_random_cost_few_retries(simulate):
+    sim = on_nodes(simulate, lambda node, x: random.Random(x).random() < 0.3, trials=200)
+    assert sim.run_to_end(within=50_000).trials.total <= 206

@@ -4,7 +4,9 @@ import signal
 import threading
 from typing import Any, Self
 
-_NAMES = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM", signal.SIGHUP: "SIGHUP"}
+_NAMES = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM"}
+if hasattr(signal, "SIGHUP"):  # not on Windows
+    _NAMES[signal.SIGHUP] = "SIGHUP"
 
 
 class Signals:
@@ -26,7 +28,7 @@ class Signals:
     def __enter__(self) -> Self:
         for number in _NAMES if threading.current_thread() is threading.main_thread() else ():
             handler = signal.getsignal(number)
-            is_nohup = number == signal.SIGHUP and handler == signal.SIG_IGN
+            is_nohup = number.name == "SIGHUP" and handler == signal.SIG_IGN
             if handler is not None and not is_nohup:  # one that C has set cannot be put back
                 self._handlers[number] = signal.signal(number, self._hear)
         return self

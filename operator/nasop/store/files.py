@@ -84,6 +84,8 @@ def make_folder(folder: Path) -> None:
 
 def sync_folder(folder: Path) -> None:
     """Makes the folder's list of names durable."""
+    if not hasattr(os, "O_DIRECTORY"):  # Windows cannot open a folder
+        return
     try:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     except FileNotFoundError:

@@ -18,7 +18,7 @@ from nasop.engine.state import (
 from nasop.engine.state import events as e
 from nasop.protocol import EXIT_INTERRUPTED, Cause
 
-_OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+_OUTSIDE_SIGNALS = (9, 15, 1, 2)  # KILL, TERM, HUP and INT, not all of which Windows has names for
 _GPU_MEMORY_ERRORS = (
     "CUDA out of memory",
     "CUDA error: out of memory",

@@ -53,9 +53,7 @@ def test_two_namespaces_are_refused(submit):
         submit(manifest, namespace="b")
 
 
-def test_the_client_loads_when_used_and_names_the_extra_that_it_lacks():
+def test_the_client_loads_when_used_and_needs_no_extra():
     source = "import sys, nasop; print('pydantic' in sys.modules)\n"
-    source += "sys.modules['kubernetes'] = None; nasop.submit"
-    done = run(sys.executable, "-c", source, check=False)
-    assert done.stdout.strip() == "False"
-    assert 'needs the "cluster" extra' in done.stderr
+    source += "sys.modules['kubernetes'] = sys.modules['kopf'] = None; nasop.submit"
+    assert run(sys.executable, "-c", source).stdout.strip() == "False"

@@ -6,20 +6,16 @@ from pathlib import Path
 from nasop.api.errors import SpecError, did_you_mean
 from nasop.api.experiment import Experiment
 from nasop.api.spec import Spec
+from nasop.backends.kubernetes.api import ApiError, Object
 from nasop.client import travel
 from nasop.client.attachments import read_code, read_files, read_requirements
+from nasop.client.cluster import Cluster, is_current, status_of
+from nasop.client.cluster_handle import ClusterHandle
 from nasop.client.manifests import GivenSpec, Manifest
 from nasop.client.objective import Objective, check_objective, name_of, refuse_within_trial
+from nasop.client.upload import apply_with_code
 from nasop.engine.state import NotFound
 from nasop.engine.validation import refusals
-
-try:
-    from nasop.backends.kubernetes.api import ApiError, Object
-    from nasop.client.cluster import Cluster, is_current, status_of
-    from nasop.client.cluster_handle import ClusterHandle
-    from nasop.client.upload import apply_with_code
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError('this needs the "cluster" extra of nasop', name=error.name) from error
 
 
 def submit(

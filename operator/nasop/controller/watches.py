@@ -1,5 +1,6 @@
 """kopf's part: it watches experiments, Jobs and pods. Its handlers only pass the news on."""
 
+import asyncio
 import itertools
 from collections.abc import Iterator
 from typing import Any, cast
@@ -16,9 +17,12 @@ async def watch(api: Api, manager: ExperimentManager, namespaces: list[str]) -> 
     """Returns on SIGTERM or SIGINT."""
     registry = kopf.OperatorRegistry()
 
-    @kopf.on.login(registry=registry)
-    async def log_in(**_: Any) -> kopf.ConnectionInfo:
-        return await _connection(api.configuration)
+    pauses = itertools.chain([0], itertools.repeat(1))  # kopf asks again at once after each 401
+
+    @kopf.on.login(registry=registry, backoff=3)
+    async def log_in(**_: Any) -> kopf.AiohttpSession:
+        await asyncio.sleep(next(pauses))
+        return kopf.AiohttpSession(server=api.server, aiohttp_session=await api.new_session())
 
     @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
     async def on_experiment(event: kopf.RawEvent, **_: Any) -> None:
@@ -70,17 +74,3 @@ class _Forever:
 
     def __iter__(self) -> Iterator[float]:
         return itertools.chain([0.5, 1, 2], itertools.repeat(3))
-
-
-async def _connection(configuration: Any) -> kopf.ConnectionInfo:
-    header = await configuration.get_api_key_with_prefix("BearerToken") or ""
-    scheme, _, token = header.rpartition(" ")
-    return kopf.ConnectionInfo(
-        server=configuration.host,
-        ca_path=configuration.ssl_ca_cert,
-        insecure=not configuration.verify_ssl,
-        scheme=scheme or None,
-        token=token or None,
-        certificate_path=configuration.cert_file,
-        private_key_path=configuration.key_file,
-    )

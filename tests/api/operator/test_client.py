@@ -1,12 +1,14 @@
 """The Python client, against a real API server and operator."""
 
 import asyncio
+import json
 
 import pytest
 
 import nasop
 from nasop.client import handle as handles
 from tests.experiments import digits, program
+from tests.experiments import nasop as command
 
 
 @pytest.fixture
@@ -63,3 +65,16 @@ def test_without_an_operator_it_says_so(kube, where, tmp_path, monkeypatch, capl
     kube.kubectl("delete", "nasx", "idle")
     with pytest.raises(LookupError, match='no experiment "idle"'):
         handle.wait()
+
+
+def test_a_login_plugin_replaces_a_token_that_the_server_refuses(kube, tmp_path):
+    config, version = json.loads(kube.kubeconfig.read_text()), "client.authentication.k8s.io/v1"
+    for name, status in {"next": {"token": "expired"}, "good": config["users"][0]["user"]}.items():
+        answer = {"apiVersion": version, "kind": "ExecCredential", "status": status}
+        (tmp_path / name).write_text(json.dumps(answer))
+    script = f"cd '{tmp_path}'; cat next; cp good next; echo Logged in. >&2"
+    plugin = {"apiVersion": version, "command": "sh", "args": ["-c", script]}
+    config["users"][0]["user"] = {"exec": plugin | {"interactiveMode": "Never"}}
+    (file := tmp_path / "config").write_text(json.dumps(config))
+    done = command("list", "--kubeconfig", file, "--namespace", kube.namespace)
+    assert done.stderr == "Logged in.\nLogged in.\nThere are no experiments.\n"

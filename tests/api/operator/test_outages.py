@@ -141,3 +141,21 @@ def test_an_idle_operator_writes_nothing(api, kube, s3, start_operator, workers,
 
         assert after_reading_the_stop_files_thrice() == after_reading_the_stop_files_thrice()
         assert status_of(kube, "idle")["phase"] == "Running"
+
+
+@pytest.mark.thorough
+def test_the_watches_log_in_again_after_a_refusal(api, kube, s3, start_operator, workers):
+    with FaultProxy.to_api(api) as proxy:
+        operator = start_operator(api_server=proxy.url)
+        kube.until(lambda: sum("watch=true" in path for _, path in proxy.requests) >= 3, "watches")
+        proxy.go_down()
+        proxy.answer(401)
+        kube.until(lambda: proxy.refused > 3, "a second round of refusals")
+        before = len(proxy.requests)
+        proxy.heal()
+        kube.until(
+            lambda: any("watch=true" in p for _, p in proxy.requests[before:]), "new watches"
+        )
+        kube.apply(digits("again"))
+        assert_complete(kube, s3, "again", 2)
+        assert operator.process.poll() is None

@@ -1,24 +1,26 @@
-"""The one place that uses the Kubernetes client. Objects stay plain JSON.
+"""The one place that calls the Kubernetes API. Objects stay plain JSON.
 
-The client's models are slow to build, and refuse fields that are newer than they are.
+The official client's models are slow to build, and refuse fields that are newer than they are.
 kr8s 0.20 stalls once 100 streams are open, and each running program's log is one. It also takes
 9 ms of CPU a request with eight in flight, against 2.4 ms.
 """
 
 import json
-import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
-from kubernetes.aio import client, config
 
 from nasop.api.base import GROUP, PLURAL, VERSION
+from nasop.backends.kubernetes.kubeconfig import KubeconfigError, Target, find_target
+from nasop.backends.kubernetes.login import Credential, Login, LoginError
+from nasop.backends.kubernetes.transport import open_session
 from nasop.engine.runtime import BackendError
 
 Object = dict[str, Any]
+T = TypeVar("T")
 
 _GROUPS = {
     "jobs": "apis/batch/v1",
@@ -28,7 +30,6 @@ _GROUPS = {
 _TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
 _STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=120)
 _PATIENT_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5)
-_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 class ApiError(BackendError):
@@ -46,32 +47,34 @@ def path_of(plural: str, namespace: str | None, name: str | None = None) -> str:
 
 
 class Api:
-    def __init__(self, configuration: Any, namespace: str, is_inside: bool = False) -> None:
-        configuration.connection_pool_maxsize = 0  # no limit: each program's log holds one
-        self.configuration = configuration
-        self.namespace = namespace  # the context's, or the pod's own
-        self.is_inside = is_inside  # whether this process runs in the cluster
-        self._client = client.ApiClient(configuration)
+    def __init__(self, target: Target) -> None:
+        self.server = target.cluster.server.rstrip("/")
+        self.namespace = target.namespace  # the context's, or the pod's own
+        self.is_inside = target.is_inside  # whether this process runs in the cluster
+        self._target, self._login = target, Login(target)
+        # By client certificate, as a connection keeps the one that it was made with.
+        self._sessions: dict[bytes, aiohttp.ClientSession] = {}
+        self._lent: Credential | None = None
 
     @classmethod
     async def connect(cls, kubeconfig: Path | None = None, context: str | None = None) -> "Api":
-        """Finds the cluster as kubectl does. Raises ApiError."""
-        configuration = client.Configuration()
-        file = str(kubeconfig or os.environ.get("KUBECONFIG") or "") or None
-        try:
-            if not (file or context) and "KUBERNETES_SERVICE_HOST" in os.environ:
-                config.load_incluster_config(client_configuration=configuration)
-                return cls(configuration, _OWN_NAMESPACE.read_text().strip(), is_inside=True)
-            loader = await config.load_kube_config(
-                file, context, client_configuration=configuration, persist_config=False
-            )
-        except Exception as error:  # the loader raises whatever a damaged file leads it to
-            cause = error if isinstance(error, config.ConfigException) else "it is empty or damaged"
-            raise ApiError(0, f"no usable kubeconfig: {cause}") from None
-        return cls(configuration, loader.current_context["context"].get("namespace", "default"))
+        """Finds the cluster and logs in as kubectl does. Raises ApiError."""
+        with _as_api_error():
+            api = cls(find_target(kubeconfig, context))
+            api._session(await api._login.credential())
+        return api
 
     async def close(self) -> None:
-        await self._client.close()
+        for session in self._sessions.values():
+            await session.close()
+
+    async def new_session(self) -> aiohttp.ClientSession:
+        """For another library, which closes it, and asks for the next when it is refused."""
+        with _as_api_error():
+            self._lent = await self._login.credential(refused=self._lent)
+            session = open_session(self._target, self._lent.certificate)
+        session.headers.update(_headers(self._lent))
+        return session
 
     async def call(self, method: str, path: str, body: Any = None, **query: Any) -> Object:
         """A PATCH with a list is a JSON patch, and with a map a merge patch."""
@@ -104,18 +107,19 @@ class Api:
     async def socket(
         self, path: str, protocol: str, **query: Any
     ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-        """For after some other call, which opens the session."""
-        _, url, headers, _, _ = await self._client.param_serialize(
-            "GET", path, query_params=list(query.items()), auth_settings=["BearerToken"]
-        )
-        rest, name = self._client.rest_client, self.configuration.tls_server_name
-        options = {"headers": headers, "proxy": rest.proxy, "server_hostname": name}
-        with _unreachable_as_error():
+        async def connect(
+            session: aiohttp.ClientSession, headers: dict[str, str]
+        ) -> aiohttp.ClientWebSocketResponse:
             try:
-                async with rest.pool_manager.ws_connect(url, protocols=[protocol], **options) as ws:
-                    yield ws
+                return await session.ws_connect(
+                    self.server + path, params=_params(query), protocols=[protocol], headers=headers
+                )
             except aiohttp.WSServerHandshakeError as error:
                 raise ApiError(error.status, f"{path} was refused ({error.status})") from None
+
+        with _as_api_error():
+            async with await self._logged_in(connect) as socket:
+                yield socket
 
     @asynccontextmanager
     async def _request(
@@ -124,27 +128,66 @@ class Api:
         kind = "json"
         if method == "PATCH":
             kind = "json-patch+json" if isinstance(body, list) else "merge-patch+json"
-        _, url, headers, _, _ = await self._client.param_serialize(
-            method,
-            path,
-            query_params=list(query.items()),
-            header_params={"Content-Type": f"application/{kind}"},
-            auth_settings=["BearerToken"],
-        )
-        with _unreachable_as_error():
-            answer = await self._client.call_api(
-                method, url, headers, body, _request_timeout=timeout
+
+        async def send(
+            session: aiohttp.ClientSession, headers: dict[str, str]
+        ) -> aiohttp.ClientResponse:
+            response = await session.request(
+                method,
+                self.server + path,
+                params=_params(query),
+                headers=headers | {"Content-Type": f"application/{kind}"},
+                data=None if body is None else json.dumps(body),
+                timeout=timeout,
             )
-            async with answer.response as response:
-                if response.status >= 300:
+            if response.status >= 300:
+                async with response:
                     raise ApiError(response.status, _message(response, await response.read()))
+            return response
+
+        with _as_api_error():
+            async with await self._logged_in(send) as response:
                 yield response
+
+    async def _logged_in(
+        self, send: Callable[[aiohttp.ClientSession, dict[str, str]], Awaitable[T]]
+    ) -> T:
+        """A request that got 401 was not carried out, so it is safe to send it again."""
+        first = await self._login.credential()
+        try:
+            return await send(self._session(first), _headers(first))
+        except ApiError as error:
+            if error.status != 401 or (second := await self._login.credential(first)) == first:
+                raise
+        return await send(self._session(second), _headers(second))
+
+    def _session(self, credential: Credential) -> aiohttp.ClientSession:
+        if (certificate := credential.certificate) not in self._sessions:
+            self._sessions[certificate] = open_session(self._target, certificate)
+        return self._sessions[certificate]
+
+
+def _headers(credential: Credential) -> dict[str, str]:
+    return {"Authorization": credential.authorization} if credential.authorization else {}
+
+
+def _params(query: Object) -> dict[str, str]:
+    return {
+        key: str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in query.items()
+    }
 
 
 @contextmanager
-def _unreachable_as_error() -> Iterator[None]:
+def _as_api_error() -> Iterator[None]:
     try:
         yield
+    except KubeconfigError as error:
+        raise ApiError(0, f"no usable kubeconfig: {error}") from None
+    except LoginError as error:
+        raise ApiError(0, f"cannot log in: {error}") from None
+    except aiohttp.ClientHttpProxyError as error:  # its own message shows the proxy's password
+        raise ApiError(0, f"the proxy refused ({error.status} {error.message})") from None
     except (aiohttp.ClientError, OSError, json.JSONDecodeError) as error:
         raise ApiError(0, f"no answer ({str(error) or type(error).__name__})") from error
 

@@ -1,4 +1,4 @@
-"""How the operator scales: `python -m benchmarks.scale [long] [stop] [many]`.
+"""How the operator scales: `python -m benchmarks.scale [SCENARIO ...]`.
 
 It runs against a real API server and real S3, under the chart's RBAC. Stand-ins take the place of
 the kubelet and the pods, so the figures are the operator's own. docs/scale.md has the last results.
@@ -25,6 +25,8 @@ from tests.testbed.stand_ins import StandIns
 from tests.testbed.tools import ROOT
 
 PARALLEL = 200
+WARM_WORKERS = 64
+ASHA = {"algorithm": "asha", "maxSteps": 3}
 
 
 def show(measure, value):
@@ -37,8 +39,17 @@ def search(name, trials, parallel, **spec):
     return made
 
 
-def await_jobs(workers, count, operator):
-    while len(workers.all) < count:
+def await_idle(operator):
+    """So that work which it has put off is counted too."""
+    while True:
+        before = cpu_seconds(operator)
+        time.sleep(2)
+        if cpu_seconds(operator) - before < 0.1:
+            return
+
+
+def await_count(growing, count, operator):
+    while len(growing) < count:
         if operator.process.poll() is not None:
             sys.exit(operator.log())
         time.sleep(0.01)
@@ -74,7 +85,7 @@ def long(kube, operator, options):
     with StandIns(kube, train) as workers:
         # One more, which never ends and so keeps the run open for the restart.
         kube.apply(search("long", trials + 1, PARALLEL))
-        await_jobs(workers, trials + 1, operator)
+        await_count(workers.all, trials + 1, operator)
         until_status(kube, "long", lambda s: s["trials"]["succeeded"] == trials, "all to end")
         kube.until(lambda: len(kube.items("jobs")) == 1, "the Jobs to go")
 
@@ -100,9 +111,72 @@ def long(kube, operator, options):
         kube.patch("nasx", "long", {"spec": {"budget": {"trials": trials + 2}}})
         started = time.monotonic()
         operator.start()
-        await_jobs(workers, trials + 2, operator)
+        await_count(workers.all, trials + 2, operator)
         show("restart to the next Job", f"{workers.all[-1].created - started:.1f} s")
         show("operator's peak memory after it", f"{peak_megabytes(operator):.0f} MB")
+
+
+def warm(kube, operator, options):
+    """One long search with ASHA on warm workers, which are as quick as the operator lets them."""
+    trials, assigned = options.warm_trials, []
+
+    async def train(worker):
+        assigned.append(time.monotonic())
+        if worker.trial == trials:  # it never ends, and so keeps the run open for the restart
+            await asyncio.Event().wait()
+
+    with StandIns(kube, train, steps=ASHA["maxSteps"]) as workers:
+        before = cpu_seconds(operator)
+        kube.apply(search("warm", trials + 1, WARM_WORKERS, trial={"reuse": True}, scheduler=ASHA))
+        await_count(assigned, trials + 1, operator)
+        until_status(kube, "warm", lambda s: s["trials"]["running"] == 1, "all to end")
+        await_idle(operator)
+        part = min(1000, trials // 4)
+        first, last = assigned[part] - assigned[0], assigned[-1] - assigned[-1 - part]
+        show("trials a second, on warm workers", f"{trials / (assigned[-1] - assigned[0]):.1f}")
+        show("operator's CPU a trial", f"{(cpu_seconds(operator) - before) / trials * 1000:.1f} ms")
+        show(f"time of the last {part} trials to that of the first", f"{last / first:.2f}")
+        show("operator's peak memory", f"{peak_megabytes(operator):.0f} MB")
+
+        operator.kill()
+        kube.patch("nasx", "warm", {"spec": {"budget": {"trials": trials + 2}}})
+        started, jobs = time.monotonic(), len(workers.all)
+        operator.start()
+        await_count(workers.all, jobs + 1, operator)
+        show("restart to the next Job", f"{workers.all[-1].created - started:.1f} s")
+        show("operator's peak memory after it", f"{peak_megabytes(operator):.0f} MB")
+
+
+def refill(kube, operator, options):
+    """Warm workers whose trials last so long that 50 end each second."""
+    delays, length = [], PARALLEL / 50
+
+    async def train(worker):
+        if worker.last_report:
+            delays.append(time.monotonic() - worker.last_report)
+        await asyncio.sleep(length * (1 + worker.trial / PARALLEL * (worker.trial < PARALLEL)))
+
+    with StandIns(kube, train):
+        kube.apply(search("refill", 10**6, PARALLEL, trial={"reuse": True}))
+        await_count(delays, 3 * PARALLEL, operator)  # by when all Jobs have long started
+        started = time.monotonic()
+        await_count(delays, 3 * PARALLEL + 2000, operator)
+        show("trials a second, of 50 offered", f"{2000 / (time.monotonic() - started):.1f}")
+        found = statistics.quantiles(delays[3 * PARALLEL :], n=100)
+        show("last report to next assignment: median, p99", f"{found[49]:.3f} s, {found[98]:.3f} s")
+
+
+def takeover(kube, operator, options):
+    """The leader of two replicas is killed."""
+    with StandIns(kube, lambda _: asyncio.sleep(1)) as workers, options.replica() as standby:
+        kube.apply(search("takeover", 1000, 10))
+        await_count(workers.all, 50, operator)
+        operator.kill()
+        killed = time.monotonic()
+        kube.until(lambda: "Watching" in standby.log(), "the standby to lead")
+        kube.patch("nasx", "takeover", {"spec": {"budget": {"parallel": 11}}})
+        await_count(workers.all, len(workers.all) + 1, standby)
+        show("the leader's death to the next Job", f"{workers.all[-1].created - killed:.1f} s")
 
 
 def stop(kube, operator, options):
@@ -149,7 +223,7 @@ def many(kube, operator, options):
     with StandIns(kube, train) as workers:
         items = [search(f"quick-{number}", 1000, slots) for number in range(99)]
         kube.apply({"apiVersion": "v1", "kind": "List", "items": items})
-        await_jobs(workers, 99 * slots * 2, operator)
+        await_count(workers.all, 99 * slots * 2, operator)
         measure("alone")
         kube.apply(search("slow", 1000, slots, search={"algorithm": "slow"}))
         measure("beside the slow one")
@@ -157,11 +231,11 @@ def many(kube, operator, options):
         show("operator's peak memory", f"{peak_megabytes(operator):.0f} MB")
 
 
-SCENARIOS = {"long": long, "stop": stop, "many": many}
+SCENARIOS = {each.__name__: each for each in (warm, refill, long, takeover, stop, many)}
 
 
 @contextlib.contextmanager
-def setting(options):
+def setting(options, replicas):
     """Fresh servers for each scenario, so that none pays for what another left."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nasop-scale-")))
@@ -180,21 +254,21 @@ def setting(options):
             ROOT / "benchmarks/instrumented.py",
             options.tally,
         ]
-        yield (
-            kube,
-            stack.enter_context(Operator(kube, folder, {"storage": storage}, command=command)),
-        )
+        values = {"storage": storage, "operator": {"replicas": replicas}}
+        options.replica = lambda: Operator(kube, folder, values, command=command)
+        yield kube, stack.enter_context(options.replica())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", help=f"of {', '.join(SCENARIOS)}; by default all")
     parser.add_argument("--trials", type=int, default=10_000)
+    parser.add_argument("--warm-trials", type=int, default=100_000)
     parser.add_argument("--rate", type=float, default=22, help="trials a second to offer")
     parser.add_argument("--wrap", default="", help="a profiler to run the operator under")
     options = parser.parse_args()
     for name in options.scenarios or SCENARIOS:
-        with setting(options) as (kube, operator):
+        with setting(options, replicas=1 + (name == "takeover")) as (kube, operator):
             SCENARIOS[name](kube, operator, options)
 
 

@@ -25,6 +25,7 @@ from nasop.protocol import (
     decode,
     encode,
 )
+from nasop.protocol.messages import ReportResponse
 from tests.testbed.kube import Kube
 
 
@@ -32,7 +33,8 @@ class StandIn:
     def __init__(self, job: dict, session: aiohttp.ClientSession) -> None:
         self.job = job
         self.experiment = job["metadata"]["labels"]["nasop.dev/experiment"]
-        self.trial = int(job["metadata"]["labels"]["nasop.dev/trial"])
+        self.trial = int(job["metadata"]["labels"].get("nasop.dev/trial", -1))
+        self.is_warm = self.trial < 0
         variables = job["spec"]["template"]["spec"]["containers"][0]["env"]
         env = {variable["name"]: variable.get("value") for variable in variables}
         self.url, self.token = env[URL_VARIABLE], env[TOKEN_VARIABLE]
@@ -41,20 +43,28 @@ class StandIn:
         self.last_report: float | None = None
         self.deleted: float | None = None
         self._session = session
-        self._task = None
+        self._claim, self._task = Claim(instance=secrets.token_hex(8)), None
 
     async def claim(self) -> bool:
-        answer = await self._post("claim", Claim(instance=secrets.token_hex(8)))
-        self._task = answer and decode(Assignment, answer).tasks[0]
-        return bool(answer)
+        while answer := await self._post("claim", self._claim):
+            if tasks := decode(Assignment, answer).tasks:
+                self._task, self.trial = tasks[0], tasks[0].trial
+                return True
+        return False
 
-    async def finish(self) -> None:
-        """Reports one step, whose score follows from the trial's seed, and then the end."""
-        attempt = {"trial": self._task.trial, "attempt": self._task.attempt}
-        step = Update(sequence=1, step=1, metrics={"val_accuracy": self._task.seed / 2**31})
-        await self._post("report", Report(**attempt, updates=[step]))
+    async def finish(self, steps: int = 1) -> None:
+        """Reports steps, whose score follows from the trial's seed, and then the end."""
+        attempt, result = {"trial": self._task.trial, "attempt": self._task.attempt}, "completed"
+        for number in range(1, steps + 1):
+            metrics = {"val_accuracy": self._task.seed / 2**31}
+            step = Update(sequence=number, step=number, metrics=metrics)
+            answer = await self._post("report", Report(**attempt, updates=[step]))
+            if answer and decode(ReportResponse, answer).action != "continue":
+                result = "interrupted"
+                break
         self.last_report = time.monotonic()
-        await self._post("report", Report(**attempt, ending=Ending(result="completed")))
+        ending = Ending(result=result, log="" if self.is_warm else None)
+        await self._post("report", Report(**attempt, ending=ending))
 
     async def _post(self, verb: str, message: object) -> bytes | None:
         headers = {"Authorization": f"Bearer {self.token}"}
@@ -74,8 +84,10 @@ async def at_once(_: StandIn) -> None:
 class StandIns:
     """Use it in a `with` statement. `train` is what each does between its claim and its end."""
 
-    def __init__(self, kube: Kube, train: Callable[[StandIn], Awaitable[None]] = at_once) -> None:
-        self._kube = kube
+    def __init__(
+        self, kube: Kube, train: Callable[[StandIn], Awaitable[None]] = at_once, steps: int = 1
+    ) -> None:
+        self._kube, self._steps = kube, steps
         self.train = train
         self.all: list[StandIn] = []
 
@@ -143,6 +155,8 @@ class StandIns:
             await asyncio.sleep(0.2)
 
     async def _work(self, worker: StandIn) -> None:
-        if await worker.claim():
+        while await worker.claim():
             await self.train(worker)
-            await worker.finish()
+            await worker.finish(self._steps)
+            if not worker.is_warm:
+                return

@@ -1,4 +1,4 @@
-"""A real S3 server, SeaweedFS, on loopback."""
+"""Real S3 servers, SeaweedFS and MinIO, on loopback."""
 
 import contextlib
 import dataclasses
@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import signal
+from collections.abc import Iterator
 from pathlib import Path
 
 from tests.testbed.processes import GRPC_OFFSET, Daemon, free_port, until
@@ -158,6 +159,31 @@ class S3Server:
             return self._admin.read("probe") == b"ready"
         except (BotoCoreError, ClientError):
             return False
+
+
+@contextlib.contextmanager
+def minio_bucket(folder: Path) -> Iterator[Bucket]:
+    """An empty bucket on a MinIO of its own, with its data in `folder`."""
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    require_linux()
+    address = f"127.0.0.1:{free_port()}"
+    bucket = Bucket(f"http://{address}", "test", secrets.token_hex(10), secrets.token_hex(20))
+    env = {"MINIO_ROOT_USER": bucket.access_key, "MINIO_ROOT_PASSWORD": bucket.secret_key}
+    env |= dict.fromkeys(["MINIO_UPDATE", "MINIO_CALLHOME_ENABLE", "MINIO_BROWSER"], "off")
+    command = tool("minio"), "server", f"--address={address}", "data"
+    daemon = Daemon(*command, log=folder / "minio.log", env=env | {"HOME": str(folder)})
+
+    def make_bucket() -> bool:
+        with contextlib.suppress(BotoCoreError, ClientError):
+            return bool(bucket.client().create_bucket(Bucket=bucket.bucket))
+        return False
+
+    try:
+        daemon.wait_until(make_bucket)
+        yield bucket
+    finally:
+        daemon.kill()
 
 
 def _is_known(keys: Bucket) -> bool:

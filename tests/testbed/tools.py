@@ -23,6 +23,7 @@ FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 # v1 and Debian 12's containerd. Debian's Prometheus lacks Kubernetes service discovery.
 _PACKAGES = {
     "s3": ["seaweedfs=4.18"],
+    "minio": ["minio-server=2025.01"],
     "clients": ["kubernetes-client=1.34", "kubernetes-helm=4"],
     "kubernetes": ["etcd=3.4", "kubernetes-server=1.34", "kubernetes-node=1.34"],
     "addons": ["coredns=1.8", "prometheus=2"],
@@ -32,6 +33,7 @@ _PACKAGES = {
 _NODE_PACKAGES = ["typescript@5.9.3", "@grafana/schema@12.3.0"]
 _GROUP_OF = {
     "weed": "s3",
+    "minio": "minio",
     "kubectl": "clients",
     "helm": "clients",
     "etcd": "kubernetes",

@@ -133,4 +133,4 @@ class UnavailableStore(Store):
     def _refuse(self, *arguments: str | bytes | int | Path | Iterable[str] | None) -> NoReturn:
         raise StoreError(self._problem)
 
-    get = put = create = copy = upload = download = keys = folders = delete = _refuse  # type: ignore[assignment]
+    get = put = create = copy = upload = download = keys = sizes = folders = delete = _refuse  # type: ignore[assignment]

@@ -52,6 +52,10 @@ class Store(ABC):
         """The sorted whole keys at any depth below `folder` that sort after the key `after`."""
 
     @abstractmethod
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The bytes that each of those keys takes. What several share counts for one of them."""
+
+    @abstractmethod
     def folders(self, folder: str) -> list[str]:
         """The sorted names of the folders directly below `folder`.
 

@@ -62,6 +62,15 @@ class FolderStore(Store):
         with explained("list", self.path / prefix):
             return sorted(key for key in self._walk(prefix) if key > after)
 
+    def sizes(self, folder: str) -> dict[str, int]:
+        sizes, seen = {}, set()
+        for key in self.keys(folder):
+            with explained("read", self.path / key), suppress(FileNotFoundError):
+                found = (self.path / key).lstat()
+                sizes[key] = 0 if (found.st_dev, found.st_ino) in seen else found.st_size
+                seen.add((found.st_dev, found.st_ino))
+        return sizes
+
     def folders(self, folder: str) -> list[str]:
         prefix = prefix_of(folder)
         with explained("list", self.path / prefix):

@@ -51,6 +51,9 @@ class MemoryStore(Store):
         paths: list[str] = self._call(list, self.objects)
         return sorted(path[cut:] for path in paths if path.startswith(start) and path[cut:] > after)
 
+    def sizes(self, folder: str) -> dict[str, int]:
+        return {key: len(self.get(key) or b"") for key in self.keys(folder)}
+
     def folders(self, folder: str) -> list[str]:
         rests = (key.removeprefix(prefix_of(folder)) for key in self.keys(folder))
         return sorted({rest.split("/")[0] for rest in rests if "/" in rest})

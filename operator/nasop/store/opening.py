@@ -53,10 +53,12 @@ def lock_run(store: Store) -> AbstractContextManager[None]:
 
 
 def honours_create(store: Store) -> bool:
-    """Whether `create` really refuses a key that exists. Some S3 servers ignore the condition."""
+    """Whether `create` really refuses a key that exists. Some S3 servers lack the condition."""
     key = f".probe-{uuid.uuid4().hex}"
     try:
         honoured = store.create(key, b"first") and not store.create(key, b"second")
+        if isinstance(store, S3Store) and store.lacks_condition:
+            return False
         return honoured and store.get(key) == b"first"
     finally:
         with suppress(StoreError):  # a bucket may forbid deleting

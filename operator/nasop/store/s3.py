@@ -48,7 +48,22 @@ class S3Store(Store):
             else:
                 client.put_object(**self._address(key), Body=data)
 
+    @property
+    def lacks_condition(self) -> bool:
+        """Known only after a `create`."""
+        return self._connection.lacks_condition
+
     def create(self, key: str, data: bytes) -> bool:
+        if not self.lacks_condition and (is_new := self._create(key, data)) is not None:
+            return is_new
+        # No lock, but it still stops a rival that comes later.
+        if is_new := self.get(key, 1) is None:
+            self.put(key, data)
+        self._connection.lacks_condition = True
+        return is_new
+
+    def _create(self, key: str, data: bytes) -> bool | None:
+        """None if the server does not implement the condition."""
         # A retry can run into its own first try. The mark tells that from a rival's equal bytes.
         mark = {"writer": uuid.uuid4().hex}
         address = self._address(key)
@@ -58,7 +73,9 @@ class S3Store(Store):
                     client.put_object(**address, Body=data, IfNoneMatch="*", Metadata=mark)
                     return True
                 except client.exceptions.ClientError as error:
-                    status, _ = answer_of(error)
+                    status, code = answer_of(error)
+                    if status == 501 or code == "NotImplemented":
+                        return None
                     if status == 412:
                         found = client.head_object(**address)["Metadata"]
                         return mark["writer"] in found.values()
@@ -103,6 +120,11 @@ class S3Store(Store):
         )
         # Consoles stand for a folder with a key that ends in a slash.
         return sorted(name for name in names if name > after and not name.endswith("/"))
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        items = (item for page in self._pages(folder) for item in page.get("Contents", []))
+        found = {item["Key"].removeprefix(self._prefix): item["Size"] for item in items}
+        return {key: size for key, size in found.items() if key and not key.endswith("/")}
 
     def folders(self, folder: str) -> list[str]:
         return sorted(

@@ -23,6 +23,7 @@ SMALL_BODY = 64 << 10
 
 _ENDPOINT = re.compile(r"https?://[^\s/@?#]+(/[^\s@?#]*)?")
 
+_KMS_ACTION = re.compile(r"\bkms:[A-Z][A-Za-z]{1,40}")
 _WRONG_KEY = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "ExpiredToken"}
 _WRONG_REGION = {"AuthorizationHeaderMalformed", "PermanentRedirect"}
 _THROTTLED = {"SlowDown", "Throttling", "ThrottlingException", "RequestLimitExceeded"}
@@ -56,7 +57,9 @@ class Connection:
         self._endpoint = endpoint or None
         self._region = region
         self._credentials = credentials
+        self.lacks_condition = False  # the server has said that it has no If-None-Match
         self._client: S3Client | None = None
+        self._keys: Any = None
         self._lock = threading.Lock()
 
     @contextmanager
@@ -67,10 +70,14 @@ class Connection:
             with self._lock:
                 client = self._client = self._client or self._connect()
             server = client.meta.endpoint_url
+            _check_credentials(self._keys)  # renews them now, so a failure is not taken for S3's
             yield client
         except StoreError:
             raise
         except Exception as error:
+            if answer_of(error)[1] == "ExpiredToken":
+                # botocore hides a renewal that failed. A new client says why it does.
+                self._client = None
             cause = self._explain(error, re.sub(r"//.*@", "//", server or "the S3 server"))
             # boto3's own messages can quote a request's headers, so they are not chained.
             raise StoreError(f"cannot {verb} {url}: {cause}") from None
@@ -98,12 +105,17 @@ class Connection:
         core = botocore.session.Session(settings)
         session = boto3.Session(botocore_session=core, **keys)
         core.register_component("data_loader", _shared_loader())
-        _check_credentials(session.get_credentials())
+        core.set_default_client_config(  # which also holds for STS
+            Config(
+                connect_timeout=CONNECT_SECONDS,
+                read_timeout=READ_SECONDS,
+                retries={"mode": "standard", "total_max_attempts": TRIES},
+            )
+        )
+        self._keys = session.get_credentials()
+        _check_credentials(self._keys)
         region = self._region or os.environ.get("AWS_REGION") or session.region_name
         config = Config(
-            connect_timeout=CONNECT_SECONDS,
-            read_timeout=READ_SECONDS,
-            retries={"mode": "standard", "total_max_attempts": TRIES},
             parameter_validation=False,
             max_pool_connections=CONNECTIONS,
             # Many servers other than AWS reject the checksums that boto3 would add.
@@ -147,7 +159,13 @@ class Connection:
 
     def _explain_answer(self, error: Exception, server: str) -> str:
         status, code = answer_of(error)
-        detail = f"HTTP {status} {code}" if code.isalpha() else f"HTTP {status}"
+        detail = _detail_of(error)
+        # S3 passes on a refusal by KMS under its own AccessDenied, and names the action.
+        action = _KMS_ACTION.search(str(error))
+        if action or code.startswith("KMS."):
+            return (
+                f"KMS refused {action[0] if action else 'to work'} with the bucket's key ({detail})"
+            )
         if code == "NoSuchBucket":
             return f'no such bucket "{self.bucket}" at {server}'
         if code in _WRONG_KEY:
@@ -169,9 +187,14 @@ class Connection:
 
 def answer_of(error: Exception) -> tuple[int, str]:
     """The HTTP status and the S3 error code in a ClientError."""
-    response = getattr(error, "response", {})
+    response = getattr(error, "response", None) or {}
     status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
     return status, str(response.get("Error", {}).get("Code", ""))[:64]
+
+
+def _detail_of(error: Exception) -> str:
+    status, code = answer_of(error)
+    return f"HTTP {status} {code}" if code.replace(".", "").isalpha() else f"HTTP {status}"
 
 
 class _UnusableError(Exception):
@@ -180,11 +203,27 @@ class _UnusableError(Exception):
 
 def _check_credentials(credentials: Any) -> None:
     # Raising leaves no client behind, so the next call looks for credentials afresh.
-    keys = credentials and credentials.get_frozen_credentials()
+    keys = credentials and _fetch_keys(credentials)
     if not keys or not keys.access_key or not keys.secret_key:
         raise _UnusableError("no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
     if any(key != key.strip() for key in (keys.access_key, keys.secret_key, keys.token or "")):
         raise _UnusableError("wrong key: it starts or ends with a space or a line break")
+
+
+def _fetch_keys(credentials: Any) -> Any:
+    from botocore import exceptions as boto
+
+    is_role = credentials.method.startswith("assume-role")
+    service = "STS" if is_role else f'their provider "{credentials.method}"'
+    try:
+        return credentials.get_frozen_credentials()
+    except boto.ClientError as error:
+        cause = f"{service} refused {error.operation_name} ({_detail_of(error)})"
+    except (boto.ConnectionError, boto.HTTPClientError):
+        cause = f"{service} is unreachable"
+    except OSError as error:
+        cause = f"cannot read {error.filename}, the token for {service}: {error.strerror}"
+    raise _UnusableError(f"no credentials: {cause}")
 
 
 def _add_digest(params: dict[str, Any], **_: Any) -> None:

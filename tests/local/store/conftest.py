@@ -3,6 +3,8 @@ import uuid
 import pytest
 
 from nasop.store import Credentials, open_store
+from tests.experiments import open_bucket
+from tests.testbed.s3 import minio_bucket
 
 
 @pytest.fixture(scope="session")
@@ -27,8 +29,16 @@ def connect(s3_server, bucket):
     return connect
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with minio_bucket(tmp_path_factory.mktemp("minio")) as bucket:
+        yield bucket
+
+
+@pytest.fixture(params=["folder", "s3", "minio"])
 def store(request, tmp_path):
     if request.param == "folder":
         return open_store(tmp_path / "store")
+    if request.param == "minio":
+        return open_bucket(request.getfixturevalue("minio"), uuid.uuid4().hex)
     return request.getfixturevalue("connect")()

@@ -162,6 +162,9 @@ def dump(value):
     return json.dumps(value).encode()
 
 
+@pytest.mark.parametrize(
+    "store", ["folder", "s3", pytest.param("minio", marks=pytest.mark.thorough)], indirect=True
+)
 def test_no_whole_file_is_held_in_memory(store, tmp_path, monkeypatch):
     monkeypatch.setattr("nasop.store.s3.PART_BYTES", 5 << 20)
     source, target, size = tmp_path / "source", tmp_path / "target", 160 << 20

@@ -72,6 +72,9 @@ def test_listings_are_sorted_and_stay_within_their_folder(store):
     assert store.folders("a") == ["b", "b.d"]
 
 
+@pytest.mark.parametrize(
+    "store", ["folder", "s3", pytest.param("minio", marks=pytest.mark.thorough)], indirect=True
+)
 def test_a_listing_goes_past_one_page(store):
     keys = [f"many/{number:04d}" for number in range(1010)]
     with ThreadPoolExecutor(8) as pool:
@@ -127,3 +130,12 @@ def test_the_probe_for_create_leaves_nothing(store):
     ensure_bucket(store)
     assert honours_create(store)
     assert store.keys("") == []
+
+
+def test_sizes_are_those_of_a_folders_keys(store):
+    for key, size in {"a/one": 1, "a/b/none": 0, "ab": 5}.items():
+        store.put(key, b"x" * size)
+    assert store.sizes("a") == store.child("").sizes("a/") == {"a/one": 1, "a/b/none": 0}
+    assert store.child("a").sizes("") == {"one": 1, "b/none": 0}
+    store.copy("ab", "copy")
+    assert sum(store.sizes("").values()) == (11 if store.url.startswith("s3:") else 6)

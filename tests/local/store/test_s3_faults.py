@@ -6,6 +6,7 @@ import threading
 import time
 import traceback
 from contextlib import closing
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -13,6 +14,7 @@ import pytest
 from nasop.store import Credentials, StoreError, ensure_bucket, honours_create, s3, s3_client
 from nasop.store.journal import Journal
 from nasop.store.stopfile import read_stop_file, write_stop_file
+from tests.experiments import open_bucket
 
 
 class Relay(BaseHTTPRequestHandler):
@@ -25,10 +27,15 @@ class Relay(BaseHTTPRequestHandler):
         self.server.requests.append(self.command)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         match self.server.faults.pop(0) if self.server.faults else None:
-            case (status, code):
-                error = f"<Error><Code>{code}</Code></Error>".encode()
+            case (status, code, *message):
+                error = f"<Error><Code>{code}</Code><Message>{''.join(message)}</Message></Error>"
+                error = (
+                    f"<Response>{error}</Response>" if self.command == "POST" else error
+                ).encode()
                 where = {"Location": self.server.upstream, "x-amz-bucket-region": "eu-west-1"}
                 self.answer(status, where | {"Content-Length": len(error)}, error)
+            case bytes() as text:
+                self.answer(200, {"Content-Length": len(text)}, text)
             case "lose the answer":
                 self.forward(body)
             case "cut the answer":
@@ -41,7 +48,7 @@ class Relay(BaseHTTPRequestHandler):
             case None:
                 self.answer(*self.forward(body))
 
-    do_PUT = do_HEAD = do_DELETE = do_GET
+    do_PUT = do_POST = do_HEAD = do_DELETE = do_GET
 
     def forward(self, body):
         address = self.server.upstream.removeprefix("http://")
@@ -162,6 +169,7 @@ def test_a_server_that_is_down_or_hangs_is_unreachable(connect, silent_port, mon
         (507, "XMinioStorageFull", "the disk is full"),
         (500, "InternalError", "is failing"),
         (404, "", "is it an S3 server"),
+        (400, "KMS.DisabledException", "KMS refused .* .HTTP 400 KMS.DisabledException"),
         (301, "PermanentRedirect", "redirect, which is never followed"),
         (307, "TemporaryRedirect", "redirect, which is never followed"),
     ],
@@ -207,6 +215,83 @@ def test_a_server_that_ignores_the_condition_is_found_out(relay):
     relay.faults += [None, "ignore the condition"]
     assert not honours_create(relay.store)
     assert relay.store.keys("") == []
+
+
+@pytest.mark.parametrize("status", [501, 400])
+def test_a_server_that_refuses_the_condition_still_keeps_a_journal(relay, status):
+    relay.faults.append((status, "NotImplemented"))
+    assert Journal(relay.store.child("run")).append(b"first")
+    assert not Journal(relay.store.child("run")).append(b"late")
+    assert relay.requests == ["PUT", "GET", "PUT", "GET", "GET"]
+    assert Journal(relay.store.child("run")).load() == (None, [b"first"])
+    assert not honours_create(relay.store)
+
+
+def test_a_denial_by_kms_is_not_taken_for_the_buckets(relay):
+    message = "User: arn:hidden is not authorized to perform: kms:GenerateDataKey on resource: key"
+    relay.faults += [(403, "AccessDenied", message), (403, "AccessDenied", "Access Denied")]
+    with pytest.raises(StoreError, match="KMS refused kms:GenerateDataKey with the bucket's key"):
+        relay.store.put("key", b"value")
+    with pytest.raises(StoreError, match="access denied by http"):
+        relay.store.put("key", b"value")
+
+
+@pytest.fixture
+def with_role(relay, connect, tmp_path, monkeypatch):
+    """A store with a workload identity, for which the relay plays STS."""
+    (tmp_path / "token").write_text("hidden")
+    monkeypatch.setenv("AWS_ROLE_ARN", "arn:aws:iam::000000000000:role/nasop")
+    monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(tmp_path / "token"))
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    monkeypatch.setenv("AWS_ENDPOINT_URL_STS", f"http://127.0.0.1:{relay.server_port}")
+    return connect(credentials=None, endpoint=f"http://127.0.0.1:{relay.server_port}")
+
+
+def test_a_refusal_by_sts_is_named_at_first_and_on_renewal(relay, with_role, bucket):
+    granted = (
+        "<Response><AssumeRoleWithWebIdentityResult><Credentials>"
+        f"<AccessKeyId>{bucket.access_key}</AccessKeyId>"
+        f"<SecretAccessKey>{bucket.secret_key}</SecretAccessKey><SessionToken/>"
+        "<Expiration>2999-01-01T00:00:00Z</Expiration>"
+        "</Credentials></AssumeRoleWithWebIdentityResult></Response>"
+    ).encode()
+    for faults, cause in [
+        ([(403, "AccessDenied")], "STS refused AssumeRoleWithWebIdentity .HTTP 403 AccessDenied"),
+        ([granted, (400, "ExpiredToken")], "does not accept these credentials"),
+        ([(400, "InvalidIdentityToken")], "STS refused .* InvalidIdentityToken"),
+    ]:
+        relay.faults += faults
+        with pytest.raises(StoreError, match=cause):
+            with_role.get("key")
+    relay.faults.append(granted)
+    assert with_role.get("key") is None
+
+
+def test_an_sts_that_is_away_and_a_missing_token_are_named(
+    with_role, silent_port, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("AWS_ENDPOINT_URL_STS", url_of(silent_port))
+    with pytest.raises(StoreError, match="no credentials: STS is unreachable"):
+        with_role.get("key")
+    (tmp_path / "token").unlink()
+    with pytest.raises(StoreError, match=f"cannot read {tmp_path}/token, the token for STS"):
+        with_role.get("key")
+
+
+def test_minios_refusals_are_explained(minio):
+    with pytest.raises(StoreError, match="wrong key"):
+        open_bucket(replace(minio, secret_key="not-the-key")).get("key")
+    store = open_bucket(replace(minio, bucket="absent"))
+    with pytest.raises(StoreError, match="no such bucket"):
+        store.get("key")
+    ensure_bucket(store)
+    assert honours_create(store)
+
+
+@pytest.mark.parametrize("url", ["gs://bucket/runs", "az://container", "abfss://c@account/runs"])
+def test_another_clouds_url_is_refused(connect, url):
+    with pytest.raises(StoreError, match="a store is a folder or s3://bucket/prefix, not a"):
+        connect(url)
 
 
 def test_catching_up_on_nothing_is_one_request(relay):

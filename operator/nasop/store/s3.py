@@ -57,10 +57,10 @@ class S3Store(Store):
         if not self.lacks_condition and (is_new := self._create(key, data)) is not None:
             return is_new
         # No lock, but it still stops a rival that comes later.
-        if is_new := self.get(key, 1) is None:
+        if is_free := self.get(key, 1) is None:
             self.put(key, data)
         self._connection.lacks_condition = True
-        return is_new
+        return is_free
 
     def _create(self, key: str, data: bytes) -> bool | None:
         """None if the server does not implement the condition."""

@@ -75,9 +75,6 @@ class Connection:
         except StoreError:
             raise
         except Exception as error:
-            if answer_of(error)[1] == "ExpiredToken":
-                # botocore hides a renewal that failed. A new client says why it does.
-                self._client = None
             cause = self._explain(error, re.sub(r"//.*@", "//", server or "the S3 server"))
             # boto3's own messages can quote a request's headers, so they are not chained.
             raise StoreError(f"cannot {verb} {url}: {cause}") from None
@@ -160,6 +157,8 @@ class Connection:
     def _explain_answer(self, error: Exception, server: str) -> str:
         status, code = answer_of(error)
         detail = _detail_of(error)
+        if (operation := getattr(error, "operation_name", "")).startswith("AssumeRole"):
+            return f"no credentials: STS refused {operation} ({detail})"
         # S3 passes on a refusal by KMS under its own AccessDenied, and names the action.
         action = _KMS_ACTION.search(str(error))
         if action or code.startswith("KMS."):

@@ -255,16 +255,13 @@ def test_a_refusal_by_sts_is_named_at_first_and_on_renewal(relay, with_role, buc
         "<Expiration>2999-01-01T00:00:00Z</Expiration>"
         "</Credentials></AssumeRoleWithWebIdentityResult></Response>"
     ).encode()
-    for faults, cause in [
-        ([(403, "AccessDenied")], "STS refused AssumeRoleWithWebIdentity .HTTP 403 AccessDenied"),
-        ([granted, (400, "ExpiredToken")], "does not accept these credentials"),
-        ([(400, "InvalidIdentityToken")], "STS refused .* InvalidIdentityToken"),
-    ]:
-        relay.faults += faults
-        with pytest.raises(StoreError, match=cause):
-            with_role.get("key")
-    relay.faults.append(granted)
+    relay.faults += [(403, "AccessDenied"), granted]
+    with pytest.raises(StoreError, match=r"STS refused AssumeRoleWithWebIdentity .HTTP 403 Access"):
+        with_role.get("key")
     assert with_role.get("key") is None
+    relay.faults += [(400, "ExpiredToken"), (400, "InvalidIdentityToken")]  # from S3, then STS
+    with pytest.raises(StoreError, match=r"STS refused .* InvalidIdentityToken"):
+        with_role.get("key")
 
 
 def test_an_sts_that_is_away_and_a_missing_token_are_named(

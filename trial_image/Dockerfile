@@ -20,8 +20,10 @@ RUN sh /opt/nasop/install.sh core.txt "scipy.optimize, scipy.stats"
 # pip's usual index has the CUDA build of torch, which also runs without a GPU. For the much
 # smaller CPU build, or another CUDA version, pass the index URL that PyTorch gives for it.
 ARG TORCH_INDEX_URL=""
-RUN sh /opt/nasop/install.sh trainer.txt "torch._dynamo, torch.utils.flop_counter" \
-    ${TORCH_INDEX_URL:+--extra-index-url "$TORCH_INDEX_URL"}
+# Debian packages, for the CUDA build alone. Leave it empty for a BASE with a compiler of its own.
+ARG COMPILER="gcc libc6-dev"
+COPY trial_image/install-torch.sh /opt/nasop/
+RUN sh /opt/nasop/install-torch.sh "$TORCH_INDEX_URL" "$COMPILER"
 RUN sh /opt/nasop/install.sh export.txt "onnx, onnxruntime"
 RUN sh /opt/nasop/install.sh pretrained.txt "huggingface_hub, tokenizers"
 # torch looks up the user's name, and this user has no entry in /etc/passwd.

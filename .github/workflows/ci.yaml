@@ -43,7 +43,7 @@ jobs:
     if: github.ref_type == 'tag'
     needs: test
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 180 # the Arm images are built under emulation
     permissions:
       contents: read
       packages: write
@@ -53,6 +53,8 @@ jobs:
           persist-credentials: false
       - name: Make room for the CUDA build of torch
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      - uses: docker/setup-qemu-action@v3
+      - uses: docker/setup-buildx-action@v3
       - name: Log in
         env:
           TOKEN: ${{ github.token }}

@@ -38,15 +38,15 @@ def publish(tmp_path):
 
     def publish(tag, **more):
         done = run(PUBLISH, "registry.invalid/Team/NAS", tag, env=env | more, check=False)
-        calls = (tmp_path / "calls").read_text().splitlines()
-        return done, [call.removeprefix("push ") for call in calls if call.startswith("push ")]
+        calls = (tmp_path / "calls").read_text()
+        return done, re.findall(r"(?m)(?:^push|--push --tag) (\S+)", calls)
 
     return publish
 
 
 def test_the_linters_find_nothing():
     run(tool("actionlint"), "-shellcheck", tool("shellcheck"), WORKFLOW)
-    run(tool("shellcheck"), PUBLISH)
+    run(tool("shellcheck"), PUBLISH, ROOT / "trial_image/install-torch.sh")
 
 
 def test_only_a_tested_tag_may_write_and_only_packages():
@@ -66,7 +66,9 @@ def test_the_published_chart_runs_the_images_that_were_pushed_before_it(publish,
     assert done.returncode == 0, done.stderr
     operator, trial = f"{PACKAGES}/nasop:{VERSION}", f"{PACKAGES}/nasop-trial:{VERSION}"
     assert pushed == [operator, trial, f"oci://{PACKAGES}/charts"]
-    assert f"--tag {trial} --file trial_image/Dockerfile" in (tmp_path / "calls").read_text()
+    calls = (tmp_path / "calls").read_text()
+    assert f"--tag {trial} --file trial_image/Dockerfile" in calls
+    assert calls.count("--platform linux/amd64,linux/arm64 --push") == 2
 
     text = run(client("helm"), "template", "nasop", tmp_path / "calls.tgz").stdout
     [config] = (each for each in yaml.safe_load_all(text) if each and each["kind"] == "ConfigMap")

@@ -193,6 +193,7 @@ def _build_project(name: str, dockerfile: Path) -> None:
     _download_wheels()
     _buildah(
         *("build", "--layers", "--pull-never", f"--build-arg=BASE={BASE}"),
+        "--build-arg=COMPILER=",  # apt has no network here
         *(f"--volume={_WHEELS}:/mnt:ro", f"--volume={_WHEELS}/pip.conf:/etc/pip.conf:ro"),
         *(f"--file={dockerfile}", f"--tag={name}", ROOT),
     )

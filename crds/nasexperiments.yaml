@@ -1017,8 +1017,27 @@ spec:
                         minProperties: 1
                         maxProperties: 0
                         minimum: 0
+                      cpuLimit:
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        exclusiveMinimum: true
+                        description: A quantity. A limit on cores, as a ResourceQuota may demand. It is
+                          raised to `cpu` if that is more.
+                        x-kubernetes-preserve-unknown-fields: true
+                        not:
+                          enum:
+                          - true
+                          - false
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        minimum: 0
                     default: {}
                     description: What each pod is given.
+                  requireGpu:
+                    type: boolean
+                    description: A trial of the built-in trainer that holds a GPU and cannot use it fails.
+                      Without this, it trains on the CPU, with a warning.
                   reuse:
                     type: boolean
                     description: A worker takes trial after trial. The default is true for a function,
@@ -1295,6 +1314,21 @@ spec:
                         minProperties: 1
                         maxProperties: 0
                         minimum: 0
+                      cpuLimit:
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        exclusiveMinimum: true
+                        description: A quantity. A limit on cores, as a ResourceQuota may demand. It is
+                          raised to `cpu` if that is more.
+                        x-kubernetes-preserve-unknown-fields: true
+                        not:
+                          enum:
+                          - true
+                          - false
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        minimum: 0
                     description: What each pod is given. The default is `trial.resources`.
                   workers:
                     type: integer
@@ -1501,6 +1535,21 @@ spec:
                         exclusiveMinimum: true
                         description: A quantity. A trial that runs out of memory is tried again with twice
                           as much, up to this.
+                        x-kubernetes-preserve-unknown-fields: true
+                        not:
+                          enum:
+                          - true
+                          - false
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        minimum: 0
+                      cpuLimit:
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        exclusiveMinimum: true
+                        description: A quantity. A limit on cores, as a ResourceQuota may demand. It is
+                          raised to `cpu` if that is more.
                         x-kubernetes-preserve-unknown-fields: true
                         not:
                           enum:

@@ -60,3 +60,4 @@ spec:
     pack: 4
     reuse: true
     resources: {cpu: 2, memory: 8Gi, gpu: 1}
+    requireGpu: true

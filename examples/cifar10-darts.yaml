@@ -28,6 +28,7 @@ spec:
   budget: {gpuHours: 24}
   trial:
     resources: {cpu: 2, memory: 12Gi, gpu: 1}
+    requireGpu: true
   retrain:
     top: 1
     parameters: {cells: 20, channels: 36}

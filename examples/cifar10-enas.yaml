@@ -28,6 +28,7 @@ spec:
   budget: {trials: 50, gpuHours: 24}
   trial:
     resources: {cpu: 2, memory: 12Gi, gpu: 1}
+    requireGpu: true
   retrain:
     top: 3
     parameters: {cells: 20, channels: 36}

@@ -43,3 +43,4 @@ spec:
   budget: {trials: 40, parallel: 4, gpuHours: 2}
   trial:
     resources: {cpu: 1, memory: 4Gi, gpu: 1}
+    requireGpu: true

@@ -26,7 +26,6 @@ spec:
     metrics: {step: epoch}
     env:
       - {name: HF_HOME, value: /tmp/huggingface}
-      - {name: USER, value: trial}  # torch asks for a name, and user 10001 has none
     resources: {cpu: 4, memory: 16Gi, gpu: 1}
     podTemplate:
       spec:  # GKE's names for spot nodes

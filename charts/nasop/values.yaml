@@ -6,13 +6,16 @@ imagePullPolicy: IfNotPresent
 # trials needs its own copy.
 imagePullSecrets: []
 
+# For OpenShift: no pod names a user or group id, so that the platform assigns them.
+platformUserIds: false
+
 # Where experiments are run. By default, in the release's namespace alone.
 watch:
   namespaces: []
   all: false
 
 crd:
-  # Turn off for every release but one.
+  # Turn off for every release but one. A CRD that something else installed is left alone.
   install: true
   # With the CRD, let the built-in view, edit and admin roles cover experiments.
   userRoles: true
@@ -71,6 +74,10 @@ trial:
   # Empty leaves the choice to Kubernetes.
   imagePullPolicy: ""
   gpuResource: nvidia.com/gpu
+  # For a trial that sets none. Left out, the requests are {cpu: 100m, memory: 512Mi}, and there
+  # are no limits. 0 means none.
+  defaultRequests: {}
+  defaultLimits: {}
   # With neither `create` nor `name`, trials run as their namespace's default service account.
   serviceAccount:
     # Creates it in each watched namespace. With watch.all, that is the release's namespace and

@@ -1,19 +1,21 @@
 """The chart, as data and on a real API server."""
 
 import json
+import re
 import shutil
 
 import pytest
 import yaml
 
 from tests.testbed.control_plane import ControlPlane
-from tests.testbed.kube import Kube
+from tests.testbed.kube import Kube, storage_class
 from tests.testbed.processes import CommandFailed, run, until
 from tests.testbed.prometheus import DASHBOARDS
 from tests.testbed.tools import CHART, ROOT, client
 
 BUCKET = {"storage": {"url": "s3://results/nasop"}}
 CRD = "nasexperiments.nasop.dev"
+CRD_FILE = ROOT / "crds/nasexperiments.yaml"
 PERMISSIONS = {
     "nasexperiments.nasop.dev": {"list", "watch"},
     "nasexperiments.nasop.dev/status": {"patch"},
@@ -111,7 +113,7 @@ def test_with_no_values_the_operator_watches_its_namespace_and_uses_the_bundled_
 
 def test_the_chart_holds_the_generated_crd():
     (crd,) = of_kind(render(), "CustomResourceDefinition")
-    assert crd["spec"] == yaml.safe_load((ROOT / "crds/nasexperiments.yaml").read_text())["spec"]
+    assert crd["spec"] == yaml.safe_load(CRD_FILE.read_text())["spec"]
 
 
 def test_a_bucket_replaces_the_bundled_store():
@@ -183,6 +185,7 @@ def test_the_longest_release_name_gives_valid_service_names():
         ({"storage": {"perNamespace": {"lab": {"secretName": "keys"}}}}, "url"),
         ({"storage": {"secretName": "keys"}}, "storage.secretName needs storage.url"),
         ({"storage": {"perNamespace": {"a": {"url": "s3://a"}}}}, "names a, which is not in"),
+        ({"trial": {"defaultRequests": {"memory": "1GB"}}}, "defaultRequests/memory"),
         ({"watch": {"all": True, "namespaces": ["lab"]}}, "exclude each other"),
         ({"watch": {"namespaces": ["a"]}}, "the bundled store serves only the namespace lab"),
         ({"trial": {"serviceAccount": {"annotations": {"a": "b"}}}}, "create=true"),
@@ -235,29 +238,84 @@ def test_generated_keys_and_the_volume_outlast_an_upgrade_and_a_reinstall(lab):
     assert kept() == first
 
 
-def test_an_upgrade_updates_the_crd_and_an_uninstall_keeps_it(tmp_path):
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    """A control plane of its own, because other tests own the CRD on the shared one."""
+    with ControlPlane(tmp_path_factory.mktemp("api")) as up:
+        yield up
+
+
+@pytest.fixture
+def kube(plane):
+    yield (kube := Kube(plane.kubeconfig))
+    kube.helm("uninstall", "nasop", "--ignore-not-found")
+    kube.kubectl("delete", "crd,storageclass,pvc,pv", "--all")
+
+
+def test_the_crd_may_be_applied_with_kubectl_before_or_after_the_chart(kube):
+    kube.apply(CRD_FILE)
+    assert "does not update it" in install(kube, BUCKET, crd=True).stdout
+    install(kube, BUCKET, crd=True)
+    kube.helm("uninstall", "nasop")
+    kube.kubectl("delete", "crd", CRD)
+
+    assert "does not update it" not in install(kube, BUCKET, crd=True).stdout
+    kube.apply(CRD_FILE)
+    assert "does not update it" not in install(kube, BUCKET, crd=True).stdout
+
+
+def test_a_claim_that_nothing_would_bind_is_refused_with_the_value_to_set(kube):
+    def refusal(name=""):
+        values = json.dumps({"bundledStore": {"storageClassName": name}})
+        trying = "install", "nasop", CHART, "--values=-", "--dry-run=server"
+        return kube.helm(*trying, stdin=values, check=False).stderr
+
+    assert re.search("no default StorageClass. Set bundledStore.storageClassName.*none", refusal())
+    kube.apply(storage_class("gp2"))
+    assert (
+        "no StorageClass gp3. Set bundledStore.storageClassName (the cluster has: gp2)"
+        in refusal("gp3")
+    )
+    assert refusal("gp2") == ""
+    volume = {
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "1Ti"},
+        "storageClassName": "gp3",
+    }
+    head = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "by-hand"}}
+    kube.apply(head | {"spec": volume | {"hostPath": {"path": "/unused"}}})
+    assert (refusal("gp3"), bool(refusal())) == ("", True)
+    kube.apply(storage_class("gp2", is_default=True))
+    assert refusal() == ""
+
+
+def test_with_platform_user_ids_no_pod_names_one_and_all_are_admitted(lab):
+    assert "PodSecurity" not in install(lab, {"platformUserIds": True}).stderr
+    pods = [each["spec"]["template"]["spec"] for each in lab.items("deployments")]
+    assert [set(pod["securityContext"]) for pod in pods] == [{"runAsNonRoot", "seccompProfile"}] * 2
+    assert config({"platformUserIds": True})["trial"]["platformUserIds"] is True
+
+
+def test_an_upgrade_updates_the_crd_and_an_uninstall_keeps_it(kube, tmp_path):
     older = shutil.copytree(CHART, tmp_path / "chart")
     without_short_name = yaml.safe_load((CHART / "files/nasexperiments.yaml").read_text())
     del without_short_name["spec"]["names"]["shortNames"]
     (older / "files/nasexperiments.yaml").write_text(json.dumps(without_short_name))
 
-    # A control plane of its own, because other tests own the CRD on the shared one.
-    with ControlPlane(tmp_path / "api") as plane:
-        kube = Kube(plane.kubeconfig)
-        install(kube, chart=older, crd=True)
-        assert "shortNames" not in kube.get("crd", CRD)["spec"]["names"]
-        install(kube, crd=True)
-        assert kube.get("crd", CRD)["spec"]["names"]["shortNames"] == ["nasx"]
+    install(kube, BUCKET, chart=older, crd=True)
+    assert "shortNames" not in kube.get("crd", CRD)["spec"]["names"]
+    install(kube, BUCKET, crd=True)
+    assert kube.get("crd", CRD)["spec"]["names"]["shortNames"] == ["nasx"]
 
-        kube.kubectl("create", "rolebinding", "ada", "--clusterrole=edit", "--user=ada")
-        for verb in ("create", "list"):
-            can = ("auth", "can-i", verb, CRD, "--as=ada")
-            until(lambda can=can: kube.succeeds(*can), f"an editor to be allowed to {verb}")
+    kube.kubectl("create", "rolebinding", "ada", "--clusterrole=edit", "--user=ada")
+    for verb in ("create", "list"):
+        can = ("auth", "can-i", verb, CRD, "--as=ada")
+        until(lambda can=can: kube.succeeds(*can), f"an editor to be allowed to {verb}")
 
-        kube.helm("uninstall", "nasop")
-        assert kube.get("deployment", "nasop") is None
-        assert "deletionTimestamp" not in kube.get("crd", CRD)["metadata"]
-        install(kube, crd=True)
+    kube.helm("uninstall", "nasop")
+    assert kube.get("deployment", "nasop") is None
+    assert "deletionTimestamp" not in kube.get("crd", CRD)["metadata"]
+    install(kube, BUCKET, crd=True)
 
 
 def test_monitoring_is_rendered_only_when_asked_for_and_finds_the_operator():

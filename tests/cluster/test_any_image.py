@@ -60,6 +60,7 @@ def test_its_folder_outlives_an_eviction_and_a_stop_and_its_file_is_read_live(
 
 def test_a_program_that_ends_at_once_is_saved_and_never_sees_the_sidecars_keys(release):
     script = """
+    touch "$HOME/.$USER" && test -f ~/.nasop || exit
     grep -l nasop.sidecar /proc/[0-9]*/cmdline > $1/sidecars
     echo loss=$(cat /proc/[0-9]*/environ | grep -ac AWS_SECRET) seen=$(wc -l < $1/sidecars)
     """

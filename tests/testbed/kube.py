@@ -27,6 +27,15 @@ def restricted_pod(name: str, container: Mapping, **spec: object) -> dict:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
 
 
+def storage_class(name: str, is_default: bool = False) -> dict:
+    marks = {"storageclass.kubernetes.io/is-default-class": str(is_default).lower()}
+    head = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass"}
+    return head | {
+        "metadata": {"name": name, "annotations": marks},
+        "provisioner": "test.invalid/none",
+    }
+
+
 class Kube:
     """A cluster as its administrator sees it. Commands default to `namespace`."""
 

@@ -75,14 +75,23 @@
 {{- $secrets := concat . (dig "spec" "imagePullSecrets" list $template) | uniq -}}
 {{- $template = mergeOverwrite $template (dict "spec" (dict "imagePullSecrets" $secrets)) -}}
 {{- end -}}
-{{- dict
+{{- $trial := dict
   "image" ($values.image | default (printf "nasop-trial:%s" .Chart.AppVersion))
   "imagePullPolicy" ($values.imagePullPolicy | default nil)
   "helperImage" (.Values.image | default (printf "nasop:%s" .Chart.AppVersion))
   "helperPullPolicy" .Values.imagePullPolicy
   "gpuResource" $values.gpuResource
-  "podTemplate" $template
-  | toJson -}}
+  "podTemplate" $template -}}
+{{- /* Only what is set, so that the default configuration suits an older image too. */ -}}
+{{- range $key := list "defaultRequests" "defaultLimits" -}}
+{{- range $name, $amount := get $values $key | default dict -}}
+{{- $_ := merge $trial (dict $key (dict $name (toString $amount))) -}}
+{{- end -}}
+{{- end -}}
+{{- if .Values.platformUserIds -}}
+{{- $_ := set $trial "platformUserIds" true -}}
+{{- end -}}
+{{- toJson $trial -}}
 {{- end -}}
 
 {{/* Values that the schema admits one by one, but that make no sense together. */}}

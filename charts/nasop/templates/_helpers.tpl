@@ -63,7 +63,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- $root := first . -}}
 {{- $values := last . -}}
 {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") -}}
-{{- $settings := dict "securityContext" (mergeOverwrite $restricted $values.podSecurityContext) "enableServiceLinks" false -}}
+{{- $security := mergeOverwrite $restricted $values.podSecurityContext -}}
+{{- if $root.Values.platformUserIds -}}
+{{- $security = omit $security "runAsUser" "runAsGroup" "fsGroup" -}}
+{{- end -}}
+{{- $settings := dict "securityContext" $security "enableServiceLinks" false -}}
 {{- with include "nasop.imagePullSecrets" $root | fromJsonArray -}}
 {{- $_ := set $settings "imagePullSecrets" . -}}
 {{- end -}}

@@ -1,6 +1,7 @@
 {{- if not .Values.storage.url }}
 {{- $name := printf "%s-store" (include "nasop.name" .) }}
 {{- $values := .Values.bundledStore }}
+{{- include "nasop.checkStorageClass" . }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -21,6 +21,7 @@ EDITABLE = frozenset(
         "spec.trial.files",
         "spec.trial.code",
         "spec.trial.resources",
+        "spec.trial.requireGpu",
         "spec.trial.reuse",
         "spec.trial.pack",
         "spec.trial.workers",

@@ -130,6 +130,11 @@ def _check_known(data: Data, known: Known) -> DatasetInfo:
     return replace(known.info, has_test=known.info.has_test or bool(data.test))
 
 
+def is_downloaded(data: Data) -> bool:
+    """Whether it is a known dataset whose files come from a public mirror."""
+    return data.name in DATASETS and data.name != "digits" and not data.location
+
+
 def torchvision_class(data: Data) -> str | None:
     """The name in `torchvision.datasets` that `data` stands for, if it does."""
     if data.name and (data.name in _TORCHVISION or data.name.startswith(TORCHVISION_PREFIX)):

@@ -53,6 +53,8 @@ class Resources(CheckedModel):
     """GPUs, as a request and a limit. With a share such as 0.25, four trials get one GPU."""
     max_memory: Memory | None = None
     """A trial that runs out of memory is tried again with twice as much, up to this."""
+    cpu_limit: Quantity | None = None
+    """A limit on cores, as a ResourceQuota may demand. It is raised to `cpu` if that is more."""
 
     rules: ClassVar = (
         Rule(

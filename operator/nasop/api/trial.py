@@ -124,6 +124,9 @@ class TrialSpec(CheckedModel):
     """A step that meets any of these bounds ends its trial as Succeeded."""
     resources: Resources = Resources()
     """What each pod is given."""
+    require_gpu: bool | None = None
+    """A trial of the built-in trainer that holds a GPU and cannot use it fails. Without this, it
+    trains on the CPU, with a warning."""
     reuse: bool | None = None
     """A worker takes trial after trial. The default is true for a function, and for the built-in
     trainer under `nasop run`."""

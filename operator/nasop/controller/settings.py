@@ -2,12 +2,17 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from nasop.api.base import Model
 from nasop.api.errors import SpecError, validate
+from nasop.api.units import QUANTITY
+
+Amounts = dict[str, Annotated[str, Field(pattern=f"^{QUANTITY}$")]]
+# Enough that a pod is not BestEffort, and about what a process holds once torch is imported.
+DEFAULT_REQUESTS = {"cpu": "100m", "memory": "512Mi"}
 
 
 class Location(Model):
@@ -33,6 +38,9 @@ class TrialDefaults(Model):
     helper_pull_policy: str | None = None
     gpu_resource: str = "nvidia.com/gpu"
     pod_template: dict[str, Any] = Field(default={})
+    default_requests: Amounts = Field(default={})  # over DEFAULT_REQUESTS
+    default_limits: Amounts = Field(default={})
+    platform_user_ids: bool = False
 
 
 class Caps(Model):
@@ -53,6 +61,10 @@ class Sharing(Caps):
     def of(self, namespace: str) -> NamespaceShare:
         own = self.per_namespace.get(namespace, NamespaceShare())
         return self.each_namespace.model_copy(update=own.model_dump(exclude_none=True))
+
+    def caps(self, namespace: str) -> bool:
+        both = self, self.of(namespace)
+        return any((each.gpus, each.gpu_hours_per_month) != (None, None) for each in both)
 
 
 class Settings(Model):

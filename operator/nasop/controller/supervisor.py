@@ -17,7 +17,7 @@ from nasop.backends.kubernetes.backend import KubernetesBackend
 from nasop.backends.kubernetes.job import Site
 from nasop.controller.flags import announced_requests, stop_flags, stopped_trials
 from nasop.controller.publisher import Publisher
-from nasop.controller.settings import Location, Settings
+from nasop.controller.settings import DEFAULT_REQUESTS, Location, Settings
 from nasop.controller.sharing.allocator import Allocator, Member
 from nasop.controller.storage import Access, gain_access, guard_against_move, locate
 from nasop.controller.timings import Timings
@@ -232,6 +232,10 @@ class Supervisor:
             sidecar_pull_policy=defaults.helper_pull_policy,
             gpu_resource=defaults.gpu_resource,
             pod_template=defaults.pod_template,
+            default_requests=DEFAULT_REQUESTS | defaults.default_requests,
+            default_limits=defaults.default_limits,
+            platform_user_ids=defaults.platform_user_ids,
+            has_gpu_cap=self._settings.sharing.caps(self.namespace),
             store_secret=location.secret_name,
         )
 

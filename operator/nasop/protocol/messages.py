@@ -127,6 +127,7 @@ class Assignment:
     ranks: int = 1  # processes that train the one task together
     pods: int = 1  # over which the ranks are spread evenly
     gpus: float = 0  # how many the user pays for
+    requires_gpu: bool = False  # failing to use them fails the tasks
     checkpoint_interval: float = 600.0
     # Seconds that the worker may go on for without hearing from the engine; None is no limit.
     allowance: float | None = None

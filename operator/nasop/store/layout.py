@@ -28,6 +28,11 @@ def code_key(digest: str) -> str:
     return f"code/{digest}.zip"
 
 
+def dataset_key(name: str, file: str) -> str:
+    """A known dataset's file, as it was downloaded."""
+    return f"datasets/{name}/{file}"
+
+
 def request_key(number: int) -> str:
     return f"{REQUESTS}/{number:06d}.json"
 

@@ -77,3 +77,18 @@ def test_a_wrong_bucket_is_named(kube, operator):
     status = until_status(kube, "bucket", lambda s: s["reason"] == "StoreUnavailable", "the cause")
     assert "no-such-place" in status["message"]
     assert "bucket" in status["message"]
+
+
+def test_a_quota_on_cpu_limits_is_met_by_the_field_that_the_status_names(kube, start_operator):
+    start_operator({"trial": {"defaultRequests": {"cpu": 0.25}}})
+    kube.kubectl("create", "quota", "cores", "--hard=limits.cpu=8")
+    kube.until(lambda: kube.get("resourcequota", "cores")["status"].get("used"), "the quota")
+    kube.apply(program("limited", "true", trial={"args": ["${trial.checkpointDir}"]}))
+    until_status(kube, "limited", lambda s: "Set trial.resources.cpuLimit" in s["message"], "it")
+    [job] = kube.items("jobs")
+    defaults = {"requests": {"cpu": "250m", "memory": "512Mi"}}
+    assert job["spec"]["template"]["spec"]["containers"][0]["resources"] == defaults
+
+    kube.patch("nasx", "limited", {"spec": {"trial": {"resources": {"cpuLimit": 2}}}})
+    [pod] = kube.until(lambda: kube.items("pods"), "its pod, with a sidecar, to be admitted")
+    assert pod["spec"]["containers"][0]["resources"]["limits"] == {"cpu": "2"}

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import os
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,7 +14,9 @@ from types import SimpleNamespace
 import pytest
 
 from nasop.api.spec import Data
-from nasop_trial.data import cifar, idx, load_dataset, load_test
+from nasop.protocol import Assignment, StoreAddress
+from nasop.store import Credentials, open_store
+from nasop_trial.data import cifar, download, idx, load_dataset, load_test, memory_cache
 from nasop_trial.errors import Invalid
 from tests.unit.data.files import archive_of, write_cifar, write_idx
 
@@ -24,10 +27,16 @@ MNIST = Data(name="MNIST")
 def site(tmp_path, monkeypatch):
     """Two mirrors, of which only the second has the files."""
     good, cache, requests = tmp_path / "site/good", tmp_path / "cache", []
+    outages = []
     write_idx(good)
     write_idx(good, samples=7, test=True)
 
     class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if "good" in self.path and outages:
+                return self.send_error(outages.pop())
+            return super().do_GET()
+
         def log_request(self, *_):
             requests.append(self.path)
 
@@ -41,12 +50,18 @@ def site(tmp_path, monkeypatch):
             debian_folder=tmp_path / "debian",
         )
         monkeypatch.setattr(idx, "PUBLISHED", {"MNIST": source})
+        monkeypatch.setattr(download, "PAUSES", [0] * len(download.PAUSES))
         monkeypatch.setenv("NASOP_CACHE", str(cache))
         for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
             monkeypatch.delenv(name)
         digest = load_dataset(Data(name="MNIST", path=str(good))).digest
         yield SimpleNamespace(
-            url=url, files=good, cached=cache / "datasets/MNIST", requests=requests, digest=digest
+            url=url,
+            files=good,
+            cached=cache / "datasets/MNIST",
+            requests=requests,
+            digest=digest,
+            outages=outages,
         )
         server.shutdown()
 
@@ -107,3 +122,28 @@ def test_cifar_is_downloaded_once_as_its_archive(site, tmp_path, monkeypatch):
     assert len(load_dataset(Data(name="CIFAR10")).train.targets) == 18
     assert len(load_test(Data(name="CIFAR10")).targets) == 4
     assert site.requests == [f"/good/{edition.archive}"]
+
+
+def test_a_mirror_that_fails_for_a_moment_is_asked_again(site):
+    site.outages += [503, 500]
+    assert load_dataset(MNIST).digest == site.digest
+    assert site.requests.count(f"/gone/{idx.IMAGES}") == 1
+
+
+def test_the_pods_of_a_run_share_one_download_through_its_store(site, s3, monkeypatch):
+    keys = Credentials(s3.access_key, s3.secret_key)
+    run = open_store(s3.url, endpoint=s3.endpoint, credentials=keys)
+    address = StoreAddress(url=s3.url, run="")
+
+    def downloads_of_a_new_pod():
+        shutil.rmtree(site.cached, ignore_errors=True)
+        monkeypatch.setattr(memory_cache, "_loaded", [])
+        site.requests.clear()
+        assignment = Assignment(tasks=[], store=address, data={"name": "MNIST"})
+        assert memory_cache.cached_dataset(assignment, run).digest == site.digest
+        return [path for path in site.requests if "good" in path]
+
+    assert len(downloads_of_a_new_pod()) == 2
+    assert downloads_of_a_new_pod() == []
+    run.put(f"datasets/MNIST/{idx.LABELS}", b"damaged")
+    assert downloads_of_a_new_pod() == [f"/good/{idx.LABELS}"]

@@ -1,6 +1,7 @@
 """The worker with an engine and a store that both work."""
 
 import contextlib
+import re
 import subprocess
 import sys
 
@@ -173,7 +174,15 @@ def test_a_failure_names_its_cause_and_reports_no_step(rig, work, fields, cause,
 
 def test_a_gpu_that_torch_cannot_find_is_told(rig):
     assert rig.run(gpus=1) == 0
-    assert "train on the CPU" in rig.accepted[-1].warning
+    assert re.search(
+        r"train on the CPU\. PyTorch \S+ cannot use CUDA: \w", rig.accepted[-1].warning
+    )
+
+
+def test_a_trial_that_requires_its_gpu_fails_with_torchs_reason(rig):
+    assert rig.run(gpus=1, requires_gpu=True) == 1
+    assert (rig.updates, rig.ending.result) == ([], "failed")
+    assert re.search("not compiled with CUDA|driver|No CUDA GPUs", rig.ending.message)
 
 
 def test_two_ranks_train_as_one_process_does_and_only_the_first_saves(rig, alone):

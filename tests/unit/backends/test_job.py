@@ -7,8 +7,9 @@ import pytest
 
 from nasop.api.trial import TrialSpec
 from nasop.backends.kubernetes.job import Site, build_job, token_in
-from nasop.engine.runtime import WorkerRequest
+from nasop.engine.runtime import WorkerRefused, WorkerRequest
 from nasop.engine.runtime.backend import Launch
+from nasop.protocol import SidecarConfig, StoreAddress
 
 SITE = Site(
     namespace="team", name="search", uid="u", run="1", operator_url="http://op", image="default"
@@ -33,6 +34,16 @@ def pod(built):
 
 def container(built):
     return next(c for c in pod(built)["containers"] if c["name"] == "trial")
+
+
+def with_resources(**resources):
+    return {"podTemplate": {"spec": {"containers": [{"name": "trial", "resources": resources}]}}}
+
+
+def saving_program(trial=None, **options):
+    address = StoreAddress(url="", run="")
+    sidecar = SidecarConfig(store=address, trial=7, worker=3, checkpoint_dir="/nasop/checkpoint")
+    return job(trial, builtin=False, launch=Launch([], [], [], sidecar=sidecar), **options)
 
 
 def env(built):
@@ -149,3 +160,90 @@ def test_an_avoided_node_is_excluded_from_each_of_the_users_terms():
     away = {"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["n1"]}]}
     terms = pod(built)["affinity"]["nodeAffinity"][key]["nodeSelectorTerms"]
     assert terms == [zone | away for zone in zones]
+
+
+@pytest.mark.parametrize(
+    ("trial", "limits", "wanted"),
+    [
+        ({}, {}, ({"cpu": "250m", "memory": "1Gi"}, {})),
+        ({"resources": {"cpu": 4}}, {}, ({"cpu": "4", "memory": "1Gi"}, {})),
+        (with_resources(requests={"memory": "1Mi"}), {}, ({"cpu": "250m", "memory": "1Mi"}, {})),
+        (with_resources(limits={"memory": "9Mi"}), {}, ({"cpu": "250m"}, {"memory": "9Mi"})),
+        ({}, {"memory": "9Mi", "cpu": "0"}, ({"cpu": "250m", "memory": "9Mi"}, {"memory": "9Mi"})),
+        ({"resources": {"cpu": 4}}, {"cpu": "2"}, ({"cpu": "4", "memory": "1Gi"}, {"cpu": "4"})),
+        ({"resources": {"cpuLimit": 3}}, {"cpu": "2"}, ({"memory": "1Gi"}, {"cpu": "3"})),
+        (
+            {"resources": {"cpu": 4, "cpuLimit": 3}},
+            {},
+            ({"cpu": "4", "memory": "1Gi"}, {"cpu": "4"}),
+        ),
+    ],
+)
+def test_defaults_fill_what_is_unset_and_put_no_request_above_its_limit(trial, limits, wanted):
+    site = replace(SITE, default_requests={"cpu": "250m", "memory": "1Gi"}, default_limits=limits)
+    resources = container(job(trial, site=site))["resources"]
+    assert (resources["requests"], resources["limits"]) == wanted
+
+
+def test_threads_follow_a_limit_but_not_a_default_request():
+    assert "OMP_NUM_THREADS" not in env(job(site=replace(SITE, default_requests={"cpu": "1"})))
+    assert env(job(site=replace(SITE, default_limits={"cpu": "2"})))["OMP_NUM_THREADS"] == "2"
+    assert env(job({"resources": {"cpuLimit": 3}}))["OMP_NUM_THREADS"] == "3"
+
+
+@pytest.mark.parametrize("builtin", [True, False])
+def test_a_restricted_pod_has_a_user_name_and_a_home_on_a_volume(builtin):
+    built = job(builtin=builtin)
+    mounts = {mount["mountPath"]: mount["name"] for mount in container(built)["volumeMounts"]}
+    assert {"name": mounts[env(built)["HOME"]], "emptyDir": {}} in pod(built)["volumes"]
+    assert env(built)["USER"] == "nasop"
+
+
+def test_the_images_own_user_and_root_keep_their_home_and_a_trial_may_name_one():
+    root = {"podTemplate": {"spec": {"securityContext": {"runAsUser": 0}}}}
+    assert "HOME" not in env(job({"restricted": False}, builtin=False)) | env(
+        job(root, builtin=False)
+    )
+    own = Launch([], [], [{"name": "HOME", "value": "/home/me"}])
+    assert env(job(builtin=False, launch=own))["HOME"] == "/home/me"
+
+
+def test_only_a_pod_without_checkpoints_asks_autoscalers_to_spare_it():
+    def annotations(built):
+        return built["spec"]["template"]["metadata"]["annotations"]
+
+    karpenter = "karpenter.sh/do-not-disrupt"
+    asked = {karpenter: "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+    assert annotations(job(builtin=False)) == asked
+    assert annotations(job()) == annotations(saving_program()) == {}
+    overruled = job({"annotations": {karpenter: "false"}}, builtin=False)
+    assert annotations(overruled)[karpenter] == "false"
+
+
+def test_user_ids_can_be_left_to_the_platform_in_every_container():
+    spec = pod(saving_program(site=replace(SITE, platform_user_ids=True)))
+    contexts = [
+        each["securityContext"] for each in [spec, *spec["containers"], *spec["initContainers"]]
+    ]
+    assert [context.keys() & {"runAsUser", "runAsGroup"} for context in contexts] == [set()] * 4
+    assert spec["securityContext"]["runAsNonRoot"] is True
+
+
+@pytest.mark.parametrize(
+    "resources",
+    [
+        {"limits": {"nvidia.com/gpu": 8}},
+        {"limits": {"nvidia.com/mig-1g.5gb": 1}},
+        {"claims": [{"name": "a"}]},
+    ],
+)
+def test_a_template_cannot_get_round_a_cap_on_gpus(resources):
+    capped = replace(SITE, has_gpu_cap=True)
+    with pytest.raises(WorkerRefused, match=r"GPUs are capped.*not counted"):
+        job(with_resources(**resources), site=capped)
+    counted = job(
+        {"resources": {"gpu": 1}} | with_resources(limits={"nvidia.com/gpu": 8}),
+        site=capped,
+        gpus=1,
+    )
+    assert container(counted)["resources"]["limits"] == {"nvidia.com/gpu": "1"}

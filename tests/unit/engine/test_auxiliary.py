@@ -1,7 +1,10 @@
 """Reading unknown data before a search, and scoring the best trial after it."""
 
+from dataclasses import asdict
+
 import pytest
 
+from nasop.api.datasets import DATASETS
 from nasop.api.units import seconds
 from nasop.engine.runtime import Waiting
 from nasop.engine.state.endings import MAX_TRIES
@@ -199,3 +202,37 @@ def test_a_module_that_cannot_be_built_halts_only_a_run_that_needs_its_choices(s
     assert [status.reason for status in statuses] == ["TrialsDone", "InvalidModel"]
     assert "No CUDA." in statuses[0].warnings[0]
     assert "No CUDA." in statuses[1].message
+
+
+@pytest.mark.parametrize("reason", ["Suspended", "SchedulingGated"])
+def test_time_in_a_queue_does_not_count_against_the_last_task(simulate, reason):
+    sim = simulate(table())
+    sim.run_to_step(1, 1)
+    sim.cluster.obstacle = Waiting(
+        reason=reason, message="", suspended=1.0 if reason == "Suspended" else None
+    )
+    sim.run_for(1000)
+    sim.cluster.obstacle = NO_ROOM  # admitted, while its node is still being made
+    sim.run_for(500)
+    sim.cluster.obstacle = None
+    assert is_whole(sim.run_to_end())
+
+
+@pytest.mark.parametrize(
+    ("data", "gpu", "is_fetched_first"),
+    [({}, 1, True), ({}, 0, False), ({"path": "/data"}, 1, False)],
+)
+def test_a_dataset_is_downloaded_before_a_gpu_is_booked(simulate, data, gpu, is_fetched_first):
+    spec = builtin(
+        data={"name": "MNIST"} | data, budget={"trials": 2}, trial={"resources": {"gpu": gpu}}
+    )
+    sim = simulate(spec)
+    sim.task_result = lambda assignment: (
+        TaskResult(result=asdict(DATASETS["MNIST"].info))
+        if assignment.kind == "inspect"
+        else find(assignment)
+    )
+    assert is_whole(sim.run_to_end())
+    pods = [(pod.aux_task, pod.job.request.gpus) for pod in sim.cluster.pods]
+    assert pods == [("inspect", 0)] * is_fetched_first + [(None, gpu), (None, gpu), ("evaluate", 0)]
+    assert sim.state == sim.replay()

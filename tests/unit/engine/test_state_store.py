@@ -62,7 +62,7 @@ def test_a_change_to_the_state_or_the_reducer_comes_with_a_new_snapshot_layout()
     reduced = store._SNAPSHOT.dump_python(
         snapshot, mode="json", exclude={"state": {"spec", "manifest", "written"}}
     )
-    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (16, "4f89070d0234", "8f9a11cc9eb9")
+    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (17, "7ecbb012d034", "9446c7905411")
 
 
 @pytest.mark.parametrize("make", [builtin, program])

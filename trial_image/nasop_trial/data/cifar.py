@@ -8,9 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from nasop_trial.data.files import cache_folder, download, keep, read_cached, unpacked
-from nasop_trial.data.places import Keyed, Place
-from nasop_trial.data.source import Part, Source, Tick
+from nasop_trial.data.download import download
+from nasop_trial.data.files import cache_folder, keep, read_cached, unpacked
+from nasop_trial.data.places import Access, Keyed, Place
+from nasop_trial.data.source import Part, Source
 from nasop_trial.errors import Invalid
 
 _PIXELS = 3 * 32 * 32
@@ -81,12 +82,11 @@ def read_cifar_test(place: Place, name: str) -> Part:
     return _read(_find_folder(place, edition), edition, edition.test)
 
 
-def obtain_cifar(name: str, tick: Tick) -> Source:
+def obtain_cifar(name: str, access: Access) -> Source:
     edition = EDITIONS[name]
     cached = cache_folder() / "datasets" / name / edition.archive
     if not (content := read_cached(cached)):
-        urls = [mirror + edition.archive for mirror in edition.mirrors]
-        packed = download(urls, edition.md5, tick)
+        packed = download(name, edition.archive, edition.mirrors, edition.md5, access)
         keep(cached, packed)
         content = gzip.decompress(packed)
     return read_cifar(_open_archive(content, edition.archive), name)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from nasop.api.data import Data
 from nasop.api.datasets import DatasetInfo, check_data, check_stated, validation_size
+from nasop.store import FolderStore, Store
 from nasop_trial.data.formats import read_source
 from nasop_trial.data.places import Access
 from nasop_trial.data.source import Part, Source, Tick
@@ -47,9 +48,10 @@ def load_dataset(
     endpoint: str | None = None,
     region: str | None = None,
     tokenizer: str | None = None,
+    run: Store | None = None,
 ) -> Dataset:
     """Raises SpecError, Invalid or StoreError. Calls `tick` as the reading advances."""
-    with _opened(data, Access(tick, endpoint, region), tokenizer) as (source, coding, info):
+    with _opened(data, _access(tick, endpoint, region, run), tokenizer) as (source, coding, info):
         inputs, targets = np.ascontiguousarray(source.train.inputs), coding.encode(source.train)
         if data.test:
             _test_samples(source, coding)  # so that its faults show now, and not after the search
@@ -71,10 +73,16 @@ def load_test(
     endpoint: str | None = None,
     region: str | None = None,
     tokenizer: str | None = None,
+    run: Store | None = None,
 ) -> Samples | None:
     """Encoded as the training set is, which it therefore reads too. None if there is none."""
-    with _opened(data, Access(tick, endpoint, region), tokenizer) as (source, coding, _):
+    with _opened(data, _access(tick, endpoint, region, run), tokenizer) as (source, coding, _):
         return _test_samples(source, coding)
+
+
+def _access(tick: Tick, endpoint: str | None, region: str | None, run: Store | None) -> Access:
+    # The workers of a run in a folder share a machine, and so its cache.
+    return Access(tick, endpoint, region, None if isinstance(run, FolderStore) else run)
 
 
 @contextmanager

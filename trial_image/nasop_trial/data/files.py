@@ -1,14 +1,10 @@
-"""Unpacking, caching and downloading a dataset's files."""
+"""Unpacking and caching a dataset's files."""
 
 import contextlib
 import gzip
-import hashlib
-import http.client
 import os
 import secrets
-import urllib.request
 import zlib
-from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from nasop_trial.data.places import Place
@@ -16,9 +12,6 @@ from nasop_trial.errors import Invalid
 from nasop_trial.log import say
 
 CACHE_VARIABLE = "NASOP_CACHE"
-
-_TIMEOUT_SECONDS = 30
-_MAX_DOWNLOAD_BYTES = 1 << 28
 
 
 def cache_folder() -> Path:
@@ -60,30 +53,3 @@ def keep(file: Path, content: bytes) -> None:
         say(f"Cannot cache {file}: {error.strerror}. Set {CACHE_VARIABLE} to a writable folder.")
         with contextlib.suppress(OSError):
             partial.unlink()
-
-
-def download(urls: Iterable[str], md5: str, tick: Callable[[], None]) -> bytes:
-    """From the first of `urls` that gives the right bytes."""
-    problems = []
-    for url in urls:
-        say(f"Downloading {url}")
-        try:
-            content = _fetch(url, tick)
-        except (OSError, http.client.HTTPException) as error:
-            problems.append(f"{url}: {error}")
-            continue
-        if hashlib.md5(content, usedforsecurity=False).hexdigest() == md5:
-            return content
-        problems.append(f"{url}: wrong checksum")
-    raise Invalid(
-        f"cannot download the dataset; set data.path to a folder with it ({'; '.join(problems)})"
-    )
-
-
-def _fetch(url: str, tick: Callable[[], None]) -> bytes:
-    content = bytearray()
-    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-        while len(content) < _MAX_DOWNLOAD_BYTES and (chunk := response.read(1 << 16)):
-            content += chunk
-            tick()
-    return bytes(content)

@@ -41,7 +41,7 @@ def read_source(
     if data.tokens and place:
         return read_corpus(place, test, data)
     if data.name:
-        source = _known(data.name, place, tick)
+        source = _known(data.name, place, access)
     elif place is not None and place.is_file and is_table(place.name):
         refuse_unused(data, "a table", uses=TABLE_FIELDS)
         return read_table(place, test, data, tick)
@@ -67,13 +67,13 @@ def _from_code(
     )
 
 
-def _known(name: str, place: Place | None, tick: Tick) -> Source:
+def _known(name: str, place: Place | None, access: Access) -> Source:
     if name == "digits":
         source = read_digits(place)
     elif name in cifar.EDITIONS:
-        source = cifar.read_cifar(place, name) if place else cifar.obtain_cifar(name, tick)
+        source = cifar.read_cifar(place, name) if place else cifar.obtain_cifar(name, access)
     else:
-        source = idx.read_idx(place, name) if place else idx.obtain_idx(name, tick)
+        source = idx.read_idx(place, name) if place else idx.obtain_idx(name, access)
     info, train = DATASETS[name].info, source.train
     if train.inputs.shape[1:] != info.shape:
         shapes = f"{train.inputs.shape[2:]}, not {info.shape[1:]}"

@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from nasop_trial.data.files import cache_folder, download, keep, read_cached, unpacked
-from nasop_trial.data.places import OnDisk, Place
-from nasop_trial.data.source import Part, Source, Tick
+from nasop_trial.data.download import download
+from nasop_trial.data.files import cache_folder, keep, read_cached, unpacked
+from nasop_trial.data.places import Access, OnDisk, Place
+from nasop_trial.data.source import Part, Source
 from nasop_trial.errors import Invalid
 
 IMAGES = "train-images-idx3-ubyte.gz"
@@ -77,11 +78,11 @@ def read_idx_test(folder: Place) -> Part:
     return _read(folder, _TEST)
 
 
-def obtain_idx(name: str, tick: Tick) -> Source:
+def obtain_idx(name: str, access: Access) -> Source:
     def read(images: str, labels: str) -> Part:
         return Part(
-            _parse(_obtain(name, images, tick), 3, images)[:, None],
-            _parse(_obtain(name, labels, tick), 1, labels),
+            _parse(_obtain(name, images, access), 3, images)[:, None],
+            _parse(_obtain(name, labels, access), 1, labels),
             name,
         )
 
@@ -125,12 +126,12 @@ def _parse(content: bytes, dimensions: int, origin: str) -> NDArray[np.uint8]:
     return np.frombuffer(content, dtype=np.uint8, offset=header).reshape(shape)
 
 
-def _obtain(name: str, file: str, tick: Tick) -> bytes:
+def _obtain(name: str, file: str, access: Access) -> bytes:
     published, cached = PUBLISHED[name], cache_folder() / "datasets" / name / file
     if content := read_cached(cached):
         return content
     if published.debian_folder and (found := OnDisk(published.debian_folder / file)).is_file:
         return unpacked(found)
-    packed = download([mirror + file for mirror in published.mirrors], published.md5[file], tick)
+    packed = download(name, file, published.mirrors, published.md5[file], access)
     keep(cached, packed)
     return gzip.decompress(packed)

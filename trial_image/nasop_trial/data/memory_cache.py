@@ -24,6 +24,7 @@ def cached_dataset(
             endpoint=address.endpoint,
             region=address.region,
             tokenizer=tokenizer.decode() if tokenizer else None,
+            run=run,
         )
         _loaded[:] = [(assignment.data, dataset)]
     return _loaded[0][1]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from nasop.store import Store, open_store
 from nasop_trial.data.source import Tick
 from nasop_trial.errors import Invalid
 
@@ -115,6 +116,7 @@ class Access:
     tick: Tick
     endpoint: str | None
     region: str | None
+    run: Store | None = None  # keeps what is downloaded, for the run's other workers
 
     def open(self, location: str, field: str) -> Place:
         """Raises Invalid if nothing is there."""
@@ -131,8 +133,6 @@ class Access:
         return OnDisk(path)
 
     def _open_in_s3(self, url: str, field: str) -> Place:
-        from nasop.store import open_store
-
         bucket, _, key = url.removeprefix("s3://").partition("/")
         store = open_store(f"s3://{bucket}", endpoint=self.endpoint, region=self.region)
         keys = [key] if key and store.get(key, limit=1) is not None else store.keys(key)

@@ -29,6 +29,16 @@ def prepare_devices() -> list[torch.device]:
     return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
 
 
+def why_no_gpu() -> str:
+    """In torch's words, which tell a wrong build from an old or a missing driver."""
+    try:
+        torch.cuda.init()  # type: ignore[no-untyped-call]
+        reason = "it finds no device"
+    except (AssertionError, RuntimeError) as error:
+        reason = " ".join(str(error).split()).rstrip(".")
+    return f"PyTorch {torch.__version__} cannot use CUDA: {reason}."
+
+
 def keep_on_device(tensors: list[Tensor], device: torch.device) -> list[Tensor]:
     """On the device if they fit, and otherwise as they are."""
     size = sum(tensor.nbytes for tensor in tensors)

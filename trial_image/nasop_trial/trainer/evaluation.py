@@ -20,7 +20,9 @@ def score_on_test_set(assignment: Assignment, store: Store) -> Iterator[dict[str
     [task], address = assignment.tasks, assignment.store
     data = validate(Data, assignment.data, "spec.data")
     tokenizer = (store.get(layout.TOKENIZER) or b"").decode() if data.text else None
-    samples = load_test(data, endpoint=address.endpoint, region=address.region, tokenizer=tokenizer)
+    samples = load_test(
+        data, endpoint=address.endpoint, region=address.region, tokenizer=tokenizer, run=store
+    )
     if samples is None:
         yield {}
         return

@@ -13,9 +13,10 @@ from nasop.api.spec import Search
 from nasop.protocol import Assignment, Histogram, Metrics
 from nasop.space.choices import CHOICES
 from nasop_trial.data import cached_dataset
+from nasop_trial.errors import TrialError
 from nasop_trial.model import Checkpoint
 from nasop_trial.trainer.data_loader import Chunk, Cursor, DataLoader
-from nasop_trial.trainer.device import prepare_devices
+from nasop_trial.trainer.device import prepare_devices, why_no_gpu
 from nasop_trial.trainer.fine_tuning import FineTuner
 from nasop_trial.trainer.histograms import histograms_of
 from nasop_trial.trainer.learner import Learner
@@ -39,10 +40,9 @@ def run(assignment: Assignment, attempts: list[Attempt]) -> None:
     """Ends each attempt. What it raises is the end of all that it has not."""
     devices, first = prepare_devices(), attempts[0]
     if assignment.gpus and devices[0].type == "cpu":
-        first.warn(
-            "Trials hold a GPU but train on the CPU, as PyTorch finds no CUDA device. "
-            "Check the driver, and that the trial image has the CUDA build."
-        )
+        if assignment.requires_gpu:
+            raise TrialError(f"trial.requireGpu is set, and {why_no_gpu()}")
+        first.warn(f"Trials hold a GPU but train on the CPU. {why_no_gpu()}")
     tick = partial(_tick, attempts)
     dataset = cached_dataset(assignment, first.store, tick)
     with join_process_group(first, devices) as group:

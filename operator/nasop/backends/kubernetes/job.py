@@ -10,6 +10,7 @@ from typing import Any
 from nasop.api.base import GROUP, KIND, VERSION
 from nasop.api.trial import TrialSpec
 from nasop.api.units import amount
+from nasop.backends.kubernetes.resources import with_defaults
 from nasop.backends.kubernetes.sidecar import (
     LAUNCHER_DIR,
     SIDECAR,
@@ -17,7 +18,8 @@ from nasop.backends.kubernetes.sidecar import (
     with_sidecar,
     without_sidecar,
 )
-from nasop.engine.runtime import FILES_DIR, OUTPUT_DIR, WorkerRequest
+from nasop.engine.runtime import FILES_DIR, OUTPUT_DIR, WorkerRefused, WorkerRequest
+from nasop.engine.validation import uncounted_gpus
 from nasop.launcher import portable
 from nasop.protocol import (
     ADDRESS_VARIABLE,
@@ -40,6 +42,7 @@ Object = dict[str, Any]
 
 CONTAINER = "trial"
 CHECKPOINT_DIR = f"{WORKER_DIR}/checkpoint"
+HOME_DIR = f"{WORKER_DIR}/home"
 EXPERIMENT_LABEL = f"{GROUP}/experiment"
 RUN_LABEL = f"{GROUP}/run-id"
 TRIAL_LABEL = f"{GROUP}/trial"
@@ -47,7 +50,11 @@ WORKER_LABEL = f"{GROUP}/worker"
 
 # A pod's deadline includes the time that its image takes to arrive.
 PULL_SECONDS = 15 * 60
-_NOBODY = {"runAsNonRoot": True, "runAsUser": 10001, "runAsGroup": 10001}  # as in our images
+_USER_IDS = {"runAsUser": 10001, "runAsGroup": 10001}  # as in our images
+_DO_NOT_EVICT = {
+    "karpenter.sh/do-not-disrupt": "true",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+}
 _POWERLESS = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 _STORE_VARIABLES = {
     "AWS_ACCESS_KEY_ID": False,
@@ -75,6 +82,10 @@ class Site:
     sidecar_pull_policy: str | None = None
     gpu_resource: str = "nvidia.com/gpu"
     pod_template: Object = field(default_factory=dict)  # the administrator's
+    default_requests: Object = field(default_factory=dict)
+    default_limits: Object = field(default_factory=dict)
+    platform_user_ids: bool = False
+    has_gpu_cap: bool = False
     store_secret: str | None = None
 
     @property
@@ -106,6 +117,7 @@ def build_job(site: Site, request: WorkerRequest, token: str) -> Object:
     template = merge(template, {"metadata": metadata})
     template = merge(template, _files(request.launch.files))
     _reconcile(template["spec"])
+    _complete_resources(site, request, template["spec"])
     template["spec"] = _away_from(request.avoided_nodes, template["spec"])
     if request.launch.sidecar:  # beneath the templates, which may then change its containers
         pod, image = template["spec"], {"image": site.sidecar_image}
@@ -179,10 +191,15 @@ def _defaults(site: Site, request: WorkerRequest) -> Object:
     is_ours = bool(request.launch.module)
     scratch |= {"nasop-tmp": "/tmp"} if is_ours else {"nasop-checkpoint": CHECKPOINT_DIR}
     scratch |= {"nasop-launcher": LAUNCHER_DIR} if request.launch.launcher else {}
-    is_restricted = request.settings.restricted
-    env = {"PYTHONUNBUFFERED": "1"}
-    if (cpu := request.settings.resources.cpu) is not None:
-        threads = max(1, math.ceil(amount(cpu)) * request.pods // request.ranks // request.programs)
+    is_restricted, resources = request.settings.restricted, request.settings.resources
+    env, user = {"PYTHONUNBUFFERED": "1"}, {}
+    if is_restricted:
+        user = {"runAsNonRoot": True} | ({} if site.platform_user_ids else _USER_IDS)
+        # The image's /etc/passwd does not know this user, and torch looks up its name.
+        env |= {"USER": "nasop", "HOME": "/tmp" if is_ours else HOME_DIR}
+        scratch |= {} if is_ours else {"nasop-home": HOME_DIR}
+    if cpu := amount(resources.cpu or resources.cpu_limit or site.default_limits.get("cpu", 0)):
+        threads = max(1, math.ceil(cpu) * request.pods // request.ranks // request.programs)
         env[THREADS_VARIABLE] = env["OMP_NUM_THREADS"] = str(threads)
     container: Object = {
         "name": CONTAINER,
@@ -194,7 +211,10 @@ def _defaults(site: Site, request: WorkerRequest) -> Object:
     }
     if site.image_pull_policy:
         container["imagePullPolicy"] = site.image_pull_policy
+    sidecar = request.launch.sidecar
+    can_resume = is_ours or (sidecar and sidecar.checkpoint_dir)
     return {
+        "metadata": {"annotations": {} if can_resume else _DO_NOT_EVICT},
         "spec": {
             "containers": [container],
             "volumes": [
@@ -205,9 +225,8 @@ def _defaults(site: Site, request: WorkerRequest) -> Object:
             "enableServiceLinks": False,
             # Otherwise the program is process 1, and deaf to a SIGTERM that it does not handle.
             "shareProcessNamespace": True,
-            "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}}
-            | (_NOBODY if is_restricted else {}),
-        }
+            "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}} | user,
+        },
     }
 
 
@@ -216,6 +235,8 @@ def _essentials(site: Site, request: WorkerRequest, token: str) -> Object:
     limits = {"memory": settings.resources.memory, site.gpu_resource: request.gpus}
     limits = {name: value for name, value in limits.items() if value}
     requests = limits | ({"cpu": settings.resources.cpu} if settings.resources.cpu else {})
+    if limit := settings.resources.cpu_limit:  # a parameter may ask for more
+        limits["cpu"] = max(limit, settings.resources.cpu or 0, key=amount)
     env = [v | {"value": _literal(v["value"])} if "value" in v else v for v in launch.env]
     container = {
         "name": CONTAINER,
@@ -319,11 +340,21 @@ def _reconcile(spec: Object) -> None:
         container["securityContext"].get("runAsUser"),
     ):
         spec["securityContext"] = spec["securityContext"] | {"runAsNonRoot": False}
+        container["env"] = [v for v in container["env"] if v.get("value") != HOME_DIR]
     resources = container.get("resources", {})
     devices = resources.get("claims") or any("/" in name for name in resources.get("limits", {}))
     # CUDA images ask the runtime for all of the node's GPUs, which may be other trials'.
     if not devices and all(v["name"] != "NVIDIA_VISIBLE_DEVICES" for v in container["env"]):
         container["env"].append({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"})
+
+
+def _complete_resources(site: Site, request: WorkerRequest, spec: Object) -> None:
+    if site.has_gpu_cap and (problem := uncounted_gpus(spec, request.settings, site.gpu_resource)):
+        raise WorkerRefused(f"This namespace's GPUs are capped, and a podTemplate {problem}.")
+    container = _container(spec)
+    if not spec.get("resources"):  # those of the whole pod hold for its containers
+        given = container.get("resources", {})
+        container["resources"] = with_defaults(given, site.default_requests, site.default_limits)
 
 
 def _literal(text: str) -> str:

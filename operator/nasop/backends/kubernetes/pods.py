@@ -16,6 +16,10 @@ DELETION_PATIENCE = 30.0
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 # A container that fails to start for another reason may well start on another node.
 _COMMAND_FAULTS = ("exec:", "exec ", "argument list too long")
+_QUOTA_FIELDS = {
+    "limits.cpu": "trial.resources.cpuLimit (or the chart's trial.defaultLimits.cpu)",
+    "limits.memory": "trial.resources.memory (or the chart's trial.defaultLimits.memory)",
+}
 
 
 def read_pod(pod: Object, now: float, *, gone: bool, ended_unasked: bool = False) -> WorkerView:
@@ -76,6 +80,9 @@ def read_complaint(events: list[Object]) -> Waiting | None:
     message = event.get("message", "").removeprefix("(combined from similar events): ")
     if "exceeded quota" in message:
         return Waiting(reason="QuotaExceeded", message=message)
+    if "must specify" in message:
+        fields = [field for name, field in _QUOTA_FIELDS.items() if name in message]
+        message += f". Set {' and '.join(fields)}." if fields else ""
     return Waiting(reason=event["reason"], message=message, needs_mending=True)
 
 

@@ -15,6 +15,7 @@ LAUNCHER_DIR = f"{WORKER_DIR}/launcher"
 SIDECAR, GATE = "nasop-helper", "nasop-restore"
 _VIEW = "/watched"  # the program's folders are mounted below this, so that they hide none of ours
 _RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}}
+_LIMITED = _RESOURCES | {"limits": _RESOURCES["limits"] | {"cpu": "500m"}}
 
 
 def with_sidecar(
@@ -48,7 +49,9 @@ def with_sidecar(
     expressions = " ".join(mount.get("subPathExpr", "") for mount in shared.values())
     cited = [variable for variable in trial["env"] if f"$({variable['name']})" in expressions]
     scratch = {"name": SIDECAR, "mountPath": "/tmp"}
-    common = image | {"securityContext": _security(pod, trial), "resources": _RESOURCES}
+    # A quota on limits.cpu wants one of every container.
+    resources = _LIMITED if "cpu" in trial.get("resources", {}).get("limits", {}) else _RESOURCES
+    common = image | {"securityContext": _security(pod, trial), "resources": resources}
     sidecar = {
         "name": SIDECAR,
         "command": ["python", "-m", "nasop.sidecar", "serve" if worker else "attend"],
@@ -91,7 +94,9 @@ def _security(pod: Object, trial: Object) -> Object:
     own = trial["securityContext"]
     kept = "runAsUser", "runAsGroup", "allowPrivilegeEscalation", "capabilities"
     context = {key: own[key] for key in kept if key in own} | {"readOnlyRootFilesystem": True}
-    return context if "runAsUser" in pod["securityContext"] | own else context | {"runAsUser": 0}
+    is_given = "runAsUser" in pod["securityContext"] | own
+    is_assigned = pod["securityContext"].get("runAsNonRoot")  # by the platform, to the whole pod
+    return context if is_given or is_assigned else context | {"runAsUser": 0}
 
 
 def reads_metrics(pod: Object) -> bool:

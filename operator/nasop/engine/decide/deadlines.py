@@ -82,7 +82,9 @@ def watch_last_tasks(plan: ReconcilePlan, state: State, observed: ObservedState)
     work = state.auxiliary
     if not plan.conclusion or work.worker is None or work.attempt or work.task != plan.aux_task:
         return
-    since = max(state.workers[work.worker].assigned, observed.awake_since)
+    since = max(
+        state.workers[work.worker].assigned, observed.awake_since, observed.task_queued_until
+    )
     if plan.is_due(since + TASK_PENDING_TIMEOUT):
         problem = f"Its worker did not start in {format_duration(TASK_PENDING_TIMEOUT)}."
         plan.events.append(give_up(work, problem, observed.now))

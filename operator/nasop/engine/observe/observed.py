@@ -26,6 +26,7 @@ class ObservedState:
     read: Mapping[str, OutputSummary] = field(default_factory=dict)  # programs read to the end
     stuck_since: float | None = None  # trials wait and none runs
     broken_since: float | None = None  # the same, for a reason that needs mending
+    task_queued_until: float = 0.0  # infinite while a queue holds the auxiliary task back
 
     def view(self, work: Work) -> WorkerView | None:
         return None if work.worker is None else self.workers.get(work.worker)

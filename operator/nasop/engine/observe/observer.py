@@ -1,11 +1,12 @@
 """Gathers the observed state for each decision, and remembers what is not worth a journal entry."""
 
+import math
 from dataclasses import replace
 
 from nasop.engine.observe.observed import ObservedState
 from nasop.engine.observe.share import Share
 from nasop.engine.observe.waiting import standstill
-from nasop.engine.runtime import Backend, OutputSummary, Timeline
+from nasop.engine.runtime import Backend, OutputSummary, Timeline, Waiting
 from nasop.engine.state import State, TrialState
 from nasop.engine.state.events import WorkId
 from nasop.engine.util import Clock
@@ -33,6 +34,7 @@ class Observer:
         self._read: dict[str, OutputSummary] = {}
         self._stuck_since: float | None = None
         self._broken_since: float | None = None
+        self._task_queued_until = 0.0
 
     def observed(self) -> ObservedState:
         return ObservedState(
@@ -61,7 +63,17 @@ class Observer:
         broken = any(wait.needs_mending for wait in waits)
         self._stuck_since = (self._stuck_since or observed.now) if waits else None
         self._broken_since = (self._broken_since or observed.now) if broken else None
-        return replace(observed, stuck_since=self._stuck_since, broken_since=self._broken_since)
+        view = observed.view(state.auxiliary)
+        is_queued = isinstance(view, Waiting) and view.is_queued
+        self._task_queued_until = (
+            math.inf if is_queued else min(self._task_queued_until, observed.now)
+        )
+        return replace(
+            observed,
+            stuck_since=self._stuck_since,
+            broken_since=self._broken_since,
+            task_queued_until=self._task_queued_until,
+        )
 
     def software(self) -> list[tuple[str, str]]:
         """What workers have run with of late, as names and versions."""

@@ -88,6 +88,10 @@ class Waiting:
     is_partial: bool = False  # some of its pods run, and wait for the others
     stopping: bool = False
 
+    @property
+    def is_queued(self) -> bool:
+        return self.suspended is not None or self.reason == "SchedulingGated"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Running:

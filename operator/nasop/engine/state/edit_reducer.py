@@ -69,7 +69,7 @@ def begin_again(state: State, old: Spec) -> None:
     state.warm_start = state.first_warm_start = None
     state.used_up = state.loaded = state.dataset = None
     state.stale_module = state.revision if state.runtime.module_name else 0
-    state.data = state.runtime.known_data()
+    state.data, state.has_read_data = state.runtime.known_data(), False
     if changes_space(old, new) or (old.hardware, old.data, old.retrain) != (
         new.hardware,
         new.data,

@@ -57,7 +57,7 @@ def apply_spec(state: State | None, event: e.SpecApplied) -> State:
 
 
 def note_inspection(state: State, event: e.DataInspected) -> None:
-    state.data = event.info
+    state.data, state.has_read_data = event.info, True
     state.auxiliary.clear_retries()
     if state.runtime.module_name:
         state.module = event.module or ModuleInfo()  # the worker of an older release tells of none

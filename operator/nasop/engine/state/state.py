@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from nasop.api.datasets import DatasetInfo
+from nasop.api.datasets import DatasetInfo, is_downloaded
 from nasop.api.spec import Spec
 from nasop.engine.runtime import Runtime, runtime_of
 from nasop.engine.state.events import (
@@ -93,6 +93,7 @@ class State:
     used_up: SpaceUsedUp | None = None
     dataset: str | None = None
     data: DatasetInfo | None = None  # for the built-in trainer
+    has_read_data: bool = False  # an `inspect` task has, so what it downloaded is in the store
     module: ModuleInfo | None = None  # if its model is one, and has been inspected
     auxiliary: AuxiliaryState = field(default_factory=AuxiliaryState)
     profile: ProfileAdvanced | None = None
@@ -175,12 +176,20 @@ class State:
     def preparation(self) -> AuxiliaryTask | None:
         """What has to be done before there can be trials."""
         is_unseen = self.runtime.module_name and not (self.module or self.trials)
-        if is_unseen or self.stale_module or (self.runtime.needs_data and self.data is None):
+        is_unread = (self.runtime.needs_data and self.data is None) or self._awaits_download
+        if is_unseen or self.stale_module or is_unread:
             return AuxiliaryTask(kind="inspect", revision=self.stale_module)
         hardware, profile = self.manifest.hardware, self.profile
         if hardware and not hardware.table and not (profile and profile.timed == profile.total):
             return AuxiliaryTask(kind="profile")
         return None
+
+    @property
+    def _awaits_download(self) -> bool:
+        """No GPU should be held while a dataset arrives."""
+        if self.has_read_data or len(self.trials) > self.first_valid_trial or not self.spec.data:
+            return False
+        return self.spec.trial.resources.gpus > 0 and is_downloaded(self.spec.data)
 
     @property
     def configs(self) -> int:

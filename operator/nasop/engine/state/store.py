@@ -21,7 +21,7 @@ FORMAT = 2
 SNAPSHOT_EVERY = 500
 SMALL_SNAPSHOT_EVERY = 100
 # Raise it with any change to State or the reducer. A snapshot of another layout is passed over.
-SNAPSHOT_LAYOUT = 16
+SNAPSHOT_LAYOUT = 17
 
 log = logging.getLogger(__name__)
 

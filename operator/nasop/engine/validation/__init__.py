@@ -2,6 +2,7 @@
 
 from nasop.engine.validation.checks import check_model_fits, check_spec, problem_of
 from nasop.engine.validation.edits import backfill_of, changes_space, refusals
+from nasop.engine.validation.gpus import uncounted_gpus
 from nasop.engine.validation.sizing import Sizer, misfit_in_size
 from nasop.engine.validation.stages import (
     CONFIRM,
@@ -31,4 +32,5 @@ __all__ = [
     "problem_of",
     "refusals",
     "spec_of",
+    "uncounted_gpus",
 ]

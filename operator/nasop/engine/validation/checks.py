@@ -4,6 +4,7 @@ from nasop.api.datasets import DatasetInfo
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
 from nasop.engine.runtime import check_references, check_resources, runtime_of
+from nasop.engine.validation.gpus import check_gpus
 from nasop.engine.validation.sizing import Sizer
 from nasop.engine.validation.stages import SEARCH, final_spec, spec_of
 from nasop.engine.validation.workflow import check_workflow
@@ -29,6 +30,7 @@ def check_spec(spec: Spec, *, runnable: bool = True) -> Space:
     scheduler = make_scheduler(spec)
     check_references(spec.trial, space)
     check_resources(spec.trial, space)
+    check_gpus(spec)
     runtime.check(space, runnable)
     check_workflow(spec, space)
     check_model_fits(spec, runtime.known_data(), space)
@@ -87,6 +89,7 @@ def _check_shapes(spec: Spec) -> None:
     runtime_of(spec_of(spec, SEARCH)).check_shape()
     try:
         runtime_of(final := final_spec(spec)).check_shape()
+        check_gpus(final)
         if final.trial.resources.cited:
             check_references(final.trial, space := Space(final))
             check_resources(final.trial, space)

@@ -38,6 +38,7 @@ def assignment_for(context: RunContext, worker: Worker, works: list[Work]) -> As
         data=spec.data.to_json() if spec.data else {},
         stage=trials[0].stage,
         gpus=sum(trial.attempt.gpus for trial in trials if trial.attempt),
+        requires_gpu=bool(spec.trial.require_gpu),
         checkpoint_interval=seconds(spec.checkpoints.interval),
         allowance=response_for(context, trials[0]).allowance,
     )

@@ -11,6 +11,7 @@ from nasop.api.text import decode
 from nasop.store.base import Store, StoreError
 from nasop.store.folder import FolderStore
 from nasop.store.layout import STOP_FILE
+from nasop.store.loose_json import outer_pairs, tokens_of, unquoted
 
 KEYS = ("REVIVE_STOP", "stop")
 TRIALS_KEY = "stopTrials"
@@ -31,10 +32,32 @@ class StopFile:
     trials: frozenset[int] = frozenset()  # to stop singly
 
 
+class _Contradiction(Exception):
+    """Of a key that is there twice, JSON takes the last, which would hide a stop added above."""
+
+
+class _Malformed(ValueError):
+    """The file is no JSON object, but may still say plainly what is wanted."""
+
+    def __init__(self, problem: str, data: bytes, text: str) -> None:
+        super().__init__(problem)
+        self.data, tokens = data, tokens_of(text)
+        pairs = list(outer_pairs(tokens))
+        words = [unquoted(token) for token in tokens if token not in ("{", "}")]
+        is_one_word = len(words) == 1 and _fold(words[0]) in (*_FOLDED_KEYS, "true")
+        self.stops = is_one_word or any(
+            _fold(key) in _FOLDED_KEYS and _interpret(key, value)[0] for key, value in pairs
+        )
+        self.trials = sorted({n for pair in pairs for n in _trials(dict([pair])) or ()})
+
+
 def read_stop_file(store: Store) -> StopFile:
     url = f"{store.url}/{STOP_FILE}"
     try:
         document = _read(store)
+    except _Malformed as error:  # which never lifts a stop, as it may be half-written
+        problem = f"{error}; taken as a stop" if error.stops else str(error)
+        return StopFile(url, error.stops or None, problem, frozenset(error.trials))
     except (StoreError, OSError, ValueError) as error:
         return StopFile(url, None, str(error))
     readings = [_interpret(key, value) for key, value in document.items()]
@@ -57,9 +80,12 @@ def add_stopped_trial(store: Store, trial: int) -> None:
 
 
 def write_stop_file(store: Store, stop: bool) -> None:
-    """Keeps the file's other keys, unless it is unreadable."""
+    """Keeps the file's other keys. One that is no JSON object is kept beside it."""
     try:
         document = _read(store)
+    except _Malformed as error:
+        store.put(f"{STOP_FILE}.bak", error.data)
+        document = {TRIALS_KEY: error.trials} if error.trials else {}
     except ValueError:
         document = {}
     except StoreError:
@@ -88,17 +114,28 @@ def _read(store: Store) -> dict[str, Any]:
     if not text.strip():
         raise ValueError("it is empty")
     try:
-        document = json.loads(text, strict=False)
+        document = json.loads(text, strict=False, object_pairs_hook=_as_object)
     except json.JSONDecodeError as error:
-        raise ValueError(
+        problem = (
             f"it is half-written or not JSON (line {error.lineno}, column {error.colno}); "
             'expected {"stop": true} or {"stop": false}'
-        ) from None
+        )
+        raise _Malformed(problem, data, text) from None
+    except _Contradiction as error:
+        raise _Malformed(f'it has "{error}" twice', data, text) from None
     except (RecursionError, ValueError):
         raise ValueError("it is nested too deeply or holds too long a number") from None
     if not isinstance(document, dict):
         kind = "a list" if isinstance(document, list) else "a bare value"
-        raise ValueError(f'it holds {kind}, not an object such as {{"stop": true}}')
+        raise _Malformed(f'it holds {kind}, not an object such as {{"stop": true}}', data, text)
+    return document
+
+
+def _as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    document = dict(pairs)
+    for key, value in pairs:
+        if key in KEYS and value is True and document[key] is not True:
+            raise _Contradiction(key)
     return document
 
 

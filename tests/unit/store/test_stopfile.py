@@ -10,10 +10,10 @@ UNREADABLE = {
     b"": "empty",
     b" \r\n": "empty",
     b'{"stop": tr': "half-written",
-    b"{'stop': True}": "not JSON",
+    b'{"stop": false,}': "not JSON",
     b"\xff\x00\xfe": "not JSON",
     b"[true]": "a list",
-    b"true": "a bare value",
+    b"false": "a bare value",
     b"[" * 100_000: "nested too deeply",
     b" " * MAX_BYTES + b"{}": "larger than 1 MiB",
 }
@@ -98,3 +98,57 @@ def test_clearing_clears_every_spelling_and_keeps_other_keys(store):
     write_stop_file(store, False)
     expected = {"REVIVE_STOP": False, "stop": False, "LOG_DIR": "x"}
     assert json.loads(store.get(".env.json")) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"stop": true,}',
+        '{\n  "LOG_DIR": "s3://a/#1"\n  "REVIVE_STOP": true\n}',
+        "{'stop': True}",
+        "{stop: yes}  // for Ann's demo",
+        "{\u201cstop\u201d: true}",
+        '{"stop": true',
+        '{\\"stop\\": true}',
+        "'{\"stop\": true}'",
+        '{"stop": false}\n{"stop": true}\n',
+        '{"stop": true, "stop": false}',
+        '[{"stop": true}]',
+        "# pause\nexport REVIVE_STOP=1",
+        "stop: true",
+        "true",
+        "STOP\n",
+    ],
+)
+def test_a_stop_that_was_plainly_meant_stops_with_a_warning(store, text):
+    found = read(store, text.encode())
+    assert found.stop is True
+    assert found.problem.endswith("; taken as a stop")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{\n// "stop": true\n}',
+        '{/* to pause,\n"stop": true */}',
+        "# stop: true",
+        '{"help": "write stop: true here",}',
+        '{"early": {"stop": true},}',
+        '{"early_stop": true, "debug": true,}',
+        '{"stop": "later", "stopTrials": [3, 1',
+        '{"stop": 0.1,}',
+        "do not stop",
+    ],
+)
+def test_a_damaged_file_that_asks_for_no_stop_changes_nothing(store, text):
+    found = read(store, text.encode())
+    assert (found.stop, found.trials) == (None, frozenset())
+    assert "not JSON" in found.problem
+
+
+def test_nothing_of_a_damaged_file_is_lost_when_it_is_written_over(store):
+    data = b'{"stop": true, "stopTrials": [3, 7,], "LOG_DIR": "x",}'
+    assert read(store, data).trials == {3, 7}
+    write_stop_file(store, False)
+    assert read_stop_file(store) == StopFile(f"{store.url}/.env.json", False, None, {3, 7})
+    assert store.get(".env.json.bak") == data

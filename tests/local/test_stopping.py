@@ -190,3 +190,11 @@ def test_what_programs_saved_does_not_outlast_a_run_deleted_from_s3(laptop, s3):
         client.delete_object(Bucket=s3.bucket, Key=key)
     laptop.run(spec)
     assert laptop.trials()[0]["metrics"] == {"loss": 0}
+
+
+def test_resume_does_not_wait_for_a_runner_that_has_ended(laptop):
+    laptop.run(program(stop=True))
+    assert "still stopped by spec.stop" in laptop.on_store("resume", "demo", "--wait", status=1)
+    (laptop.run_folder / ".env.json").write_text("STOP=1")
+    assert "taken as a stop" in laptop.run(program())
+    assert "`nasop run` has ended" in laptop.on_store("resume", "demo", "--wait", status=1)

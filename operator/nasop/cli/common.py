@@ -76,5 +76,14 @@ def load_one(file: Path, command: str, *, runnable: bool = True) -> "Experiment"
     return experiment
 
 
+def read_duration(text: str, option: str) -> float:
+    from nasop.api.units import seconds
+
+    try:
+        return seconds(text)
+    except ValueError as error:
+        refuse(f"{option} {error}")
+
+
 def print_json(value: Any) -> None:
     typer.echo(json.dumps(value, indent=2))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nasop.cli.common import EXIT_FAILED, bad_input, eprint, refuse
+from nasop.cli.common import EXIT_FAILED, bad_input, eprint, read_duration, refuse
 from nasop.cli.options import NAME, Where
 
 if TYPE_CHECKING:
@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 OptionalName = Annotated[str | None, NAME]
 All = Annotated[bool, typer.Option("--all", help="All in the namespace, or all in the store.")]
 Trial = Annotated[int | None, typer.Option(min=0, help="End this trial alone, for good.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Until it runs again. Fails if it cannot.")]
+DEFAULT_TIMEOUT = "5m"
+Timeout = Annotated[
+    str | None,
+    typer.Option(metavar="DURATION", help=f"Of --wait. The default is {DEFAULT_TIMEOUT}."),
+]
 
 
 def stop(
@@ -37,10 +43,38 @@ def stop(
         return print_outcome(stop_trial_in_store(root, namespace, name, where.run, trial))
 
 
-def resume(where: Where, name: OptionalName = None, everything: All = False) -> None:
+def resume(
+    where: Where,
+    name: OptionalName = None,
+    everything: All = False,
+    wait: Wait = False,
+    timeout: Timeout = None,
+) -> None:
     """Clear the flag that `stop` sets, and name any that is still set."""
     _check_target(where, name, everything)
+    if timeout is not None and not wait:
+        refuse("--timeout needs --wait")
+    limit = read_duration(DEFAULT_TIMEOUT if timeout is None else timeout, "--timeout")
     _set_flag(where, name, False)
+    if wait:
+        _await_running(where, name, limit)
+
+
+def _await_running(where: Where, name: str | None, timeout: float) -> None:
+    from nasop.client.source import StoreSource
+    from nasop.client.waiting import Awaited, await_running
+    from nasop.store import open_store
+
+    with where.source() as source:
+        awaited = {name: Awaited(source, name, where.run)} if name else {}
+        for each in [] if name else source.experiments(everywhere=where.store is not None):
+            if each.status.phase not in ("Succeeded", "Failed"):
+                own = (
+                    StoreSource(open_store(where.store), each.namespace) if where.store else source
+                )
+                awaited[f"{each.namespace}/{each.name}"] = Awaited(own, each.name)
+        outcome = await_running(awaited, timeout)
+    print_outcome(outcome)
 
 
 def _check_target(where: Where, name: str | None, everything: bool) -> None:

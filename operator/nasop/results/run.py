@@ -62,6 +62,11 @@ class StoredRun:
     def name(self) -> str:
         return self.store.url.split("/")[-2]
 
+    @property
+    def is_from_cluster(self) -> bool:
+        """Whether an operator ran it last. A resource's uid has dashes, and a runner's id none."""
+        return "-" in self.state.owner
+
     def beside(self, run: str) -> Store:
         """The folder of another run of this store, or without `run` its own."""
         return self.root.child(run) if run else self.store

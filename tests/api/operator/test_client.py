@@ -4,10 +4,12 @@ import asyncio
 import json
 
 import pytest
+from typer.testing import CliRunner
 
 import nasop
+from nasop.cli import app
 from nasop.client import handle as handles
-from tests.experiments import digits, program
+from tests.experiments import digits, program, status_of
 from tests.experiments import nasop as command
 
 
@@ -78,3 +80,36 @@ def test_a_login_plugin_replaces_a_token_that_the_server_refuses(kube, tmp_path)
     (file := tmp_path / "config").write_text(json.dumps(config))
     done = command("list", "--kubeconfig", file, "--namespace", kube.namespace)
     assert done.stderr == "Logged in.\nLogged in.\nThere are no experiments.\n"
+
+
+def test_resume_waits_until_the_search_runs_or_says_why_not(kube, s3, operator, workers, gate):
+    def resume(*words, store=()):
+        where = store or ("--kubeconfig", kube.kubeconfig, "--namespace", kube.namespace)
+        result = CliRunner().invoke(app, ["resume", *words, *map(str, where)], env=s3.env)
+        return result.exit_code, result.output.splitlines()[-1]
+
+    def stop_by_file():
+        s3.write(".env.json", b'{"stop": true,}')
+        return kube.wait_for_phase("held", "Stopped")
+
+    gate.hold(0)
+    kube.apply(digits("held"))
+    workers.wait_for(2)
+    assert "taken as a stop" in stop_by_file()["warnings"][0]
+    held = f"{kube.namespace}/held"
+    assert resume("--all") == (0, f"Still stopped by {s3.url}/.env.json.")
+    still = f"error: {held} cannot run: it is still stopped by {s3.url}/.env.json."
+    assert resume("--all", "--wait") == (1, still)
+
+    s3.write(".env.json", b'{"stop": false}')  # which the operator may not have seen yet
+    assert resume("held", "--wait") == (0, "held is running.")
+    assert status_of(kube, "held")["phase"] == "Running"
+
+    stop_by_file()
+    assert resume("--all", "--wait", store=["--store", s3.url]) == (0, f"{held} is running.")
+
+    stop_by_file()
+    operator.kill()
+    s3.write(".env.json", b'{"stop": false}')
+    status, line = resume("held", "--wait", "--timeout=0s")
+    assert (status, line.startswith("error: held does not run after 0s")) == (1, True)

@@ -14,6 +14,7 @@ from nasop.cli import (
     hardware,
     importing,
     manifests,
+    old_runs,
     population,
     results,
     running,
@@ -63,6 +64,7 @@ for command in (
     name = {"experiments": "list", "evaluate": "eval", "try_trial": "try"}.get(command.__name__)
     app.command(name)(expand_where(command))
 app.add_typer(population.app, name="population")
+app.add_typer(old_runs.app, name="runs")
 app.add_typer(importing.app, name="import")
 
 

@@ -61,8 +61,15 @@ class Cluster:
     def namespace(self) -> str:
         return self._namespace or self._api.namespace
 
+    @property
+    def server(self) -> str:
+        return self._api.server
+
     def experiments(self, everywhere: bool = False) -> list[Object]:
         return self._list(None if everywhere else self.namespace)
+
+    def experiments_in(self, namespace: str) -> list[Object]:
+        return self._list(namespace)
 
     def experiment(self, name: str) -> Object | None:
         return next(iter(self._list(self.namespace, fieldSelector=f"metadata.name={name}")), None)
@@ -95,15 +102,19 @@ class Cluster:
                 return self._open(found[0]), found[1]
             why = status_of(body).message or "Is the operator running?"
             raise NotStarted(f"{name} has not been started. {why}", [])
-        others = self.experiments()
-        known = (found[0] for body in others if (found := _storage_of(body)))
-        if location := self._bundled_store() or next(known, None):
-            return self._open(location), None
-        hint = did_you_mean(name, [body["metadata"]["name"] for body in others])
+        if store := self.likeliest_store():
+            return store, None
+        hint = did_you_mean(name, [body["metadata"]["name"] for body in self.experiments()])
         raise NotFound(
             f'namespace {self.namespace} has no experiment "{name}"{hint}'
             + ("" if hint else "; for a deleted or a local one, give its store")
         )
+
+    def likeliest_store(self) -> Store | None:
+        """The bundled one, or else that of some experiment in the namespace."""
+        known = (found[0] for body in self.experiments() if (found := _storage_of(body)))
+        location = self._bundled_store() or next(known, None)
+        return self._open(location) if location else None
 
     def output(self, name: str, worker: int, follow: bool) -> Iterator[bytes]:
         """What the worker's first pod has printed, if it has one."""

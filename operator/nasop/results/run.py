@@ -137,7 +137,8 @@ class StoredRun:
         trial = self.trial(number)
         if trial.checkpoint:
             return trial.checkpoint
-        why = "checkpoints.keepTop had no place for it" if trial.was_swept else "it has saved none"
+        swept = "checkpoints.keepTop had no place for it, or the run was trimmed"
+        why = swept if trial.was_swept else "it has saved none"
         raise NotFound(f"trial {trial.number} has no checkpoint in the store: {why}")
 
     def failed_trials(self) -> list[int]:

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import nasop
 from nasop.cli import app
 from nasop.client import handle as handles
-from tests.experiments import digits, program, status_of
+from tests.experiments import digits, program, status_of, stored_trials
 from tests.experiments import nasop as command
 
 
@@ -113,3 +113,28 @@ def test_resume_waits_until_the_search_runs_or_says_why_not(kube, s3, operator, 
     s3.write(".env.json", b'{"stop": false}')
     status, line = resume("held", "--wait", "--timeout=0s")
     assert (status, line.startswith("error: held does not run after 0s")) == (1, True)
+
+
+def test_a_run_is_deleted_only_once_no_experiment_names_it(kube, s3, operator, workers):
+    def delete(*where):
+        words = ["runs", "delete", "old", "--yes", "--namespace", kube.namespace, *map(str, where)]
+        return CliRunner().invoke(app, words, env=s3.env).output
+
+    cluster, store = ("--kubeconfig", kube.kubeconfig), ("--store", s3.url)
+    kube.apply(digits("old", trials=1))
+    kube.wait_for_phase("old", "Succeeded")
+    assert "the experiment old names it in spec.run" in delete(*cluster)
+
+    kube.apply(digits("heir", stop=True, load={"name": "old"}))
+    kube.wait_for_phase("heir", "Stopped")
+    kube.kubectl("delete", "nasexperiment", "old")
+    assert "the experiment heir names it in spec.load" in delete(*store, *cluster)
+    assert "its cluster may still name it, and cannot be asked" in delete(*store)
+
+    kube.kubectl("delete", "nasexperiment", "heir")
+    assert "heir/1 needs it for spec.load" in delete(*store, *cluster)
+    assert stored_trials(s3, kube.namespace, "old")[0]["state"] == "Succeeded"
+
+    words = ["runs", "delete", "--older-than=0s", "--yes", "--namespace", kube.namespace]
+    assert "Freed" in command(*words, *store, *cluster, env=s3.env).stdout
+    assert s3.keys(kube.namespace) == []

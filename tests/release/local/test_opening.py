@@ -91,3 +91,14 @@ def test_a_new_run_takes_its_results_its_weights_and_its_latency_table(laptop):
         assert trial["metrics"][metric] == pytest.approx(old["best"]["metrics"][metric], rel=1e-3)
     [status] = [run["status"] for run in read(laptop, "list") if run["name"] == "demo"]
     assert status["warmStart"]["used"] == len(old["trials"])
+
+
+def test_its_runs_can_be_trimmed_and_still_give_their_best(laptop):
+    assert "Freed" in laptop.on_store("runs", "trim", "--older-than", "0s", "--yes")
+    kept = [trial for trial in read(laptop, "trials", "finished") if trial["checkpoint"]]
+    assert 0 < len(kept) < len(printed(laptop.folder, "finished")["trials"])
+    for trial in kept:
+        nasop_trial.load_model(trial["checkpoint"])
+    for name in NAMES:
+        then = printed(laptop.folder, name)["best"]
+        assert cut_to(read(laptop, "best", name), then) == then

@@ -21,6 +21,11 @@ def as_text(value: Any, digits: int = 6) -> str:
     return printable(text).replace("\n", "\\n")
 
 
+def as_size(count: int) -> str:
+    power = min(max(count.bit_length() - 1, 0) // 10, 4)
+    return f"{count / 1024**power:.1f} {'KMGT'[power - 1]}iB" if power else f"{count} B"
+
+
 def pairs(values: Mapping[str, Any], digits: int = 6) -> str:
     return " ".join(f"{as_text(path)}={as_text(value, digits)}" for path, value in leaves(values))
 

@@ -1,7 +1,9 @@
 """Trials as people read them. Users' text is never taken for markup."""
 
 import textwrap
+import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
@@ -9,6 +11,7 @@ from rich.text import Text
 
 from nasop.api.units import format_duration
 from nasop.client.display.formatting import (
+    as_size,
     as_text,
     network,
     pairs,
@@ -19,6 +22,9 @@ from nasop.client.source import Listed
 from nasop.engine.state import TrialState
 from nasop.engine.status import confirmation_status
 from nasop.results import StoredRun
+
+if TYPE_CHECKING:
+    from nasop.client.old_runs.survey import Surveyed
 
 _COLOURS = {"Running": "cyan", "Succeeded": "green", "Pruned": "yellow", "Failed": "red"}
 _LABEL_WIDTH = 12
@@ -67,6 +73,16 @@ def print_experiments(experiments: Sequence[Listed], everywhere: bool) -> None:
         rows.append([as_text(cell) for cell in (*row, status.reason)])
     first = 0 if everywhere else 1
     _print_plain([row[first:] for row in rows], numeric=range(4 - first, 10 - first))
+
+
+def print_sizes(runs: "Sequence[Surveyed]", everywhere: bool) -> None:
+    rows = [["NAMESPACE", "NAME", "RUN", "PHASE", "SIZE", "CHECKPOINTS", "LAST ACTIVE", "IN USE"]]
+    for run in runs:
+        day = time.strftime("%Y-%m-%d", time.localtime(run.last_active)) if run.last_active else ""
+        row = [run.namespace, run.name, run.run, run.phase, as_size(run.size)]
+        rows.append([*map(as_text, [*row, as_size(run.weights.total()), day, run.in_use or ""])])
+    first = 0 if everywhere else 1
+    _print_plain([row[first:] for row in rows], numeric=range(4 - first, 6 - first))
 
 
 def _trial_rows(

@@ -6,7 +6,7 @@ from nasop.engine.decide.decision import decide
 from nasop.engine.decide.desired import DesiredState, abandon_trials, review_spec
 from nasop.engine.decide.placement import never_resumed
 from nasop.engine.decide.plan import Action, ReconcilePlan
-from nasop.engine.decide.retention import Retention, retention_of
+from nasop.engine.decide.retention import Retention, outranked, retention_of
 from nasop.engine.decide.slots import demand_of
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "demand_of",
     "due_task",
     "never_resumed",
+    "outranked",
     "retention_of",
     "review_spec",
     "stall_deadline",

@@ -12,9 +12,9 @@ from nasop.store.checkpoints import position_of
 RESUME_POINTS = 2
 
 
-def outranked(state: State) -> set[int]:
-    """Finished trials whose checkpoints `checkpoints.keepTop` has no place for."""
-    top = state.spec.checkpoints.keep_top
+def outranked(state: State, top: int | None = None) -> set[int]:
+    """Finished trials whose checkpoints `top`, or else `checkpoints.keepTop`, has no place for."""
+    top = top or state.spec.checkpoints.keep_top
     if top is None or len(state.finished_with_checkpoints) <= top:
         return set()
     if state.spec.hardware and any(bound.metric == LATENCY for bound in state.spec.constraints):

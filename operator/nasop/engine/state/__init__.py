@@ -32,7 +32,7 @@ from nasop.engine.state.ranking import (
 )
 from nasop.engine.state.reducer import MAX_METRIC_NAMES, apply_event
 from nasop.engine.state.state import State, Worker
-from nasop.engine.state.store import Outdated, StateStore, catch_up, read_state
+from nasop.engine.state.store import Outdated, StateStore, append_events, catch_up, read_state
 from nasop.engine.state.usage import split
 from nasop.engine.state.work import Attempt, AuxiliaryState, Point, Span, TrialState, Work
 
@@ -54,6 +54,7 @@ __all__ = [
     "WarmStarted",
     "Work",
     "Worker",
+    "append_events",
     "apply_event",
     "best_result",
     "catch_up",

@@ -59,6 +59,11 @@ def catch_up(journal: Journal, state: State) -> None:
         _replay(state, batch, number)
 
 
+def append_events(journal: Journal, events: list[Event]) -> bool:
+    """For a run that no engine has open. False if it was written to since `journal` was read."""
+    return journal.append(_BATCH.dump_json(_Batch(FORMAT, uuid.uuid4().hex, events), by_alias=True))
+
+
 def _load(journal: Journal) -> tuple[State | None, int]:
     """The state, and how many batches of it came from a snapshot."""
     snapshot, batches = journal.load()

@@ -247,7 +247,8 @@ def _shaken(spec, metrics, seed, rng, gap, user=lambda sim: None):
     `user` may do something before each.
     """
     often = mock.patch("nasop.engine.state.store.SNAPSHOT_EVERY", 10)
-    with often, Simulation(spec, metrics, seed=seed, cap=CAP) as sim:
+    compact = mock.patch.multiple("nasop.engine.state.trials", SEGMENT=1, RECENT_SEGMENTS=1)
+    with often, compact, Simulation(spec, metrics, seed=seed, cap=CAP) as sim:
         accidents = Accidents(sim)
         for name in rng.choices(ACCIDENTS, k=rng.randint(2, 7)):
             sim.run_for(rng.uniform(0, gap))

@@ -1,10 +1,10 @@
 """The operator's process: its HTTP server, and the order in which it starts."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
@@ -33,9 +33,9 @@ log = logging.getLogger(__name__)
 
 async def operate(settings: Settings, kubeconfig: Path | None, context: str | None) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(STORE_THREADS, "store"))
-    # After each system call the loop waits this long for a searcher's thread to let go of the
-    # interpreter. At the default of 5 ms, one busy searcher would slow every experiment.
-    sys.setswitchinterval(0.0001)
+    # Events and requests make few cycles, and each search for them goes through every run's state.
+    gc.freeze()
+    gc.set_threshold(50_000)
     api = await Api.connect(kubeconfig, context)
     manager, ready = ExperimentManager(api, settings), asyncio.Event()
     app, election = _make_app(settings.name, manager, ready), _election(api, settings)

@@ -1,11 +1,10 @@
 """Asynchronous successive halving (Li et al. 2020, arXiv 1810.05934)."""
 
 import math
-from collections import defaultdict
 
 from nasop.api.spec import Spec
 from nasop.schedule.base import Judgement, Progress, Resume, Roster, Scheduler
-from nasop.schedule.rung import Rung
+from nasop.schedule.rung import Rung, SortedRung
 
 
 class Asha(Scheduler):
@@ -16,7 +15,7 @@ class Asha(Scheduler):
         super().__init__(spec)
         self._factor = spec.scheduler.reduction_factor
         self._skipped_rungs = skipped_rungs
-        self._rungs: dict[int, Rung] = defaultdict(Rung)
+        self._rungs: dict[int, Rung] = {}
         self._levels: dict[int, int] = {}  # by trial: the rung of its latest entry
 
     @property
@@ -26,14 +25,17 @@ class Asha(Scheduler):
     def observe(self, progress: Progress) -> None:
         level = rung_at(self.spec, progress.step)
         if level >= self._skipped_rungs:
-            entry = self._rungs[level].entries.get(progress.trial)
-            if entry is None or progress.step <= entry.step:  # the latter: it was trained again
+            if level not in self._rungs:
+                has_one_criterion = len(progress.losses) == 1 and not self.spec.constraints
+                self._rungs[level] = SortedRung() if has_one_criterion else Rung()
+            # A step that is not beyond its entry's was trained again.
+            if progress.step <= self._rungs[level].steps.get(progress.trial, math.inf):
                 self._rungs[level].enter(progress)
             self._levels[progress.trial] = level
 
     def judge(self, progress: Progress, roster: Roster) -> Judgement:
         rung = self._rungs.get(rung_at(self.spec, progress.step))
-        if rung is None or rung.entries[progress.trial].step != progress.step:
+        if rung is None or rung.steps[progress.trial] != progress.step:
             return "continue"
         is_last = not roster.can_add and len(roster.active) == 1
         if rung.standing(progress.trial) <= rung.cutoff(self._places(rung, is_last)):
@@ -50,7 +52,7 @@ class Asha(Scheduler):
 
     def _places(self, rung: Rung, is_last: bool) -> int:
         """The best passes even with too few rivals, unless it can wait for more."""
-        places = math.floor(len(rung.entries) / self._factor)
+        places = math.floor(len(rung.steps) / self._factor)
         return places if self.pauses and not is_last else max(1, places)
 
 

@@ -90,10 +90,10 @@ class PopulationBasedTraining(Scheduler):
     def _fork(self, trial: int, roster: Roster) -> Fork | None:
         """Trials that have ended still count in the comparison, but cannot be parents."""
         rung = self._rungs[self._steps.get(trial, 0)]
-        if not roster.can_add or trial not in rung.entries:
+        if not roster.can_add or trial not in rung.steps:
             return None
-        places = math.ceil(len(rung.entries) * self._settings.quantile)
-        worst = max(1, len(rung.entries) - places)  # from this standing on
+        places = math.ceil(len(rung.steps) * self._settings.quantile)
+        worst = max(1, len(rung.steps) - places)  # from this standing on
         if rung.standing(trial) < worst:
             return None
 

@@ -1,5 +1,8 @@
 """The trials that have reached one step, and how they compare there."""
 
+import math
+from bisect import bisect_left, bisect_right, insort
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,7 +27,7 @@ class Rung:
     """
 
     def __init__(self) -> None:
-        self.entries: dict[int, Progress] = {}  # by trial
+        self.steps: dict[int, int] = {}  # by trial: that of its entry
         self._places: dict[int, int] = {}
         self._criteria = np.empty((0, 0))
         self._standings = np.empty(0, int)
@@ -42,7 +45,7 @@ class Rung:
             self._standings = np.append(self._standings, 0)
         self._standings += dominates(point, self._criteria)
         self._standings[place] = dominates(self._criteria, point).sum()
-        self.entries[progress.trial] = progress
+        self.steps[progress.trial] = progress.step
 
     def standing(self, trial: int) -> int:
         return int(self._standings[self._places[trial]])
@@ -56,3 +59,32 @@ class Rung:
         trials, within = list(self._places), np.flatnonzero(self._standings <= self.cutoff(places))
         order = np.lexsort([self._criteria[0, within], self._standings[within]])
         return [trials[place] for place in within[order].tolist()]
+
+
+class SortedRung(Rung):
+    """The same for one objective and no constraint, without comparing each entry with all."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._entries: dict[
+            int, tuple[float, int, int]
+        ] = {}  # by trial: its loss, place and number
+        self._sorted: list[tuple[float, int, int]] = []
+
+    def enter(self, progress: Progress) -> None:
+        place = len(self._entries)
+        if earlier := self._entries.get(progress.trial):
+            place = self._sorted.pop(bisect_left(self._sorted, earlier))[1]
+        self._entries[progress.trial] = entry = progress.loss, place, progress.trial
+        insort(self._sorted, entry)
+        self.steps[progress.trial] = progress.step
+
+    def standing(self, trial: int) -> int:
+        return bisect_left(self._sorted, self._entries[trial][:1])
+
+    def cutoff(self, places: int) -> int:
+        return self.standing(self._sorted[places - 1][2]) if places else -1
+
+    def leaders(self, places: int) -> list[int]:
+        end = bisect_right(self._sorted, (self._sorted[places - 1][0], math.inf)) if places else 0
+        return [entry[2] for entry in self._sorted[:end]]

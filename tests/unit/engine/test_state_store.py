@@ -62,7 +62,7 @@ def test_a_change_to_the_state_or_the_reducer_comes_with_a_new_snapshot_layout()
     reduced = store._SNAPSHOT.dump_python(
         snapshot, mode="json", exclude={"state": {"spec", "manifest", "written"}}
     )
-    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (17, "7ecbb012d034", "9446c7905411")
+    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (19, "8243d0ce471e", "60c07fc266ab")
 
 
 @pytest.mark.parametrize("make", [builtin, program])
@@ -157,3 +157,21 @@ def test_signs_of_life_cost_one_batch_a_minute(simulate):
     before = len(sim.store.keys("journal"))
     sim.run_for(300)
     assert len(sim.store.keys("journal")) - before == 5
+
+
+def test_trials_that_are_over_are_compressed_and_still_read_and_changed(simulate, monkeypatch):
+    monkeypatch.setattr(store, "SNAPSHOT_EVERY", 5)
+    monkeypatch.setattr("nasop.engine.state.trials.SEGMENT", 2)
+    monkeypatch.setattr("nasop.engine.state.trials.RECENT_SEGMENTS", 1)
+    sim = simulate(builtin(budget={"trials": 10}, scheduler={"algorithm": "asha"}))
+    sim.run_to_end()
+    assert sim.state.trials.expanded.keys() == {4}
+    sim.restart()
+    sim.ask(retry=[0])
+    sim.edit(
+        training={"optimizer": {"name": "Adam", "lr": {"uniform": [0.2, 0.3]}}},
+        budget={"trials": 14},
+    )
+    sim.go_on()
+    assert (sim.trials[0].retried_by, sim.trials[1].is_outside) == (10, True)
+    assert sim.state == sim.replay()

@@ -7,7 +7,7 @@ import pytest
 
 from nasop.api.errors import SpecError
 from nasop.schedule import Progress
-from nasop.schedule.rung import Rung
+from nasop.schedule.rung import Rung, SortedRung
 from tests.simulation.specs import builtin, program
 from tests.unit.schedule.driver import Driver
 
@@ -55,6 +55,19 @@ def test_standings_count_those_that_dominate_however_entries_are_replaced():
         for trial, (x, y) in points.items():
             better = [p for p in points.values() if p != (x, y) and p[0] <= x and p[1] <= y]
             assert rung.standing(trial) == len(better)
+
+
+def test_a_sorted_rung_answers_as_the_general_one_does():
+    rungs, rng = (Rung(), SortedRung()), random.Random(0)
+    for _ in range(200):
+        progress = Progress(trial=rng.randrange(30), step=1, losses=(rng.randrange(8),))
+        for rung in rungs:
+            rung.enter(progress)
+        places = rng.randint(0, len(rungs[0].steps))
+        general, own = (
+            ([*map(r.standing, r.steps)], r.cutoff(places), r.leaders(places)) for r in rungs
+        )
+        assert own == general
 
 
 @pytest.mark.parametrize(

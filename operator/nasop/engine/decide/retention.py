@@ -66,11 +66,12 @@ def retention_of(state: State, trial: TrialState) -> Retention:
     elif trial.outcome and trial.worker is None:
         settled = math.inf, 0
     ran_to_its_end = trial.outcome == "Succeeded" and not trial.message
+    is_tidy = trial.attempt or ran_to_its_end or trial.is_tidy
     return Retention(
         needed=needed,
         dropped=sorted(set(recorded) - needed),
         settled=settled,
-        has_strays=not is_reporting or trial.attempts > 1 or not (trial.attempt or ran_to_its_end),
+        has_strays=not is_reporting or trial.attempts > 1 or not is_tidy,
         # A sidecar from before an upgrade writes there, and counts on finding its files again.
         spares_saves=trial.worker is not None,
     )

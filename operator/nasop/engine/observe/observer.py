@@ -23,6 +23,7 @@ class Observer:
         self.is_pausing = False  # as of the latest decision
         self.units: dict[str, str] = {}  # the first that a program gave each metric
         self.replaces_tentative_steps = False  # the program has been seen to
+        self.unrecorded_uploads: set[int] = set()  # trials that reported one after their ends
         self.informal_trials: set[int] = set()  # whose steps are all tentative
         self.has_informal_epochs = False  # whole ones, with no explicit report
         self.has_informal_preamble = False  # tentative steps that its first epoch replaces
@@ -99,6 +100,13 @@ class Observer:
         self.timelines[trial.number].add(printed, step)
         if step is None:
             self._backend.on_change()
+
+    def is_tidy(self, trial: TrialState) -> bool:
+        """At an attempt's last report: whether all that it has uploaded is recorded."""
+        assert trial.attempt
+        has_unrecorded = trial.number in self.unrecorded_uploads
+        self.unrecorded_uploads.discard(trial.number)
+        return not has_unrecorded and trial.attempt.started >= self._awake_since
 
     def wake(self) -> None:
         """The journal has just been loaded: silence until now may have been our own deafness."""

@@ -14,7 +14,7 @@ from nasop.engine.runtime import WorkerRefused, WorkerRequest, shape_of, without
 from nasop.engine.state import events as e
 from nasop.engine.state import fail
 from nasop.engine.suggest import SchedulerDriver, Suggester, timing_settings
-from nasop.engine.util import DaemonThreads, printable
+from nasop.engine.util import compute, printable
 from nasop.engine.workers import Relay, WorkerService, collect_worker, record_uploads
 from nasop.protocol import Cause
 from nasop.schedule import Fork
@@ -79,8 +79,7 @@ class Actions:
             await self._suggester.fork(fork, self._scheduler.variation())
 
     async def _catch_up(self) -> None:
-        loop, work = asyncio.get_running_loop(), self._scheduler.catch_up()
-        halt = await loop.run_in_executor(DaemonThreads("scheduler"), work)
+        halt = await compute("scheduler", self._scheduler.catch_up())
         if halt and not self._context.state.halt:
             self._context.record(halt)
 

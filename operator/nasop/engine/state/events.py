@@ -382,6 +382,7 @@ class AttemptEnded:
     type: Literal["AttemptEnded"] = "AttemptEnded"
     at: float
     trial: WorkId
+    is_tidy: bool = False  # each checkpoint that it has uploaded is on record
 
 
 @dataclass(frozen=True, kw_only=True)

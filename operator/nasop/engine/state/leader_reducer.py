@@ -33,8 +33,9 @@ def rank_finished(state: State, trial: TrialState) -> None:
 
 def rank_again(state: State) -> None:
     state.best_finished, state.finished_front, state.on_target = None, [], None
-    for number in state.finished:
-        rank_finished(state, state.trials[number])
+    with state.trials.only_reading():
+        for number in state.finished:
+            rank_finished(state, state.trials[number])
 
 
 def reconsider(state: State, config: int) -> None:
@@ -44,9 +45,10 @@ def reconsider(state: State, config: int) -> None:
         rank_again(state)
         leaders = (result_of(state, each) for each in state.searched)
         state.record_losses = []
-        for result in filter(None, leaders):
-            if result.is_final:
-                _sets_record(state, result)
+        with state.trials.only_reading():
+            for result in filter(None, leaders):
+                if result.is_final:
+                    _sets_record(state, result)
 
 
 def note_seed(state: State, trial: TrialState) -> None:

@@ -121,7 +121,7 @@ def apply_event(state: State | None, event: e.Event) -> State:
                 if work.number in event.trials:
                     attempt.seen = event.at
         case e.AttemptEnded():
-            worker_reducer.end_attempt(state, state.work(event.trial), event.at)
+            worker_reducer.end_attempt(state, state.work(event.trial), event)
         case e.TrialSetBack():
             worker_reducer.note_retry(state, state.work(event.trial), event)
         case e.TrialEnded():

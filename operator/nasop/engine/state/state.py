@@ -26,6 +26,7 @@ from nasop.engine.state.events import (
     WarmStarted,
     WorkId,
 )
+from nasop.engine.state.trials import Trials
 from nasop.engine.state.work import Attempt, AuxiliaryState, Point, TrialState, Work
 from nasop.engine.validation import CONFIRM, RETRAIN, SEARCH, STAGES
 from nasop.network import ModuleInfo
@@ -104,7 +105,7 @@ class State:
     loaded: Start | None = None
     stages: dict[str, Stage] = field(default_factory=lambda: {name: Stage() for name in STAGES})
     must_search_again: bool = False  # as an edit may have changed which configs are the best
-    trials: list[TrialState] = field(default_factory=list)
+    trials: Trials = field(default_factory=Trials)
     repeats: list[list[int]] = field(default_factory=list)  # by config: the trials that score it
     workers: dict[int, Worker] = field(default_factory=dict)  # those that have not ended
     next_worker: int = 0
@@ -198,7 +199,8 @@ class State:
 
     @property
     def has_result(self) -> bool:
-        return any(trial.scored and trial.outcome != "Failed" for trial in self.trials)
+        with self.trials.only_reading():
+            return any(trial.scored and trial.outcome != "Failed" for trial in self.trials)
 
     @property
     def is_past_search(self) -> bool:

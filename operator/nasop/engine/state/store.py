@@ -18,10 +18,10 @@ from nasop.store.journal import Journal, JournalError
 
 FORMAT = 2
 # In batches. A reader fetches all since the snapshot, and a small run's snapshot costs little.
-SNAPSHOT_EVERY = 500
+SNAPSHOT_EVERY = 1000
 SMALL_SNAPSHOT_EVERY = 100
 # Raise it with any change to State or the reducer. A snapshot of another layout is passed over.
-SNAPSHOT_LAYOUT = 17
+SNAPSHOT_LAYOUT = 19
 
 log = logging.getLogger(__name__)
 
@@ -185,7 +185,7 @@ class StateStore:
         if self._offered is None:  # else the last try may have landed, so it is repeated as it was
             batch = _BATCH.dump_json(_Batch(FORMAT, uuid.uuid4().hex, self._queued), by_alias=True)
             self._queued, self._offered = [], (batch, self._recorded)
-            every = min(max(SMALL_SNAPSHOT_EVERY, len(self.state.trials) // 10), SNAPSHOT_EVERY)
+            every = min(max(SMALL_SNAPSHOT_EVERY, len(self.state.trials) // 20), SNAPSHOT_EVERY)
             if self._journal.position + 1 >= self._snapshot_position + every:
                 snapshot = self._snapshot()  # only now is the state exactly that of the batches
         batch, recorded = self._offered
@@ -199,6 +199,7 @@ class StateStore:
             await self._save_snapshot(snapshot)
 
     def _snapshot(self) -> bytes:
+        self.state.trials.compress()
         return _SNAPSHOT.dump_json(_Snapshot(SNAPSHOT_LAYOUT, self.state), by_alias=True)
 
     async def _save_snapshot(self, snapshot: bytes) -> None:

@@ -142,6 +142,7 @@ class TrialState(Work):
     writer: int = -1
     timings: Timings = field(default=Timings())
     timed_steps: int = 0  # that `timings.step` is the mean of
+    is_tidy: bool = False  # see AttemptEnded; of its latest attempt
     was_swept: bool = False  # it had some, and none is left
 
     outcome: Outcome | None = None

@@ -100,15 +100,17 @@ def start_from_nothing(state: State, trial: TrialState) -> None:
     usage.lose_unsaved_work(state, trial)
 
 
-def end_attempt(state: State, work: Work, at: float) -> None:
-    attempt, work.attempt = work.attempt, None
+def end_attempt(state: State, work: Work, event: e.AttemptEnded) -> None:
+    at, attempt, work.attempt = event.at, work.attempt, None
     assert attempt
     work.seconds += max(0.0, at - attempt.started)
     work.gpu_seconds += attempt.gpu_seconds(at)
     if isinstance(work, TrialState):
         _charge(state, work, attempt, at)
-        if state.runtime.speaks_protocol or (work.outcome and work.checkpoints):
-            checkpoint_reducer.mark_unswept(state, work)  # it may have left half an upload
+        work.is_tidy = event.is_tidy and work.attempts == 1
+        may_have_left_some = state.runtime.speaks_protocol and not work.is_tidy
+        if may_have_left_some or (work.checkpoints and (work.outcome or work.is_tidy)):
+            checkpoint_reducer.mark_unswept(state, work)
 
 
 def note_retry(state: State, work: Work, event: e.TrialSetBack) -> None:

@@ -21,7 +21,7 @@ def to_be_timed(state: State) -> list[TrialState]:
         trials = [trial for trial in state.trials_in(RETRAIN) if trial.outcome != "Failed"]
         leaders = sorted(trials, key=lambda trial: rank(state, trial))[: hardware.finalists]
     else:
-        trials = state.trials
+        trials = list(state.trials) if state.has_timings else []
         leaders = [result.trial for result in finalists(state, hardware.finalists)]
     slow = [t for t in trials if is_too_slow(state.spec, t) and t not in leaders]
     if slow and leaders and leaders[0].timing:

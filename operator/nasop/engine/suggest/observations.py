@@ -28,23 +28,23 @@ class Cursor:
 
     def advance(self, state: State) -> NewResults:
         earlier = state.warm_start.trials if self._is_new and state.warm_start else []
+        observations = [_observation(state.spec, -1 - i, one) for i, one in enumerate(earlier)]
         configs, created = state.searched, range(self._configs, len(state.searched))
-        trials = (state.trials[number] for number in state.results[self._results :])
+        news = [] if self._is_new else state.results[self._results :]
         changed = {
             bisect_left(configs, trial.config_number)
-            for trial in trials
+            for trial in (state.trials[number] for number in news)
             if trial.stage == SEARCH and trial.number >= state.first_valid_trial
         }
         self._is_new, self._configs, self._results = False, len(configs), len(state.results)
-        # A child of PBT owes much of its score to its parent's training, and would mislead.
-        own = [
-            i for i in sorted({*created, *changed}) if not state.repeats_of(configs[i])[0].inherits
-        ]
-        observations = [
-            *(_observation(state.spec, -1 - index, one) for index, one in enumerate(earlier)),
-            *(_own_observation(state, index) for index in own),
-        ]
-        taken = [key_of(state.repeats_of(configs[index])[0]) for index in created]
+        taken = []
+        with state.trials.only_reading():
+            for index in sorted({*created, *changed}):
+                first = state.repeats_of(configs[index])[0]
+                taken += [key_of(first)] if index in created else []
+                # A child of PBT owes much of its score to its parent's training, and would mislead.
+                if not first.inherits:
+                    observations.append(_own_observation(state, index))
         return NewResults(observations, taken, list(state.initial))
 
 

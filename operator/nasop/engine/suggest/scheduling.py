@@ -150,12 +150,15 @@ class SchedulerDriver:
         if self._scheduler is None or self._scheduler[0] != era:
             scheduler = make_scheduler(state.spec)
             judges = state.spec.scheduler.algorithm != "none"
-            for trial in state.trials if judges else []:
-                for step, point in trial.curve if _is_judged(state, trial) else []:
-                    scheduler.observe(_progress(state.spec, trial, step, point))
+            with state.trials.only_reading():
+                for trial in state.trials if judges else []:
+                    for step, point in trial.curve if _is_judged(state, trial) else []:
+                        scheduler.observe(_progress(state.spec, trial, step, point))
             self._scheduler, self._concluded = (era, scheduler), 0
         scheduler = self._scheduler[1]
-        for trial in (state.trials[number] for number in state.finished[self._concluded :]):
+        is_interested = type(scheduler).conclude is not Scheduler.conclude
+        ended = state.finished[self._concluded :] if is_interested else []
+        for trial in (state.trials[number] for number in ended):
             if trial.latest and trial.outcome and _is_judged(state, trial):
                 point = point_of(state.spec, trial.standing | trial.latest.metrics)
                 progress = _progress(state.spec, trial, trial.latest.number, point)

@@ -25,7 +25,7 @@ from nasop.engine.suggest.profiling import fit_cost_model, sizer_of
 from nasop.engine.suggest.proposer import Proposer, Vary, VaryFailed
 from nasop.engine.suggest.transitions import supernet_trial
 from nasop.engine.suggest.warmstart import warm_start
-from nasop.engine.util import DaemonThreads, clip, printable, timed
+from nasop.engine.util import clip, compute, printable, timed
 from nasop.engine.validation import SEARCH, SUPERNET, Sizer
 from nasop.protocol import Start
 from nasop.schedule import Fork
@@ -164,10 +164,9 @@ class Suggester:
             asked.tell(results)
             return asked, question(asked, config)
 
-        loop = asyncio.get_running_loop()
         try:
             with timed(self._context.meter, "suggest"):
-                self._proposer, trials = await loop.run_in_executor(DaemonThreads("searcher"), ask)
+                self._proposer, trials = await compute("searcher", ask)
         except VaryFailed as failure:
             log.warning("%s: the scheduler failed.", self._folder, exc_info=failure)
             self._context.record(halt_for("SchedulerFailed", failure.args[0], self._context.now()))

@@ -2,7 +2,7 @@
 
 from nasop.engine.util.meter import Clock, Meter, Timing, timed, unmetered
 from nasop.engine.util.text import ESCAPE, clip, last_lines, printable
-from nasop.engine.util.threads import DaemonThreads
+from nasop.engine.util.threads import DaemonThreads, compute
 
 __all__ = [
     "ESCAPE",
@@ -11,6 +11,7 @@ __all__ = [
     "Meter",
     "Timing",
     "clip",
+    "compute",
     "last_lines",
     "printable",
     "timed",

@@ -6,7 +6,7 @@ import time
 from nasop.engine.observe import RunContext
 from nasop.engine.runtime import OutputParser, mixed_units
 from nasop.engine.state import State, TrialState
-from nasop.engine.util import DaemonThreads
+from nasop.engine.util import compute
 from nasop.protocol import Update
 from nasop.protocol.output import Action
 
@@ -18,9 +18,7 @@ async def parse_off_loop(
 ) -> list[Update | None]:
     """Without holding up the loop. RE2 ends, but a single line can take it seconds."""
     if parser.has_patterns and lines:
-        return await asyncio.get_running_loop().run_in_executor(
-            DaemonThreads("patterns"), lambda: [parser.parse(*line) for line in lines]
-        )
+        return await compute("patterns", lambda: [parser.parse(*line) for line in lines])
     updates, began = [], time.monotonic()
     for line in lines:
         updates.append(parser.parse(*line))

@@ -48,7 +48,15 @@ class ReportHandler:
             record(e.TrainingBegan(at=began, trial=trial.number))
         self.take_updates(report.updates)
         if report.ending:
-            record(e.AttemptEnded(at=self._at, trial=trial.number))
+            # Only a worker that ends by itself, or as it was told, has waited for its uploads.
+            is_orderly = report.ending.result == "completed" or trial.outcome in (
+                "Succeeded",
+                "Pruned",
+            )
+            is_tidy = (
+                self._context.observer.is_tidy(trial) and is_orderly and not report.ending.message
+            )
+            record(e.AttemptEnded(at=self._at, trial=trial.number, is_tidy=is_tidy))
             if not trial.outcome:
                 record(read_ending(self._spec, trial, report.ending, self._at))
             if (log := report.ending.log) is not None:
@@ -68,6 +76,8 @@ class ReportHandler:
             if update.replaces == "attempt" and not self._spec.trial.metrics.folds:
                 self._note_replacement(update)
             if trial.outcome and not update.amends:
+                if update.checkpoint:
+                    self._context.observer.unrecorded_uploads.add(trial.number)
                 continue
             if update.metrics:
                 self._take_step(step, update)

@@ -1,0 +1,83 @@
+"""A run's trials by number. In a long run, ended ones lie compressed until they are read."""
+
+import base64
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import overload
+
+from pydantic import TypeAdapter
+
+from nasop.engine.state.work import TrialState
+
+SEGMENT = 256  # trials
+RECENT_SEGMENTS = 8  # that are never compressed
+
+_SEGMENT = TypeAdapter(list[TrialState])
+
+
+@dataclass(eq=False, kw_only=True)
+class Trials(Sequence[TrialState]):
+    """A trial takes 5 kB as objects and a twentieth of that compressed, as in a snapshot."""
+
+    length: int = 0
+    expanded: dict[int, list[TrialState]] = field(default_factory=dict)  # by segment
+    compressed: dict[int, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._read = self._expand
+
+    def __len__(self) -> int:
+        return self.length
+
+    @overload
+    def __getitem__(self, number: int) -> TrialState: ...
+    @overload
+    def __getitem__(self, number: slice) -> list[TrialState]: ...
+    def __getitem__(self, number: int | slice) -> TrialState | list[TrialState]:
+        if isinstance(number, slice):
+            return [self[each] for each in range(self.length)[number]]
+        if not 0 <= number < self.length:
+            number = range(self.length)[number]
+        segment, place = divmod(number, SEGMENT)
+        return (self.expanded.get(segment) or self._read(segment))[place]
+
+    def __iter__(self) -> Iterator[TrialState]:
+        for segment in range(-(-self.length // SEGMENT)):
+            yield from self.expanded.get(segment) or self._read(segment)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def append(self, trial: TrialState) -> None:
+        """The last segment is never compressed."""
+        self.expanded.setdefault(self.length // SEGMENT, []).append(trial)
+        self.length += 1
+
+    def compress(self) -> None:
+        """Whoever holds such a trial keeps a copy, which later events do not change."""
+        recent = (self.length - 1) // SEGMENT - RECENT_SEGMENTS
+        for segment, trials in list(self.expanded.items()):
+            if segment <= recent and all(
+                t.outcome and t.worker is None and not t.unwritten for t in trials
+            ):
+                data = zlib.compress(_SEGMENT.dump_json(trials, by_alias=True), 1)
+                self.compressed[segment] = base64.b64encode(data).decode()
+                del self.expanded[segment]
+
+    @contextmanager
+    def only_reading(self) -> Iterator[None]:
+        """To go through many without keeping them expanded. A change to one would be lost."""
+        outer, self._read = self._read, lru_cache(8)(self._decode)
+        try:
+            yield
+        finally:
+            self._read = outer
+
+    def _expand(self, segment: int) -> list[TrialState]:
+        return self.expanded.setdefault(segment, self._decode(segment))
+
+    def _decode(self, segment: int) -> list[TrialState]:
+        return _SEGMENT.validate_json(zlib.decompress(base64.b64decode(self.compressed[segment])))

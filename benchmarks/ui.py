@@ -165,7 +165,8 @@ def main():
         write_run(root := open_store(folder / "store"), "big", options.trials)
         if options.optuna_dashboard:
             write_study(find_run(root, "default", "big"), folder / "study.log", options.curves)
-        with launched() as browser:
+        # Without a GPU, the peer's parallel coordinates would take minutes. Ours use no WebGL.
+        with launched("--disable-3d-apis") as browser:
             for _ in range(options.rounds):
                 time_ours(browser, folder, ours)
                 if options.optuna_dashboard:

@@ -15,12 +15,12 @@ PATIENCE = 120_000
 
 
 @contextmanager
-def launched():
+def launched(*flags):
     expect.set_options(timeout=PATIENCE)
     # Chromium must not look up its maker's hosts. A name in .test stands for another site.
     rules = "MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
-        options = {"args": [f"--host-resolver-rules={rules}", "--no-proxy-server"]}
+        options = {"args": [f"--host-resolver-rules={rules}", "--no-proxy-server", *flags]}
         yield playwright.chromium.launch(executable_path=chromium(), **options)
 
 

@@ -14,7 +14,7 @@ from tests.testbed.processes import free_port, run
 TRIAL_KEYS = {
     *("number", "state", "parameters", "decisions", "config", "seed", "metrics", "step"),
     *("attempts", "seconds", "gpuSeconds", "checkpoint", "log", "cause", "message"),
-    "checkpointNote",
+    *("checkpointNote", "retryOf", "outsideSpace", "code"),
     *("meanMetrics", "testMetrics", "parents", "tag", "stage", "measuredLatency"),
 }
 

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from aiohttp import web
 
 from nasop.backends.kubernetes import kubeconfig as kubeconfigs
 from nasop.backends.kubernetes.api import Api, ApiError, path_of
@@ -234,6 +235,8 @@ def test_a_pod_uses_its_own_account_only_without_a_kubeconfig(
         server.refused.add("Bearer own")
 
     default.unlink()
+    monkeypatch.delenv("HOME")
+    monkeypatch.setattr(os, "getuid", lambda: 1_999_999_999)  # as in a pod: no name, no home
     notes = ask(2, rotate)
     assert [note["authorization"] for note in notes] == ["Bearer own", "Bearer rotated"]
     assert notes[0]["path"] == path_of("pods", "home")
@@ -325,6 +328,32 @@ def test_requests_that_are_refused_together_log_in_once(write, server, tmp_path)
 
     asyncio.run(main())
     assert len(runs(tmp_path)) == 2
+
+
+def test_a_web_socket_logs_in_again_too(write, keys, tmp_path):
+    async def answer(request):
+        if request.headers["Authorization"] != "Bearer b":
+            raise web.HTTPUnauthorized
+        await (opened := web.WebSocketResponse(protocols=["v4"])).prepare(request)
+        await opened.send_str(f"{opened.ws_protocol} {request.path_qs}")
+        await opened.receive()
+        return opened
+
+    async def main():
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(keys / "server.crt", keys / "server.key")
+        loop = asyncio.get_running_loop()
+        async with await loop.create_server(web.Server(answer), "127.0.0.1", 0, ssl=tls) as server:
+            url = f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            user = plugin(tmp_path, {"token": "a"}, {"token": "b"})
+            write(user=user, cluster={"server": url, "tls-server-name": "cluster.test"})
+            api = await Api.connect()
+            async with api.socket("/forward", "v4", ports=80) as opened:
+                text = await opened.receive_str()
+            await api.close()
+        return text
+
+    assert asyncio.run(main()) == "v4 /forward?ports=80"
 
 
 def test_a_refusal_that_lasts_is_an_error(write, server, tmp_path):

@@ -108,10 +108,12 @@ class Target:
 
 def find_target(kubeconfig: Path | None, context: str | None) -> Target:
     """Raises KubeconfigError."""
-    listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    names = [kubeconfig] if kubeconfig else filter(None, listed.split(os.pathsep))
-    paths = [Path(name).expanduser().absolute() for name in names]
-    files = [_read(path) for path in paths if kubeconfig or path.exists()]
+    listed = os.environ.get("KUBECONFIG", "")
+    names = [str(kubeconfig)] if kubeconfig else (listed or "~/.kube/config").split(os.pathsep)
+    # Unlike Path's own methods, these do not raise for a pod's user, who may have no home.
+    paths = [Path(os.path.expanduser(name)).absolute() for name in names if name]  # noqa: PTH111
+    readable = paths if kubeconfig or listed else filter(os.path.exists, paths)
+    files = [file for path in readable if (file := _read(path, may_lack=not kubeconfig))]
     where = ", ".join(map(str, paths))
     name = context or next((file.current_context for file in files if file.current_context), "")
     if not name:
@@ -148,11 +150,13 @@ def content_of(data: str, path: str) -> bytes:
         raise KubeconfigError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _read(path: Path) -> _File:
+def _read(path: Path, may_lack: bool) -> _File | None:
     # The parsers' own messages quote the file, and so its secrets.
     try:
         file = _File.model_validate(yaml.safe_load(path.read_bytes()) or {})
     except OSError as error:
+        if may_lack and isinstance(error, FileNotFoundError):
+            return None
         raise KubeconfigError(f"cannot read {path}: {error.strerror}") from None
     except (yaml.YAMLError, ValueError) as error:
         if isinstance(error, ValidationError):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+MAX_CHARACTERS = 1 << 15  # people write less, and a tenant's file must cost the operator little
 _QUOTES = "\"'\u2018\u2019\u201c\u201d"
 _TOKEN = re.compile(
     r"""
@@ -20,7 +21,9 @@ _TOKEN = re.compile(
 
 def tokens_of(text: str) -> list[str]:
     """Words, quoted strings, brackets and what assigns. Commas mean nothing."""
-    if (text := text.strip()).startswith(("'{", '"{', '{\\"')):  # a shell has left its quoting in
+    if (text := text[:MAX_CHARACTERS].strip()).startswith(
+        ("'{", '"{', '{\\"')
+    ):  # a shell has left its quoting in
         text = text.strip("'\"").replace('\\"', '"')
     return list(filter(None, _TOKEN.findall(text)))
 

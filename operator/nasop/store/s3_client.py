@@ -188,7 +188,7 @@ def answer_of(error: Exception) -> tuple[int, str]:
     """The HTTP status and the S3 error code in a ClientError."""
     response = getattr(error, "response", None) or {}
     status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-    return status, str(response.get("Error", {}).get("Code", ""))[:64]
+    return status, str(response.get("Error", {}).get("Code") or "")[:64]
 
 
 def _detail_of(error: Exception) -> str:

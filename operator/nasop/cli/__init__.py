@@ -10,6 +10,7 @@ from nasop.cli import (
     browsing,
     comparing,
     control,
+    doctor,
     fetching,
     hardware,
     importing,
@@ -36,6 +37,7 @@ app = typer.Typer(
 for command in (
     manifests.validate,
     manifests.sample,
+    doctor.doctor,
     trying.try_trial,
     running.run,
     results.experiments,

@@ -65,6 +65,9 @@ class Cluster:
     def server(self) -> str:
         return self._api.server
 
+    def call(self, method: str, path: str, body: Object | None = None, **query: str) -> Object:
+        return self._wait(self._api.call(method, path, body, **query))
+
     def experiments(self, everywhere: bool = False) -> list[Object]:
         return self._list(None if everywhere else self.namespace)
 
@@ -99,7 +102,7 @@ class Cluster:
         """The store's root, and the current run. For a deleted experiment, the likeliest root."""
         if body := self.experiment(name):
             if found := _storage_of(body):
-                return self._open(found[0]), found[1]
+                return self.open_store(found[0]), found[1]
             why = status_of(body).message or "Is the operator running?"
             raise NotStarted(f"{name} has not been started. {why}", [])
         if store := self.likeliest_store():
@@ -114,7 +117,7 @@ class Cluster:
         """The bundled one, or else that of some experiment in the namespace."""
         known = (found[0] for body in self.experiments() if (found := _storage_of(body)))
         location = self._bundled_store() or next(known, None)
-        return self._open(location) if location else None
+        return self.open_store(location) if location else None
 
     def output(self, name: str, worker: int, follow: bool) -> Iterator[bytes]:
         """What the worker's first pod has printed, if it has one."""
@@ -144,7 +147,7 @@ class Cluster:
             return Location(url="s3://nasop", endpoint=endpoint, secretName=secret)
         return None
 
-    def _open(self, location: Location) -> Store:
+    def open_store(self, location: Location) -> Store:
         access = self._wait(gain_access(self._api, self.namespace, location))
         if access.problem:
             raise StoreError(f"{access.problem} With keys of your own, name the store instead.")

@@ -11,8 +11,6 @@ from nasop.api.errors import SpecError, validate
 from nasop.api.units import QUANTITY
 
 Amounts = dict[str, Annotated[str, Field(pattern=f"^{QUANTITY}$")]]
-# Enough that a pod is not BestEffort, and about what a process holds once torch is imported.
-DEFAULT_REQUESTS = {"cpu": "100m", "memory": "512Mi"}
 
 
 class Location(Model):
@@ -38,7 +36,7 @@ class TrialDefaults(Model):
     helper_pull_policy: str | None = None
     gpu_resource: str = "nvidia.com/gpu"
     pod_template: dict[str, Any] = Field(default={})
-    default_requests: Amounts = Field(default={})  # over DEFAULT_REQUESTS
+    default_requests: Amounts = Field(default={})  # over those in site.py
     default_limits: Amounts = Field(default={})
     platform_user_ids: bool = False
 

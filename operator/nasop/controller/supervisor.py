@@ -17,8 +17,9 @@ from nasop.backends.kubernetes.backend import KubernetesBackend
 from nasop.backends.kubernetes.job import Site
 from nasop.controller.flags import announced_requests, stop_flags, stopped_trials
 from nasop.controller.publisher import Publisher
-from nasop.controller.settings import DEFAULT_REQUESTS, Location, Settings
+from nasop.controller.settings import Location, Settings
 from nasop.controller.sharing.allocator import Allocator, Member
+from nasop.controller.site import site_of
 from nasop.controller.storage import Access, gain_access, guard_against_move, locate
 from nasop.controller.timings import Timings
 from nasop.controller.webhooks import find_webhook
@@ -219,25 +220,8 @@ class Supervisor:
             return Location()
 
     def _site(self, run: str, location: Location) -> Site:
-        defaults = self._settings.trial
-        return Site(
-            namespace=self.namespace,
-            name=self.name,
-            uid=self.uid,
-            run=run,
-            operator_url=self._settings.url.rstrip("/"),
-            image=defaults.image,
-            image_pull_policy=defaults.image_pull_policy,
-            sidecar_image=defaults.helper_image,
-            sidecar_pull_policy=defaults.helper_pull_policy,
-            gpu_resource=defaults.gpu_resource,
-            pod_template=defaults.pod_template,
-            default_requests=DEFAULT_REQUESTS | defaults.default_requests,
-            default_limits=defaults.default_limits,
-            platform_user_ids=defaults.platform_user_ids,
-            has_gpu_cap=self._settings.sharing.caps(self.namespace),
-            store_secret=location.secret_name,
-        )
+        names = {"namespace": self.namespace, "name": self.name, "uid": self.uid, "run": run}
+        return site_of(self._settings, **names, secret=location.secret_name)
 
     async def _find_access(self, location: Location, folder: str) -> Access:
         access = await gain_access(self._api, self.namespace, location)

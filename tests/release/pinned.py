@@ -10,6 +10,7 @@ from pathlib import Path
 FOLDER = Path(__file__).with_name("0.1.0")
 WHEEL = FOLDER / "nasop-0.1.0-py3-none-any.whl.xz"
 FILES = FOLDER / "files.tar.xz"
+CHART = FOLDER / "nasop-0.1.0.tgz"
 SURFACE = FOLDER / "surface.txt"
 STORE = "<store>"  # stands for the store's path in what a command printed
 

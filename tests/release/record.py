@@ -18,6 +18,7 @@ from unittest import mock
 from tests.local.laptop import Laptop
 from tests.release import pinned, runs, surface
 from tests.testbed.processes import run
+from tests.testbed.tools import client
 
 
 class Named(Laptop):
@@ -96,6 +97,7 @@ def main(nasop, checkout, scratch):
             archive.add(path, path.name, filter=anonymous)
     pinned.SURFACE.write_text(run(python, "-P", surface.__file__, checkout).stdout.rstrip() + "\n")
     record_wheel(python, checkout, scratch)
+    run(client("helm"), "package", checkout / "charts/nasop", "--destination", pinned.FOLDER)
 
 
 if __name__ == "__main__":

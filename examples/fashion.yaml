@@ -1,5 +1,5 @@
 # Multilayer perceptrons for Fashion-MNIST, on a cluster with GPUs: four trials at once, one GPU each.
-# On a cluster without GPUs, remove `gpu: 1`, or the trials wait for one.
+# Without GPUs, remove `gpu: 1`: on a cluster the trials would wait for one, and elsewhere fail.
 apiVersion: nasop.dev/v1alpha1
 kind: NASExperiment
 metadata:

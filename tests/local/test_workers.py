@@ -135,3 +135,11 @@ def test_two_ranks_train_like_one_though_one_of_them_is_killed(laptop):
     assert (shared["state"], shared["attempts"], shared["step"]) == ("Succeeded", 2, 6)
     assert "Resuming from trials/0/checkpoints/001-000003" in Path(shared["log"]).read_text()
     assert shared["metrics"] == pytest.approx(alone["metrics"], rel=1e-3)
+
+
+def test_a_trial_that_requires_a_gpu_fails_without_one(laptop):
+    laptop.env["CUDA_VISIBLE_DEVICES"] = ""
+    trial = {"resources": {"gpu": 1}, "requireGpu": True}
+    laptop.run(digits(trial=trial, budget={"trials": 1}), status=1)
+    [failed] = laptop.trials()
+    assert (failed["cause"], "cannot use CUDA" in failed["message"]) == ("Crashed", True)

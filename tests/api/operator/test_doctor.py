@@ -3,13 +3,11 @@
 import json
 import os
 
-import pytest
 import yaml
 
 from nasop.client.cluster import Cluster
 from nasop.client.doctor import examine, installation
 from nasop.store.s3 import S3Store
-from tests.api.installed_crd import namespace_with_crd
 from tests.api.test_chart import install
 from tests.experiments import nasop
 from tests.testbed.operator import SECRET, create_secret
@@ -34,18 +32,6 @@ def expect(kube, check, result, *words):
         return text.startswith(result) and all(word in text for word in words)
 
     until(holds, f"{check} to be {result}", 60, lambda: str(findings(kube)))
-
-
-@pytest.fixture(scope="module")
-def _crd(api):
-    with namespace_with_crd(api):
-        yield
-
-
-@pytest.fixture
-def kube(api, _crd):
-    with api.new_namespace() as inside:
-        yield inside
 
 
 def on_bucket(s3, endpoint=None):

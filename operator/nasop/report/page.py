@@ -16,7 +16,6 @@ from nasop.report.data import ChartData
 from nasop.report.drawing import network_of
 from nasop.report.figures import Figure
 from nasop.report.findings import Findings
-from nasop.report.marks import marks_of
 from nasop.report.redaction import without_variables
 from nasop.results import Importance, StoredRun, tag_of
 
@@ -74,7 +73,7 @@ def _leaders(data: ChartData) -> Iterator[tuple[TrialState, Metrics, str, list[s
     """The best trial of each config, with the config's scores, and the trial's tag and marks."""
     for trial in data.ranked:
         if (result := data.run.result_of(trial)) and result.trial is trial:
-            yield trial, result.metrics, tag_of(trial), marks_of(data.run.describe(trial))
+            yield trial, result.metrics, tag_of(trial), data.run.marks_of(trial)
 
 
 def _own(*names: str) -> str:

@@ -4,7 +4,7 @@ from nasop.results.analysis import Importance, advise, importance
 from nasop.results.download import download_checkpoint
 from nasop.results.edits import Advice
 from nasop.results.run import FINAL_PHASES, StoredRun, find_run, tag_of
-from nasop.results.table import as_rows, leaves, select
+from nasop.results.table import as_rows, leaves, read_condition, select
 
 __all__ = [
     "FINAL_PHASES",
@@ -17,6 +17,7 @@ __all__ = [
     "find_run",
     "importance",
     "leaves",
+    "read_condition",
     "select",
     "tag_of",
 ]

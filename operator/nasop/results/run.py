@@ -118,15 +118,14 @@ class StoredRun:
 
     def marks_of(self, trial: TrialState) -> list[str]:
         """What sets it apart from an ordinary trial of the search."""
-        holder, versions = self.state.holder_of(trial), self.state.code_versions
+        holder = self.state.holder_of(trial)
         marks = {
             trial.stage: trial.stage != SEARCH,
             f"retry of {trial.retry_of}": trial.retry_of is not None,
             f"replaced by {holder.number}": holder.number > trial.number,
             "outside the space": trial.is_outside,
-            trial.code or "": len(versions) > 1,
         }
-        return [mark for mark, holds in marks.items() if mark and holds]
+        return [mark for mark, holds in marks.items() if holds]
 
     def no_best_message(self) -> str:
         within = " within spec.constraints" if self.state.spec.constraints else ""

@@ -64,7 +64,7 @@ def select(trials: list[Described], conditions: Sequence[str], sort: str | None)
     columns, rows = as_rows(trials)
     pairs = list(zip(rows, trials, strict=True))
     for condition in conditions:
-        holds = _read_condition(condition, columns)
+        holds = read_condition(condition, columns)
         pairs = [(row, trial) for row, trial in pairs if holds(row)]
     if sort:
         column = _column(sort.removeprefix("-"), columns, "--sort")
@@ -83,7 +83,7 @@ def _column(name: str, columns: list[str], option: str) -> str:
     raise SpecError(option, f'no trial has "{name}"{did_you_mean(name, bare)}')
 
 
-def _read_condition(text: str, columns: list[str]) -> Callable[[Mapping[str, Any]], bool]:
+def read_condition(text: str, columns: list[str]) -> Callable[[Mapping[str, Any]], bool]:
     if not (match := _CONDITION.fullmatch(text)):
         raise SpecError("--filter", f'"{text}" is no condition such as state=Failed or "loss<0.5"')
     column, compare = _column(match[1], columns, "--filter"), _COMPARISONS[match[2]]

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 from nasop.api.errors import SpecError
 from nasop.report.data import ChartData, Curve
-from nasop.results import StoredRun, as_rows
-from nasop.results.table import _read_condition
+from nasop.results import StoredRun, as_rows, read_condition
 
 T = TypeVar("T")
 
@@ -55,7 +54,7 @@ class Snapshot:
         columns, rows = self._table
         try:
             for condition in filter(str.strip, _AND.split(conditions) if rows else []):
-                rows = list(filter(_read_condition(condition, columns), rows))
+                rows = list(filter(read_condition(condition, columns), rows))
         except SpecError as error:
             raise SpecError("", error.cause) from None  # without the command's option
         return frozenset(row["number"] for row in rows)

@@ -9,7 +9,6 @@ from nasop.api.errors import SpecError
 from nasop.api.units import format_duration
 from nasop.engine.state import TrialState
 from nasop.report.decisions import decisions_of, labels_of
-from nasop.report.marks import marks_of
 from nasop.report.templates import number
 from nasop.space.values import is_number
 from nasop.ui.address import Address
@@ -44,7 +43,7 @@ def page_of(snapshot: Snapshot, numbers: Collection[int] | None, address: Addres
         {
             "number": trial.number,
             "state": trial.state,
-            "marks": [leading] * (trial.number in front) + marks_of(snapshot.run.describe(trial)),
+            "marks": [leading] * (trial.number in front) + snapshot.run.marks_of(trial),
             "cells": [_cell(column, trial) for column in columns],
         }
         for trial in shown[page * PAGE : (page + 1) * PAGE]

@@ -10,7 +10,6 @@ from nasop.engine.state import TrialState
 from nasop.engine.suggest import why_no_retry
 from nasop.report.drawing import network_of
 from nasop.report.figures import Figure
-from nasop.report.marks import marks_of
 from nasop.report.overlays import curves_of
 from nasop.results import StoredRun
 from nasop.ui.address import Address
@@ -31,7 +30,7 @@ def trial_page(live: LiveRun, number: int, address: Address) -> tuple[str, Value
         name, best = live.key.name, snapshot.charts.ranked[:1]
         return "trial.html", common(live, snapshot) | {
             "trial": described,
-            "marks": marks_of(described),
+            "marks": snapshot.run.marks_of(trial),
             "rank": snapshot.ranks.get(number),
             "ranked": len(snapshot.ranks),
             "count": len(run.state.trials),

@@ -103,10 +103,15 @@ def _trial_rows(
                 str(trial.latest.number) if trial.latest else "",
                 *(_score(trial.metrics.get(metric)) for metric in metrics),
                 format_duration(round(seconds)) if trial.attempts else "",
-                " ".join([*(f"[{as_text(mark)}]" for mark in run.marks_of(trial)), config]),
+                " ".join([*(f"[{as_text(mark)}]" for mark in _marks(run, trial)), config]),
             ]
         )
     return rows
+
+
+def _marks(run: StoredRun, trial: TrialState) -> list[str]:
+    has_versions = len(run.state.code_versions) > 1
+    return run.marks_of(trial) + ([trial.code] if trial.code and has_versions else [])
 
 
 def _print_plain(rows: list[list[str]], numeric: range) -> None:
@@ -124,7 +129,7 @@ def _print_plain(rows: list[list[str]], numeric: range) -> None:
 def print_best(run: StoredRun) -> None:
     """Raises NotFound."""
     trial, confirmed = run.describe(best := run.trial(None)), confirmation_status(run.state)
-    remarks = ", ".join(map(as_text, [trial["state"], *run.marks_of(best)]))
+    remarks = ", ".join(map(as_text, [trial["state"], *_marks(run, best)]))
     rows = {
         "Best trial": f"{trial['number']} ({remarks}), at step {trial['step']}",
         "Metrics": pairs(trial["metrics"]),

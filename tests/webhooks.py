@@ -10,7 +10,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.calls.append((self.path, body))
-        self.send_response(self.server.answers.pop(0) if self.server.answers else 204)
+        answers = [] if body["event"] == "stalled" else self.server.answers
+        self.send_response(answers.pop(0) if answers else 204)
         self.send_header("Location", "/elsewhere")
         self.send_header("Content-Length", "0")
         self.end_headers()
@@ -21,7 +22,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def listening():
-    """It has `url`, `calls`, and `answers`: the statuses to give before 204."""
+    """It has `url`, `calls`, and `answers`: the statuses to give an end before 204."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.calls, server.answers = [], []
         server.url = f"http://127.0.0.1:{server.server_port}/hush-hush"

@@ -1,5 +1,7 @@
 """A search on a real node that is edited, added to, retried and confirmed."""
 
+import pytest
+
 from nasop.client.cluster import is_current
 from tests.experiments import experiment, nasop, program, stored_trials
 from tests.steering import steer
@@ -40,6 +42,7 @@ def test_one_run_goes_through_a_failure_a_retry_a_new_range_a_point_and_a_confir
         assert all(trial["code"].startswith("image@") for trial in place.trials())
 
 
+@pytest.mark.thorough
 def test_a_trial_gets_the_memory_that_its_config_names_and_then_more(release):
     script = "python -S -c 'b\"x\" * 10**8' && echo loss=$0"
     resources = {"memory": "${params.x}Mi", "maxMemory": "1Gi"}

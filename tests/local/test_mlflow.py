@@ -123,6 +123,7 @@ def test_a_run_is_copied_once_and_later_trials_are_added(laptop, tracker):
     assert after[0]["end_time"] >= after[3]["end_time"]
 
 
+@pytest.mark.thorough
 def test_a_running_trial_gains_its_later_steps_and_its_end(laptop, tracker):
     running = laptop.start(program(GATED, trials=1, parallel=1))
     running.until(lambda: _has_step(laptop), "the first step")
@@ -167,6 +168,7 @@ def test_more_trials_than_one_page_of_results_are_found_again(laptop, tracker):
     assert "0 new, 0 updated, 1,050 unchanged" in tracker.copy()
 
 
+@pytest.mark.thorough
 def test_a_copy_that_was_cut_short_is_completed(laptop, tracker):
     laptop.run(program(CURVES, trials=8))
     with FaultProxy(tracker.url) as proxy:

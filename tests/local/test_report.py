@@ -66,6 +66,7 @@ def test_every_chart_is_drawn_and_users_text_stays_text(laptop, open_report):
     assert "hunter2" not in page.content()
 
 
+@pytest.mark.thorough
 def test_a_search_that_has_no_score_yet_and_one_that_runs_have_reports(laptop, open_report):
     running = laptop.start(program(f"mark(f'up-{{number}}')\nwait_for('step')\n{GATED}"))
     laptop.marked(running, "up-0")

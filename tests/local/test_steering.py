@@ -67,6 +67,7 @@ def test_a_running_search_takes_a_point_as_it_is_typed_and_refuses_what_is_none(
     assert points[1:] == [("no", 3e-4), ("1.10", 3e-4), ([1, 2], 3e-4)]
 
 
+@pytest.mark.thorough
 def test_a_mended_command_begins_a_run_without_a_result_again(laptop):
     laptop.run(program("sys.exit(1)"), status=1)
     laptop.run(program())

@@ -115,7 +115,8 @@ def test_a_run_goes_on_refuses_a_change_and_gets_a_neighbour(laptop):
     assert (after[:2], len(after)) == (before, 3)
 
     changed = program(trials=1, parameters={"x": {"uniform": [5, 6]}})
-    assert "spec.parameters.x.uniform" in laptop.run(changed, status=2)
+    changed["search"]["seed"] = 1
+    assert "spec.search.seed" in laptop.run(changed, status=2)
     laptop.run(changed | {"run": "wider"})
     assert [trial["parameters"]["x"] >= 5 for trial in laptop.trials()] == [True]
     assert laptop.trials("--run", "1") == after

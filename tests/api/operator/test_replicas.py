@@ -40,6 +40,7 @@ def test_the_standby_passes_reports_on_and_takes_over_with_one_result_a_trial(
         assert leader.process.wait(60) == 0
 
 
+@pytest.mark.thorough
 def test_a_leader_that_is_told_to_end_gives_up_the_lease(kube, start_operator):
     leader = start_operator(TWO)
     kube.until(lambda: "Watching" in leader.log(), "it to lead")

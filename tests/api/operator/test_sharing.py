@@ -71,6 +71,7 @@ def test_under_a_quota_an_early_large_experiment_gives_way_to_a_later_small_one(
     assert "gpus allows 2 of requests.nvidia.com/gpu" in wait["message"]
 
 
+@pytest.mark.thorough
 def test_the_months_hours_outlast_the_experiment_that_spent_them_and_the_operator(
     kube, start_operator, workers, gate
 ):

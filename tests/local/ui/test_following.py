@@ -61,6 +61,7 @@ def test_a_search_is_followed_from_before_its_start_and_stopped_and_resumed(brow
         expect(page.locator("#attempts tr")).to_have_count(3)
 
 
+@pytest.mark.thorough
 def test_a_page_outlasts_its_server_and_a_run_that_is_made_anew(browser, laptop):
     laptop.run(program(trials=3))
     with serve(laptop, port=free_port()) as first, window(browser, first) as page:

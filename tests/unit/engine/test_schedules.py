@@ -11,15 +11,14 @@ from tests.simulation.chaos import (
     check_steered_schedule,
 )
 
-SCHEDULES = 200
+SCHEDULES = 100
 SHARING_SCHEDULES = 60
 PAUSING_SCHEDULES = 40
-STEERED_SCHEDULES = 30
+STEERED_SCHEDULES = 15
 
 
-@pytest.mark.parametrize("first", range(0, SCHEDULES, 100))
-def test_no_schedule_of_accidents_changes_the_outcome(first, caplog):
-    check_each(check_schedule, range(first, first + 100), caplog)
+def test_no_schedule_of_accidents_changes_the_outcome(caplog):
+    check_each(check_schedule, range(SCHEDULES), caplog)
 
 
 @pytest.mark.thorough

@@ -7,6 +7,7 @@ from typing import Any
 from nasop.api.errors import SpecError
 from nasop.api.spec import Spec
 from nasop.api.trial import TrialSpec
+from nasop.engine.runtime import runtime_of
 
 # As in nvidia.com/gpu, nvidia.com/mig-1g.5gb and gpu.intel.com/i915.
 _GPU = re.compile(r"gpu\.[^/]+/.+|[^/]+/(gpu|mig-).*")
@@ -34,7 +35,7 @@ def uncounted_gpus(pod: dict[str, Any], settings: TrialSpec, counted: str | None
 
 def check_gpus(spec: Spec) -> None:
     """Raises SpecError."""
-    if spec.trial.require_gpu and not spec.model:
+    if spec.trial.require_gpu and not runtime_of(spec).speaks_protocol:
         raise SpecError("spec.trial.requireGpu", "is for the built-in trainer, not for a program")
     problem = ""
     with suppress(AttributeError, TypeError):  # a misshapen template is refused with its first Job

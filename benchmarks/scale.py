@@ -40,12 +40,12 @@ def search(name, trials, parallel, **spec):
 
 
 def await_idle(operator):
-    """So that work which it has put off is counted too."""
+    """So that work which it has put off is counted too. It returns when that ended."""
     while True:
-        before = cpu_seconds(operator)
+        before, since = cpu_seconds(operator), time.monotonic()
         time.sleep(2)
         if cpu_seconds(operator) - before < 0.1:
-            return
+            return since
 
 
 def await_count(growing, count, operator):
@@ -130,10 +130,11 @@ def warm(kube, operator, options):
         kube.apply(search("warm", trials + 1, WARM_WORKERS, trial={"reuse": True}, scheduler=ASHA))
         await_count(assigned, trials + 1, operator)
         until_status(kube, "warm", lambda s: s["trials"]["running"] == 1, "all to end")
-        await_idle(operator)
+        files = await_idle(operator) - assigned[0]
         part = min(1000, trials // 4)
         first, last = assigned[part] - assigned[0], assigned[-1] - assigned[-1 - part]
         show("trials a second, on warm workers", f"{trials / (assigned[-1] - assigned[0]):.1f}")
+        show("the same until each trial's files are written", f"{trials / files:.1f}")
         show("operator's CPU a trial", f"{(cpu_seconds(operator) - before) / trials * 1000:.1f} ms")
         show(f"time of the last {part} trials to that of the first", f"{last / first:.2f}")
         show("operator's peak memory", f"{peak_megabytes(operator):.0f} MB")

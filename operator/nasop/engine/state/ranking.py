@@ -73,7 +73,7 @@ def result_of(state: State, config: int) -> Result | None:
     trials = state.repeats_of(config)
     if config in state.complete_confirmations:  # further seeds count as they end
         trials = [trial for trial in trials if trial.outcome]
-    scored = [trial for trial in trials if trial.scored and trial.outcome != "Failed"]
+    scored = [trial for trial in trials if trial.has_result]
     if not scored or scored[0].stage == SUPERNET:
         return None
     each = [trial.metrics for trial in scored]
@@ -115,8 +115,7 @@ def _can_win(state: State, result: Result) -> bool:
 def rank(state: State, trial: TrialState) -> tuple[float, ...]:
     """Sorts the best first, and last those that cannot be best."""
     result = result_of(state, state.config_of(trial))
-    is_scored = trial.scored and trial.outcome != "Failed" and state.counts(trial)
-    if not (result and is_scored and _can_win(state, result)):
+    if not (result and trial.has_result and state.counts(trial) and _can_win(state, result)):
         return math.inf, trial.number
     return *_order(state.spec, result), trial is not result.trial, trial.number
 

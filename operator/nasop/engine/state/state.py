@@ -200,7 +200,7 @@ class State:
     @property
     def has_result(self) -> bool:
         with self.trials.only_reading():
-            return any(trial.scored and trial.outcome != "Failed" for trial in self.trials)
+            return any(trial.has_result for trial in self.trials)
 
     @property
     def is_past_search(self) -> bool:

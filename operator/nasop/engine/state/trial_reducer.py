@@ -41,7 +41,7 @@ def create(state: State, event: e.TrialCreated) -> None:
     else:
         source = state.trials[event.retry_of]
         source.retried_by, trial.repeat = trial.number, source.repeat
-        if not _has_result(state.holder_of(trial)):
+        if not state.holder_of(trial).has_result:
             _take_over(state, trial)
     trial.space, trial.memory = source.space, source.memory
     edit_reducer.place(state, [trial])
@@ -123,17 +123,13 @@ def _take_over(state: State, retry: TrialState) -> None:
     state.stages[retry.stage].failed -= earlier.outcome == "Failed"
     state.results.append(retry.number)
     retry.has_rested = earlier.has_rested
-    if _has_result(earlier):
+    if earlier.has_result:
         state.revision += 1  # or a scheduler would go on measuring others by it
         leader_reducer.withdraw_confirmation(state, retry.config_number)
 
 
 def _supersedes(retry: TrialState, earlier: TrialState) -> bool:
     """One that was cut short does not, unless the earlier was cut shorter."""
-    if retry.outcome == "Succeeded" or not (_has_result(retry) and retry.latest and earlier.latest):
+    if retry.outcome == "Succeeded" or not (retry.has_result and retry.latest and earlier.latest):
         return retry.outcome == "Succeeded"
     return earlier.outcome == "Pruned" and retry.latest.number >= earlier.latest.number
-
-
-def _has_result(trial: TrialState) -> bool:
-    return trial.scored is not None and trial.outcome != "Failed"

@@ -181,6 +181,11 @@ class TrialState(Work):
         return self.inherited or (self.records[-1] if self.records else None)
 
     @property
+    def has_result(self) -> bool:
+        """What a failed trial has reported is none."""
+        return self.scored is not None and self.outcome != "Failed"
+
+    @property
     def metrics(self) -> Metrics:
         return self.size | self.standing | self.scored.metrics if self.scored else {}
 

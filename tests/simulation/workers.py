@@ -11,7 +11,7 @@ from nasop.search.policy import CONTROLLER_FILE, Uniform
 from nasop.store import StoreError, layout
 from nasop.store.manifests import DamagedCheckpoint
 from nasop.store.stopfile import read_stop_file
-from tests.checkpoints import load_checkpoint, save_checkpoint
+from tests.simulation.checkpoints import load_checkpoint, save_checkpoint
 
 BATCHES = 2  # in a step
 HEARTBEAT = 3.0

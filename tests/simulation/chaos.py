@@ -10,6 +10,7 @@ import pytest
 
 from nasop.engine.runtime import shape_of
 from nasop.engine.state import best_result
+from nasop.engine.suggest import Cursor
 from nasop.store import layout
 from nasop.store.checkpoints import list_checkpoints
 from nasop.store.stopfile import write_stop_file
@@ -22,6 +23,7 @@ from tests.simulation.steering import Steering
 from tests.simulation.workers import BATCHES
 
 CAP = 2  # GPUs
+_HARDWARE_FAULT = "CUDA error: uncorrectable ECC error encountered"
 _STOP_WHEN = {"stopWhen": [{"metric": SCORE, "min": 0.9}]}
 # The best step comes first, last and midway. Trial 1 meets the bound before its end.
 _CURVES = [[0.5, 0.3, 0.4], [0.3, 0.95, 0.99], [0.2, 0.6, 0.1]]
@@ -49,6 +51,34 @@ def _sharing_specs():
             (2, half, {}),
             (2, half | {"reuse": True}, {}),
             (3, half | {"reuse": True}, {}),
+        ]
+    ]
+
+
+@functools.cache
+def _warm_program_specs():
+    whole, half = {"resources": {"gpu": 1}}, {"resources": {"gpu": 0.5}}
+    return [
+        specs.program(budget={"trials": 3, "parallel": parallel}, trial=trial)
+        for parallel, trial in [
+            (1, whole | {"reuse": True}),
+            (2, whole | {"reuse": True} | _STOP_WHEN),
+            (2, half | _STOP_WHEN),
+            (2, half | {"reuse": True}),
+            (3, {"pack": 2, "reuse": True} | _STOP_WHEN),
+        ]
+    ]
+
+
+@functools.cache
+def _node_specs():
+    return [
+        make(budget={"trials": 5, "parallel": parallel}, trial=trial)
+        for make in (specs.builtin, specs.program)
+        for parallel, trial in [
+            (2, {}),
+            (2, {"resources": {"gpu": 1}, "reuse": True}),
+            (3, {"pack": 2, "reuse": True}),
         ]
     ]
 
@@ -90,18 +120,17 @@ def _metrics(trial, step):
     return {SCORE: _CURVES[trial][step - 1], "val_loss": step}
 
 
-def _results(state):
+def _results(trials):
     return [
-        (t.config, t.seed, t.outcome, t.metrics, t.curve, t.test and t.test.metrics)
-        for t in state.trials
+        (t.config, t.seed, t.outcome, t.metrics, t.curve, t.test and t.test.metrics) for t in trials
     ]
 
 
 @functools.cache
-def _undisturbed(choices, index):
-    with Simulation(choices()[index], _metrics) as sim:
+def _undisturbed(choices, index, metrics=_metrics):
+    with Simulation(choices()[index], metrics) as sim:
         sim.run_to_end()
-        return _results(sim.state), sim.worked
+        return _results(sim.state.trials), sim.worked
 
 
 class Accidents:
@@ -202,7 +231,7 @@ def check_schedule(seed, choices=_specs):
     with _shaken(spec, _metrics, seed, rng, gap=1.2) as (sim, state, accidents):
         if spec.model:
             _check_checkpoints(sim, state, worked, accidents.damaged)
-        assert _results(state) == results
+        assert _results(state.trials) == results
         _check_gpu_seconds(sim, state, accidents)
 
 
@@ -211,10 +240,43 @@ def check_sharing_schedule(seed):
     check_schedule(seed, _sharing_specs)
 
 
+def check_warm_program_schedule(seed):
+    """The same with programs that a launcher runs."""
+    check_schedule(seed, _warm_program_specs)
+
+
+def check_broken_node_schedule(seed):
+    """The same while one node of three fails every trial, from some moment on."""
+    rng = random.Random(f"node/{seed}")
+    index, node = rng.randrange(len(_node_specs())), rng.choice("aab")
+    fault, moment = rng.choice([_HARDWARE_FAULT, "Segmentation fault"]), rng.choice([0, 5])
+
+    def break_node(sim):
+        config_of = functools.cache(lambda trial: sim.trials[trial].config_number)
+        sim.metrics = lambda trial, step: _varied(config_of(trial), step)
+        sim.cluster.nodes = list("abc")
+        sim.loop.call_later(rng.uniform(0, moment), sim.broken_nodes.update, {node: fault})
+
+    spec, (expected, _) = _node_specs()[index], _undisturbed(_node_specs, index, _varied)
+    with _shaken(spec, _varied, seed, rng, gap=2, prepare=break_node) as (_, state, _):
+        trials = [state.latest_retry(trial) for trial in state.trials if trial.retry_of is None]
+        assert {trial.node for trial in state.trials if trial.cause} <= {node}
+        assert set(state.avoided) <= {node}
+        failed = [trial for trial in trials if trial.cause]
+        if state.avoided or fault == _HARDWARE_FAULT:
+            assert not failed, "a failure of the node counts as a result"
+        elif any(trial.node != node for trial in trials):
+            assert len(failed) < 3, "the node was not found out"
+        for trial, result, wanted in zip(trials, _results(trials), expected, strict=True):
+            assert trial.cause or result == wanted
+        learned = [each.state for each in Cursor().advance(state).observations]
+        assert Counter(learned) == Counter(trial.outcome.lower() for trial in trials)
+
+
 def check_steered_schedule(seed):
     """The same while a user edits the space, adds points, retries trials and confirms the best."""
     rng = random.Random(f"steered/{seed}")
-    spec = rng.choice([*_specs(), *_sharing_specs(), *_pausing_specs()])
+    spec = rng.choice([*_specs(), *_sharing_specs(), *_pausing_specs(), *_warm_program_specs()])
     user = Steering(spec, rng)
     with _shaken(spec, _varied, seed, rng, gap=4, user=user) as (sim, state, accidents):
         user.check(state)
@@ -241,15 +303,26 @@ def check_pausing_schedule(seed):
         assert accidents.damaged or sum(bool(trial.checkpoint) for trial in state.trials) == 1
 
 
+CHECKS = {
+    "plain": check_schedule,
+    "sharing": check_sharing_schedule,
+    "warm-program": check_warm_program_schedule,
+    "broken-node": check_broken_node_schedule,
+    "pausing": check_pausing_schedule,
+    "steered": check_steered_schedule,
+}
+
+
 @contextmanager
-def _shaken(spec, metrics, seed, rng, gap, user=lambda sim: None):
+def _shaken(spec, metrics, seed, rng, gap, prepare=lambda sim: None, user=lambda sim: None):
     """Runs the search to its end, through accidents up to `gap` seconds apart.
 
-    `user` may do something before each.
+    `prepare` may do something before the first, and `user` before each.
     """
     often = mock.patch("nasop.engine.state.store.SNAPSHOT_EVERY", 10)
     compact = mock.patch.multiple("nasop.engine.state.trials", SEGMENT=1, RECENT_SEGMENTS=1)
     with often, compact, Simulation(spec, metrics, seed=seed, cap=CAP) as sim:
+        prepare(sim)
         accidents = Accidents(sim)
         for name in rng.choices(ACCIDENTS, k=rng.randint(2, 7)):
             sim.run_for(rng.uniform(0, gap))
@@ -264,18 +337,25 @@ def _shaken(spec, metrics, seed, rng, gap, user=lambda sim: None):
             sim.run_for(1)  # the cleared stop file is yet to be read
             assert sim.loop.time() < 180, "it stays stopped"
 
-        assert (status.phase, status.reason) == ("Succeeded", "TrialsDone"), status
+        # Without a trial on another node, only the message can tell a broken node from a bug.
+        if status.phase != "Failed" or not _has_met_only_broken_nodes(sim):
+            assert (status.phase, status.reason) == ("Succeeded", "TrialsDone"), status
         sim.run_until(lambda: not (sim.live_pods or sim.cluster.jobs), within=5)
         state = sim.state
         assert state == sim.replay()
         assert (state.workers, state.running) == ({}, set())
         assert Counter(state.finished) == Counter(range(len(state.trials)))
-        assert len(state.trials) == spec.budget.trials or sim.is_steered
-        # Nothing fences a program: an outdated engine's order runs until it is seen and removed.
-        if spec.model or not accidents.overlapped:
+        retries = sum(len(event.trials) for event in state.avoided.values())
+        assert len(state.trials) == spec.budget.trials + retries or sim.is_steered
+        # Only a claim fences a program: an outdated engine's order runs until it is removed.
+        if spec.model or state.runtime.needs_launcher or not accidents.overlapped:
             assert sim.most_at_once <= shape_of(spec.trial).workers(spec.budget.parallel)
         _check_files(sim, state)
         yield sim, state, accidents
+
+
+def _has_met_only_broken_nodes(sim):
+    return all(trial.node in sim.broken_nodes for trial in sim.trials)
 
 
 def _check_files(sim, state):

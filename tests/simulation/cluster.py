@@ -24,7 +24,7 @@ class Pod:
     def __init__(self, job, instance):
         self.job, self.instance = job, instance
         self.trial = min(job.request.trials, default=None)  # the first that it was meant for
-        self.trials, self.aux_task = [], None  # all that a built-in worker was given
+        self.trials, self.aux_task = [], None  # all that it has claimed
         self.trained = self.trained_until = 0.0  # seconds in which it trained any
         self.started = self.ended = None
         self.node = ""
@@ -220,8 +220,9 @@ class SimulatedBackend(Backend):
             for number, job in self._jobs.items()
         }
 
-    def node(self, worker):
-        return self._jobs[worker].pods[-1].node if worker in self._jobs else ""
+    def node(self, worker, instance):
+        pods = self._jobs[worker].pods if worker in self._jobs else []
+        return next((pod.node for pod in pods if pod.instance == instance), "")
 
     def code_version(self, worker):
         job = self._jobs.get(worker)

@@ -19,12 +19,13 @@ from nasop.engine.observe import Demand
 from nasop.engine.reconcile import Run
 from nasop.engine.runtime import Exited, trial_tag
 from nasop.engine.state import Outdated, read_state
-from nasop.engine.workers import read_report
-from nasop.protocol import Claim, Report, StoreAddress, TaskResult, encode
+from nasop.engine.workers import read_output, read_report
+from nasop.protocol import Claim, Output, Report, StoreAddress, TaskResult, encode
 from nasop.store import StoreError, layout
 from nasop.store.journal import Journal, JournalError
 from nasop.store.requests import Request, add_request
 from tests.simulation.cluster import Cluster, SimulatedBackend
+from tests.simulation.launcher import LauncherWorker
 from tests.simulation.specs import SCORE, TABLE_INFO
 from tests.simulation.store import MemoryStore
 from tests.simulation.workers import BuiltInWorker, Unreachable, printing_program
@@ -33,6 +34,7 @@ START = 1_800_000_000.0
 REQUEST_TIMEOUT = 5.0
 # More turns of the loop than this within one virtual second are a busy loop.
 MAX_TURNS_A_SECOND = 20_000
+_READERS = {Report: read_report, Output: read_output}
 
 
 def rising(trial, step):
@@ -114,6 +116,7 @@ class Simulation:
         self.store_errors = self.backend_errors = self.network_errors = 0.0
         self.has_hiccups = True
         self.is_store_down = self.is_network_down = False
+        self.broken_nodes = {}  # what a trial says as it fails there
 
         self.worked = Counter()  # seconds, by trial
         self.most_at_once = 0
@@ -320,6 +323,8 @@ class Simulation:
     async def process(self, pod):
         if pod.job.request.launch.module:
             return await BuiltInWorker(self, pod).run()
+        if pod.job.request.launch.launcher and self.program is printing_program:
+            return await LauncherWorker(self, pod).run()
         return await self.program(self, pod)
 
     async def work(self, pod, seconds, trial=None):
@@ -352,9 +357,11 @@ class Simulation:
                     calls = {
                         Claim: service.claim,
                         Report: service.report,
+                        Output: service.take_output,
                         TaskResult: service.take_result,
                     }
-                    message = read_report(encode(message)) if type(message) is Report else message
+                    if read := _READERS.get(type(message)):
+                        message = read(encode(message))
                     answer = await calls[type(message)](worker, message)
                     return Unreachable if engine.is_dead else answer
         return Unreachable

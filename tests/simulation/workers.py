@@ -24,11 +24,30 @@ class Unreachable(Exception):
 
 
 async def printing_program(sim, pod):
-    """It saves nothing, so each attempt starts anew."""
-    pod.is_working = True
-    for step in range(1, sim.steps + 1):
-        await sim.work(pod, sim.step_seconds)
-        pod.print(" ".join(f"{k}={v}" for k, v in sim.metrics(pod.trial, step).items()))
+    return await print_steps(sim, pod, pod.trial, pod.print)
+
+
+async def print_steps(sim, pod, trial, say):
+    """It saves nothing, so each attempt starts anew. Returns the exit status."""
+    pod.is_working += 1
+    try:
+        for step in range(1, sim.steps + 1):
+            await sim.work(pod, sim.step_seconds, trial)
+            if fault := sim.broken_nodes.get(pod.node):
+                say(fault)
+                return 1
+            say(" ".join(f"{k}={v}" for k, v in sim.metrics(trial, step).items()))
+    finally:
+        pod.is_working = max(0, pod.is_working - 1)  # the pod may have ended first
+    return 0
+
+
+async def wait_for(event, seconds):
+    """Until it is next set, or they have passed."""
+    event.clear()
+    timer = asyncio.get_running_loop().call_later(seconds, event.set)
+    await event.wait()
+    timer.cancel()
 
 
 class BuiltInWorker:
@@ -157,6 +176,8 @@ class _Attempt:
             if self._halted():
                 return Ending(result="interrupted")
             await sim.work(self._pod, sim.step_seconds / BATCHES, task.trial)
+            if fault := sim.broken_nodes.get(self._pod.node):
+                return Ending(result="failed", cause=Cause.CRASHED, message=fault)
             done, self._progress = done + 1, self._progress + 1
             if done % BATCHES == 0:
                 metrics = sim.metrics(task.trial, done // BATCHES)
@@ -211,7 +232,7 @@ class _Attempt:
         self._to_send.set()
         deadline = self._sim.now() + (1 if self._worker.is_terminated else 5)
         while not (self._is_ending_safe or self._is_cut_off) and self._sim.now() < deadline:
-            await self._wait(self.answered, deadline - self._sim.now() + 0.001)
+            await wait_for(self.answered, deadline - self._sim.now() + 0.001)
         deadline = self._sim.now() + PATIENCE
         while not self._is_ending_safe and self._sim.now() < deadline:
             self._use_store()
@@ -223,7 +244,7 @@ class _Attempt:
         while not self._is_ending_safe:
             if not self._to_send.is_set():
                 renewal = max(0.1, (self._deadline - self._sim.now()) / 2)
-                await self._wait(self._to_send, min(HEARTBEAT, renewal))
+                await wait_for(self._to_send, min(HEARTBEAT, renewal))
             self._to_send.clear()
             report = self._snapshot()
             try:
@@ -261,9 +282,3 @@ class _Attempt:
 
     def _has_news(self):
         return self._pending.updates or self._pending.dataset
-
-    async def _wait(self, event, seconds):
-        event.clear()
-        timer = self._sim.loop.call_later(seconds, event.set)
-        await event.wait()
-        timer.cancel()

@@ -7,7 +7,7 @@ import pytest
 
 from nasop.engine.suggest import Cursor
 from nasop.store import layout
-from tests.simulation.specs import SCORE, program
+from tests.simulation.specs import SCORE, builtin, program
 
 
 def on_nodes(simulate, fails, nodes="abcd", said="Segmentation fault", **budget):
@@ -43,6 +43,34 @@ def test_a_fault_that_cuda_names_is_enough_and_spends_no_failure(simulate):
     sim = on_nodes(simulate, lambda node, x: node == "a", "ab", said, trials=4, failures=0)
     status = sim.run_to_end()
     assert (status.phase, status.trials.succeeded, status.trials.failed) == ("Succeeded", 4, 1)
+
+
+def test_an_attempt_is_on_the_node_of_its_own_pod_and_not_of_the_newest(simulate):
+    sim = simulate(builtin())
+    sim.cluster.nodes, sim.is_network_down = list("ab"), True
+    sim.run_until(lambda: sim.live_pods and sim.live_pods[0].started)
+    sim.job.start_twice()
+    sim.run_until(lambda: sim.live_pods[1].started)
+    sim.is_network_down = False
+    sim.run_until(lambda: (attempt := sim.trials[0].attempt) and attempt.instance == "pod-0")
+    assert [pod.node for pod in sim.cluster.pods] == ["a", "b"]
+    assert sim.trials[0].node == "a"
+
+
+def test_an_older_job_whose_next_pod_gets_to_an_avoided_node_spoils_no_result(simulate):
+    spec = program(budget={"trials": 8, "parallel": 2}, trial={"reuse": True})
+    sim = simulate(spec, step_seconds=5)
+    sim.cluster.nodes = list("abc")
+    sim.run_until(lambda: sum(bool(pod.started) for pod in sim.live_pods) == 2)
+    sound, broken = sim.live_pods
+    sim.broken_nodes = {broken.node: "GPU is lost"}
+    sim.run_until(lambda: len(sound.trials) == 2)
+    assert sound.trials[1] >= sim.state.avoided[broken.node].next_trial
+    sim.cluster.nodes.sort(key=lambda node: node != broken.node)
+    sound.job.suspend(1)
+    status = sim.run_to_end()
+    assert sound.job.pods[-1].node == broken.node
+    assert (status.trials.succeeded, status.trials.failed) == (8, 2)
 
 
 def test_the_only_node_is_tried_again_after_an_hour(simulate):

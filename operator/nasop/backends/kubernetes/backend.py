@@ -190,8 +190,8 @@ class KubernetesBackend(Backend):
         pods = (pod for workload in self._workloads.values() for pod in workload.pods.values())
         return sum(gpus_of(pod, self._site.gpu_resource) for pod in pods)
 
-    def node(self, worker: int) -> str:
-        pod = self._workloads[worker].last_pod if worker in self._workloads else None
+    def node(self, worker: int, instance: str) -> str:
+        pod = self._workloads[worker].pods.get(instance) if worker in self._workloads else None
         return str(pod["spec"].get("nodeName", "")) if pod else ""
 
     def code_version(self, worker: int) -> str | None:

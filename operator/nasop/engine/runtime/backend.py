@@ -176,8 +176,8 @@ class Backend(ABC):
         """A folder of the worker's own, for `${trial.outputDir}` and `${trial.filesDir}`."""
         return ""
 
-    def node(self, worker: int) -> str:
-        """Where it runs, if there are other places too."""
+    def node(self, worker: int, instance: str) -> str:
+        """Where that process of it runs, if there are other places too."""
         return ""
 
     def code_version(self, worker: int) -> str | None:

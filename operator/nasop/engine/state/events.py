@@ -97,7 +97,7 @@ class NodeAvoided:
     at: float
     node: str
     trials: list[int]
-    next_trial: int  # the first that is created after it
+    next_trial: int  # the first that only a pod template can send there
     message: str
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from nasop.engine.state import events as e
-from nasop.engine.state.state import NodeRecord, State
+from nasop.engine.state.state import NodeRecord, State, Worker
 from nasop.engine.state.work import TrialState
 from nasop.protocol import Cause
 
@@ -16,6 +16,13 @@ _MAY_BE_THE_NODES = (
 )
 MAX_NODES = 2000  # an autoscaler makes ever new ones
 MAX_STREAK = 100
+
+
+def note_start(state: State, worker: Worker, trial: TrialState) -> None:
+    """An older Job has no affinity against an avoided node, so its next pod may get there."""
+    if (avoided := state.avoided.get(trial.node)) and worker.launched <= avoided.at:
+        next_trial = max(avoided.next_trial, trial.number + 1)
+        state.avoided[trial.node], worker.outdated = replace(avoided, next_trial=next_trial), True
 
 
 def note_rest(state: State, trial: TrialState) -> None:

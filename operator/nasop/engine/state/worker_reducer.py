@@ -4,7 +4,7 @@ import hashlib
 import json
 
 from nasop.api.trial import TrialSpec
-from nasop.engine.state import checkpoint_reducer, usage
+from nasop.engine.state import checkpoint_reducer, node_reducer, usage
 from nasop.engine.state import events as e
 from nasop.engine.state.state import State, Worker
 from nasop.engine.state.work import Attempt, TrialState, Work
@@ -62,6 +62,7 @@ def start_attempt(state: State, work: Work, event: e.AttemptStarted) -> None:
     )
     if isinstance(work, TrialState):
         work.node = event.node
+        node_reducer.note_start(state, worker, work)
         work.writer = max(worker.number, work.writer + 1)
         if not event.after_step:  # else a program goes on from its own folder
             usage.lose_unsaved_work(state, work)

@@ -90,7 +90,7 @@ def _explain_unclaimed(
     elif instance := exited.instance:  # it has held its GPUs, so it is charged as an attempt
         at, number = max(exited.started, worker.launched), worker.number
         started = e.AttemptStarted(at=at, trial=work.number, worker=number, instance=instance)
-        context.record(replace(started, node=context.backend.node(number)))
+        context.record(replace(started, node=context.backend.node(number, instance)))
         _close_attempt(context, work, exited, tail)
     else:
         record_exit(context, work, exited, OutputSummary(), tail)

@@ -179,6 +179,6 @@ class WorkerService:
                 worker=worker.number,
                 instance=claim.instance,
                 after_step=latest.number if latest else 0,
-                node=context.backend.node(worker.number),
+                node=context.backend.node(worker.number, claim.instance),
             )
         )

@@ -191,6 +191,16 @@ def test_in_s3_a_run_without_an_end_is_spared_until_it_has_long_been_silent(alon
     assert s3.keys() == []
 
 
+def test_a_run_whose_latency_table_an_experiment_names_is_spared(alone, s3):
+    root = open_bucket(s3)
+    for key in alone.keys("default/demo/1/journal"):
+        root.put(key, alone.get(key))
+    body = {"metadata": {"name": "next"}, "spec": {"hardware": {"table": {"name": "demo"}}}}
+    runs = survey.survey(root, "default", lambda _: [body])
+    [step] = plan.plan_delete(runs, runs, is_named=True)
+    assert step.refusal == "the experiment next names it in spec.hardware.table"
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -30,7 +30,11 @@ def of_experiment(body: dict[str, Any]) -> Iterator[Reference]:
 
 def of_state(state: State) -> set[Reference]:
     """Once the run has looked up what its spec names, only the weights are still needed."""
-    is_resolved = {"spec.load": state.loaded, "spec.search.warmStart": state.warm_start}
+    is_resolved = {
+        "spec.load": state.loaded,
+        "spec.search.warmStart": state.warm_start,
+        "spec.hardware.table": state.cost_model,
+    }
     found = {
         each for each in _named_in(state.manifest.to_json()) if not is_resolved.get(each.field)
     }
@@ -48,6 +52,7 @@ def of_state(state: State) -> set[Reference]:
 def _named_in(spec: dict[str, Any]) -> Iterator[Reference]:
     search = spec.get("search") or {}
     earlier = [("spec.search.warmStart", each) for each in search.get("warmStart") or []]
+    earlier.append(("spec.hardware.table", (spec.get("hardware") or {}).get("table")))
     for field, named in [("spec.load", spec.get("load")), *earlier]:
         if named:
             yield Reference(field, named["name"], named.get("run") and str(named["run"]))

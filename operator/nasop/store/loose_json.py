@@ -37,7 +37,11 @@ def outer_pairs(tokens: list[str]) -> Iterator[tuple[str, Any]]:
     depth = 0
     for index, token in enumerate(tokens[:-1]):
         depth += (token == "{") - (token == "}")
-        if token not in (":", "=") or depth > 1 or index == 0:
+        if depth > 1 or index == 0:
+            continue
+        if token[0] in _QUOTES and tokens[index + 1] == "true" and tokens[index - 1] not in ":=[":
+            yield unquoted(token), "true"  # the colon is missing or mistyped
+        if token not in (":", "="):
             continue
         key, end = unquoted(tokens[index - 1]), index + 2
         if tokens[index + 1] != "[":

@@ -109,6 +109,9 @@ def test_clearing_clears_every_spelling_and_keeps_other_keys(store):
         "{stop: yes}  // for Ann's demo",
         "{\u201cstop\u201d: true}",
         '{"stop": true',
+        '{"stop" true}',
+        '{"by": "Ann", "REVIVE_STOP"; true}',
+        '{"stop"\uff1atrue}',
         '{\\"stop\\": true}',
         "'{\"stop\": true}'",
         '{"stop": false}\n{"stop": true}\n',
@@ -137,6 +140,8 @@ def test_a_stop_that_was_plainly_meant_stops_with_a_warning(store, text):
         '{"early_stop": true, "debug": true,}',
         '{"stop": "later", "stopTrials": [3, 1',
         '{"stop": 0.1,}',
+        '{"on_error": "stop" true}',
+        '{"words": ["stop", true],}',
         "do not stop",
     ],
 )

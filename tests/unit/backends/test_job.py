@@ -247,3 +247,13 @@ def test_a_template_cannot_get_round_a_cap_on_gpus(resources):
         gpus=1,
     )
     assert container(counted)["resources"]["limits"] == {"nvidia.com/gpu": "1"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "resource"), [("initContainers", "nvidia.com/gpu"), ("containers", "habana.ai/gaudi")]
+)
+def test_an_init_container_or_another_makers_resource_is_no_way_round_a_cap(kind, resource):
+    extra = {"name": "server", "resources": {"limits": {resource: 8}}}
+    capped = replace(SITE, has_gpu_cap=True, gpu_resource=resource)
+    with pytest.raises(WorkerRefused, match=f"asks for {resource}, which is not counted"):
+        job({"podTemplate": {"spec": {kind: [extra]}}}, site=capped)

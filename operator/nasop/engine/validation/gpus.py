@@ -16,13 +16,13 @@ _GPU = re.compile(r"gpu\.[^/]+/.+|[^/]+/(gpu|mig-).*")
 def uncounted_gpus(pod: dict[str, Any], settings: TrialSpec, counted: str | None = None) -> str:
     """What is wrong, if anything. `counted` is the resource that `resources.gpu` asks for."""
     has_gpus = settings.resources.gpus > 0
-    for container in pod.get("containers", []):
+    for container in pod.get("containers", []) + pod.get("initContainers", []):
         resources = container.get("resources", {})
         for name, count in resources.get("limits", {}).items():
             # Only the operator knows which resource that is. It is hardly ever a MIG device.
             is_counted = name == counted if counted else "/mig-" not in name
             is_replaced = has_gpus and is_counted and container.get("name") == "trial"
-            if _GPU.fullmatch(name) and str(count) != "0" and not is_replaced:
+            if (name == counted or _GPU.fullmatch(name)) and str(count) != "0" and not is_replaced:
                 return (
                     f"asks for {name}, which is not counted; ask with trial.resources.gpu, which "
                     "takes the resource that the chart's trial.gpuResource names"

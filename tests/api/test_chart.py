@@ -185,6 +185,7 @@ def test_the_longest_release_name_gives_valid_service_names():
         ({"storage": {"perNamespace": {"lab": {"secretName": "keys"}}}}, "url"),
         ({"storage": {"secretName": "keys"}}, "storage.secretName needs storage.url"),
         ({"storage": {"perNamespace": {"a": {"url": "s3://a"}}}}, "names a, which is not in"),
+        ({"sharing": {"perNamespace": {"lba": {"gpus": 1}}}}, "sharing.perNamespace names lba"),
         ({"trial": {"defaultRequests": {"memory": "1GB"}}}, "defaultRequests/memory"),
         ({"watch": {"all": True, "namespaces": ["lab"]}}, "exclude each other"),
         ({"watch": {"namespaces": ["a"]}}, "the bundled store serves only the namespace lab"),

@@ -110,9 +110,11 @@
 {{- fail (printf "the bundled store serves only the namespace %s, which is not in watch.namespaces; add it, or set storage.url" .Release.Namespace) -}}
 {{- end -}}
 {{- end -}}
-{{- range $namespace, $_ := .Values.storage.perNamespace -}}
+{{- range $key := list "storage" "sharing" -}}
+{{- range $namespace, $_ := (get $.Values $key | default dict).perNamespace -}}
 {{- if and $watched (not (has $namespace $watched)) -}}
-{{- fail (printf "storage.perNamespace names %s, which is not in watch.namespaces" $namespace) -}}
+{{- fail (printf "%s.perNamespace names %s, which is not in watch.namespaces" $key $namespace) -}}
+{{- end -}}
 {{- end -}}
 {{- end -}}
 {{- if and .Values.trial.serviceAccount.annotations (not .Values.trial.serviceAccount.create) -}}

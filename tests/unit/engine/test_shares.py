@@ -3,6 +3,7 @@
 import pytest
 
 from nasop.controller.settings import Sharing
+from nasop.controller.sharing.quotas import Quota
 from nasop.engine.observe import Demand
 from tests.simulation.specs import builtin, program
 
@@ -65,3 +66,19 @@ def test_trials_of_several_sizes_keep_within_the_cap_together(simulate):
 def test_a_search_without_gpus_is_not_capped(simulate):
     sim = simulate(program(budget={"trials": 3, "parallel": 3}), cap=0)
     assert (sim.run_to_end().trials.succeeded, sim.most_at_once) == (3, 3)
+
+
+@pytest.mark.parametrize(
+    ("quota", "timeout", "reason"),
+    [(1, "5m", "CannotStart"), (1, None, "QuotaExceeded"), (2, "5m", "QuotaExceeded")],
+)
+def test_the_pending_timeout_ends_a_wait_for_a_quota_but_not_for_a_turn(
+    simulate, quota, timeout, reason
+):
+    trial = {"resources": {"gpu": 2}} | ({"pendingTimeout": timeout} if timeout else {})
+    sim = simulate(program(budget={"trials": 1}, trial=trial))
+    sim.engines[0].allocator.quotas["default"] = Quota(quota, "The ResourceQuota q is tight")
+    sim.compete(1)
+    sim.run_for(4000)
+    assert sim.status.reason == reason
+    assert "The ResourceQuota q is tight" in sim.status.message

@@ -71,6 +71,7 @@ class Allocator:
         free = 0 if self.unknown else max(0, min(due, left))
         member.is_waiting = free < due
         reason, message = self._explain(member)
+        quota = self.quotas.get(namespace)
         return Share(
             workers=member.granted,
             wanted=len(demand.workers),
@@ -78,6 +79,7 @@ class Allocator:
             reason=reason,
             message=message,
             is_spent=bool(self._spent_allowance(namespace)),
+            exceeds_quota=quota is not None and demand.workers[0] > quota.gpus,
         )
 
     def redivide(self) -> None:

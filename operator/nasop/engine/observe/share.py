@@ -20,3 +20,4 @@ class Share:
     reason: str = ""  # why it has no more
     message: str = ""
     is_spent: bool = False  # so even a trial that cannot pause has to stop
+    exceeds_quota: bool = False  # its first worker does, whatever other experiments hold

@@ -59,7 +59,10 @@ def standstill(state: State, observed: ObservedState) -> list[Waiting]:
     """The waits, if no trial is getting anywhere."""
     if any(why_waiting(trial, observed) is None for trial, _ in state.open_attempts()):
         return []
-    return waits(state, observed)
+    found, share = waits(state, observed), observed.share
+    if share and share.exceeds_quota:  # for which Kubernetes would keep its Job waiting
+        found.append(Waiting(reason=share.reason, message=share.message))
+    return found
 
 
 def last_progress(state: State, observed: ObservedState) -> float:

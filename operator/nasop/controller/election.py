@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -22,6 +23,7 @@ class Election:
         self._api, self._path = api, path_of("leases", *lease.split("/"))
         self._identity = f"{address}#{secrets.token_hex(4)}"
         self._holder = ""
+        self._renewed = 0.0
 
     @property
     def leads(self) -> bool:
@@ -49,7 +51,7 @@ class Election:
             await asyncio.sleep(LOOK_EVERY)
 
     async def hold(self) -> None:
-        """Returns when another has taken over. Without the API server, none can, so it leads on."""
+        """Returns when the Lease names another. It outlasts an outage of the API server."""
         while True:
             await asyncio.sleep(RENEW_EVERY)
             with suppress(ApiError):
@@ -57,6 +59,15 @@ class Election:
                 if self.leader:
                     return log.warning("Another replica has taken over, so this one ends.")
                 await self._write(lease, self._identity)
+
+    async def until_displaced(self, conflicts: Callable[[], int]) -> None:
+        """If it alone is cut off from the API server, only the journals tell of a successor."""
+        known = conflicts()
+        while True:
+            await asyncio.sleep(LOOK_EVERY)
+            before, known = known, conflicts()
+            if known > before and time.monotonic() > self._renewed + LEASE_SECONDS:
+                return log.warning("The Lease has run out and another writes, so this one ends.")
 
     async def resign(self) -> None:
         with suppress(ApiError, TimeoutError):
@@ -74,5 +85,6 @@ class Election:
         """It fails with 409 if the Lease has changed since it was read."""
         now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
         spec = {"holderIdentity": holder, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
+        sent = time.monotonic()
         await self._api.call("PUT", self._path, lease | {"spec": spec})
-        self._holder = holder
+        self._holder, self._renewed = holder, sent

@@ -93,7 +93,8 @@ async def _lead(
         finally:
             upkeep.cancel()
 
-    tasks = [asyncio.create_task(job) for job in (work(), *([election.hold()] if election else []))]
+    leading = [election.hold(), election.until_displaced(manager.conflicts)] if election else []
+    tasks = [asyncio.create_task(job) for job in (work(), *leading)]
     done, others = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in others:
         task.cancel()

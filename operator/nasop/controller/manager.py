@@ -64,6 +64,11 @@ class ExperimentManager:
         supervisors = (s for namesakes in self._tasks.values() for s in namesakes)
         return next((s.run for s in supervisors if s.run_id == run_id), None)
 
+    def conflicts(self) -> int:
+        """How often the open runs have had to load their journals again."""
+        runs = (supervisor.run for supervisor in self.experiments.values())
+        return sum(max(0, run.state_store.epoch - 1) for run in runs if run)
+
     async def resync(self) -> None:
         """A watch that has to start over reports no deletions, so they are found by listing."""
         for namespace in self._settings.namespaces or [""]:

@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from tests.experiments import Journal, digits, until_status
+from tests.experiments import Journal, digits, open_bucket, until_status
+from tests.testbed.faults import FaultProxy
 from tests.testbed.processes import free_port
 
 TWO = {"operator": {"replicas": 2}}
@@ -47,3 +48,29 @@ def test_a_leader_that_is_told_to_end_gives_up_the_lease(kube, start_operator):
     leader.process.terminate()
     leader.process.wait(60)
     assert not kube.get("lease", "nasop")["spec"].get("holderIdentity")
+
+
+@pytest.mark.thorough
+def test_a_leader_that_is_cut_off_from_the_api_server_ends_once_it_meets_its_successor(
+    api, kube, s3, start_operator, workers, gate
+):
+    port = free_port()
+    with FaultProxy.to_api(api) as proxy:
+        leader = start_operator(TWO, url=f"http://127.0.0.1:{port}", api_server=proxy.url)
+        kube.until(lambda: "Watching" in leader.log(), "the first to lead")
+        standby = start_operator(TWO, port=port)
+        gate.hold()
+        kube.apply(digits("parted", trials=4))
+        until_status(kube, "parted", lambda s: s["trials"]["running"] == 2, "two trials")
+
+        proxy.go_down()
+        kube.until(lambda: "Watching" in standby.log(), "the second to lead")
+        gate.hold(2)
+        until_status(kube, "parted", lambda s: s["trials"]["succeeded"] == 2, "their results")
+        assert leader.process.poll() is None
+        open_bucket(s3).put(".env.json", b'{"stop": true}')  # which both have to record
+        assert leader.process.wait(40) == 0
+
+    open_bucket(s3).delete([".env.json"])
+    gate.open()
+    assert kube.wait_for_phase("parted", "Succeeded")["trials"]["succeeded"] == 4

@@ -5,8 +5,10 @@ import random
 
 import pytest
 
+from nasop.backends.kubernetes.pods import read_pod
 from nasop.engine.suggest import Cursor
 from nasop.store import layout
+from tests.simulation.cluster import Job
 from tests.simulation.specs import SCORE, builtin, program
 
 
@@ -71,6 +73,26 @@ def test_an_older_job_whose_next_pod_gets_to_an_avoided_node_spoils_no_result(si
     status = sim.run_to_end()
     assert sound.job.pods[-1].node == broken.node
     assert (status.trials.succeeded, status.trials.failed) == (8, 2)
+
+
+@pytest.mark.parametrize(
+    ("said", "is_avoided"),
+    [("detection error: nvml error: unknown error", True), ("unsatisfied condition: cuda", False)],
+)
+def test_a_node_is_avoided_if_its_gpu_keeps_containers_from_starting(
+    simulate, monkeypatch, said, is_avoided
+):
+    def show(job, pod, view, real=Job.show):
+        process = {"exitCode": 128, "message": f"nvidia-container-cli: {said}"}
+        status = {"containerStatuses": [{"name": "trial", "state": {"terminated": process}}]}
+        body = {"metadata": {}, "spec": {"nodeName": "a"}, "status": status}
+        real(job, pod, read_pod(body, sim.now(), gone=False) if pod.node == "a" else view)
+
+    monkeypatch.setattr(Job, "show", show)
+    sim = on_nodes(simulate, lambda node, x: node == "a", "ab", trials=2, parallel=1)
+    sim.run_for(1000)
+    assert (sim.status.trials.succeeded, sim.status.trials.failed) == (2 * is_avoided, 0)
+    assert list(sim.state.avoided) == ["a"] * is_avoided
 
 
 def test_the_only_node_is_tried_again_after_an_hour(simulate):

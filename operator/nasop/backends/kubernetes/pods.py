@@ -54,7 +54,8 @@ def read_pod(pod: Object, now: float, *, gone: bool, ended_unasked: bool = False
     if process.get("reason") == "OOMKilled" and code:
         return replace(exited, how="out of memory")
     if not started and not any(fault in message for fault in _COMMAND_FAULTS):
-        return replace(exited, how="unstarted", message=message or _failed_init(status))
+        message, node = message or _failed_init(status), pod["spec"].get("nodeName", "")
+        return replace(exited, how="unstarted", message=message, node=node)
     return replace(exited, message=message)
 
 

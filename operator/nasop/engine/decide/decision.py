@@ -31,7 +31,7 @@ def decide(state: State, observed: ObservedState, fill: Fill) -> ReconcilePlan:
         ]
         return plan
 
-    watch_nodes(plan, state)
+    watch_nodes(plan, state, observed)
     if plan.events:
         return plan
 

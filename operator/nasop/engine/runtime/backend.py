@@ -116,6 +116,7 @@ class Exited:
     code: int | None = None
     message: str = ""
     warning: str = ""  # what its sidecar could not do
+    node: str = ""  # if it is unstarted
     stopping: bool = False
 
 

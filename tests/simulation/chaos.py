@@ -25,6 +25,8 @@ from tests.simulation.workers import BATCHES
 CAP = 2  # GPUs
 _HARDWARE_FAULT = "CUDA error: uncorrectable ECC error encountered"
 _STOP_WHEN = {"stopWhen": [{"metric": SCORE, "min": 0.9}]}
+_SAVES = {"args": ["${trial.checkpointDir}"], "metrics": {"step": "epoch"}}
+_UNSEEN = {"vanished", "started_twice"}  # after which a pod runs on that the engine has given up
 # The best step comes first, last and midway. Trial 1 meets the bound before its end.
 _CURVES = [[0.5, 0.3, 0.4], [0.3, 0.95, 0.99], [0.2, 0.6, 0.1]]
 
@@ -66,6 +68,8 @@ def _warm_program_specs():
             (2, half | _STOP_WHEN),
             (2, half | {"reuse": True}),
             (3, {"pack": 2, "reuse": True} | _STOP_WHEN),
+            (2, whole | {"reuse": True} | _SAVES),
+            (2, half | {"reuse": True} | _SAVES | _STOP_WHEN),
         ]
     ]
 
@@ -201,7 +205,7 @@ class Accidents:
         def damage_newest(task):
             if task.checkpoints and task.trial not in self.damaged:
                 self.damaged.add(task.trial)
-                damage(self._sim.store, task.checkpoints[0], "batches")
+                damage(self._sim.store, task.checkpoints[0], "step" if task.program else "batches")
 
         self._sim.before_restore = damage_newest
         self.node_lost()
@@ -231,7 +235,13 @@ def check_schedule(seed, choices=_specs):
     with _shaken(spec, _metrics, seed, rng, gap=1.2) as (sim, state, accidents):
         if spec.model:
             _check_checkpoints(sim, state, worked, accidents.damaged)
-        assert _results(state.trials) == results
+        for trial, result, wanted in zip(
+            state.trials, _results(state.trials), results, strict=True
+        ):
+            if _has_lost_lines(sim, trial, accidents):
+                assert all(-point[0] == _CURVES[trial.number][s - 1] for s, point in trial.curve)
+            else:
+                assert result == wanted
         _check_gpu_seconds(sim, state, accidents)
 
 
@@ -351,11 +361,18 @@ def _shaken(spec, metrics, seed, rng, gap, prepare=lambda sim: None, user=lambda
         if spec.model or state.runtime.needs_launcher or not accidents.overlapped:
             assert sim.most_at_once <= shape_of(spec.trial).workers(spec.budget.parallel)
         _check_files(sim, state)
+        _check_completed_programs(sim, state, accidents)
         yield sim, state, accidents
 
 
 def _has_met_only_broken_nodes(sim):
     return all(trial.node in sim.broken_nodes for trial in sim.trials)
+
+
+def _has_lost_lines(sim, trial, accidents):
+    """A save outlived the line of its step, which a program that resumes does not print again."""
+    was_given_up = accidents.names & _UNSEEN and trial.number in sim.resumed_unheard
+    return was_given_up or sim.resumed_unheard.get(trial.number)
 
 
 def _check_files(sim, state):
@@ -365,10 +382,16 @@ def _check_files(sim, state):
         assert [row["step"] for row in sim.rows(trial)] == [step for step, _ in trial.curve]
 
 
+def _check_completed_programs(sim, state, accidents):
+    """None runs again, unless its attempt was given up while it still ran."""
+    if not accidents.names & _UNSEEN:
+        assert all(state.trials[trial].attempts == attempt for trial, attempt in sim.completed)
+
+
 def _check_gpu_seconds(sim, state, accidents):
     """All training is paid for, and nothing but time in which a pod held its GPUs."""
     assert state.gpu_seconds == pytest.approx(sum(trial.gpu_seconds for trial in state.trials))
-    if accidents.names & {"vanished", "started_twice"}:  # time that the engine cannot know of
+    if accidents.names & _UNSEEN:  # time that the engine cannot know of
         return
     pods = sim.cluster.pods
     trained = sum(pod.trained * pod.job.request.gpus for pod in pods)

@@ -3,17 +3,21 @@
 import asyncio
 import base64
 import math
+import re
 from contextlib import suppress
 from dataclasses import replace
 
 from nasop.protocol import EXIT_INTERRUPTED, Chunk, Claim, Exit, Output, encode
+from nasop.sidecar.loop import LAST_TRIES as LAST_UPLOAD_TRIES
 from nasop.sidecar.worker.main import FIRST_PATIENCE, IDLE_PATIENCE
 from nasop.sidecar.worker.reporter import HEARTBEAT, LAST_PATIENCE, LAST_TRIES, SPACING, STORE_EVERY
 from nasop.store import StoreError, layout
 from nasop.store.stopfile import read_stop_file
+from tests.simulation.saver import Saver
 from tests.simulation.workers import Unreachable, print_steps, wait_for
 
 _EXIT_TERMINATED = 143
+_UNPREPARED = Exit(how="unstarted", message="It cannot be prepared.")
 
 
 class LauncherWorker:
@@ -63,7 +67,7 @@ class LauncherWorker:
 
 
 class _Attempt:
-    """Follows nasop.sidecar.worker.attempt, for a program that saves nothing."""
+    """Follows nasop.sidecar.worker.attempt."""
 
     def __init__(self, worker, assignment, task):
         self._worker, self._task, self._sim, self._pod = worker, task, worker.sim, worker.pod
@@ -72,32 +76,54 @@ class _Attempt:
         stores = self._store, self._root
         self._reporter = _Reporter(worker, stores, self._status, self._obey, assignment.allowance)
         self._began, self._log = self._sim.now(), b""
-        self._process = None
-        self._is_ordered = self.can_go_on = False
+        config, self._process = task.program.sidecar, None
+        self._saver = config.checkpoint_dir and Saver(self._sim, self._store, config)
+        self._resumes = self._is_ordered = self.can_go_on = False
 
     async def run(self):
         self._pod.print(f"Trial {self._task.trial}, attempt {self._task.attempt}.")
+        is_prepared = self._restore()
         reporting = self._sim.spawn(self._reporter.run())
-        self._process = self._sim.spawn(
-            print_steps(self._sim, self._pod, self._task.trial, self._take_line)
-        )
         try:
-            if self._worker.is_terminating:
-                self.stop()
-            await asyncio.wait([self._process])
-            end = self._exit()
+            end = await self._run() if is_prepared else _UNPREPARED
             tail = self._log.decode() if end.code else ""
             end = replace(end, tail=tail, has_log=self._store_log())
             self._reporter.finish(end)
             self.can_go_on = await reporting and end.has_log
         finally:
-            self._process.cancel()
+            self.stop()
             reporting.cancel()
         return EXIT_INTERRUPTED * (end.how == "disrupted")
 
     def stop(self):
         if self._process:
             self._process.cancel()
+
+    def _restore(self):
+        if self._saver:
+            self._sim.before_restore(self._task)
+            try:
+                self._saver.restore()
+            except StoreError:
+                return False
+            self._resumes = self._saver.step > 0
+            sim, trial, step = self._sim, self._task.trial, self._saver.step
+            if step and step > sim.trials[trial].furthest_step:
+                sim.resumed_unheard[trial] = step > sim.handed_over[trial]
+        return True
+
+    async def _run(self):
+        program = print_steps(self._sim, self._pod, self._task.trial, self._take_line, self._saver)
+        self._process = self._sim.spawn(program)
+        if self._worker.is_terminating:
+            self.stop()
+        await asyncio.wait([self._process])
+        end = self._exit()
+        for _ in range(LAST_UPLOAD_TRIES if self._saver else 0):
+            if self._saver.upload():
+                break
+            await asyncio.sleep(1)
+        return end
 
     def _exit(self):
         code = _EXIT_TERMINATED if self._process.cancelled() else self._process.result()
@@ -113,8 +139,14 @@ class _Attempt:
         self._reporter.add(data)
 
     def _status(self):
-        task, age = self._task, self._sim.now() - self._began
-        return Output(trial=task.trial, attempt=task.attempt, size=len(self._log), age=age)
+        return Output(
+            trial=self._task.trial,
+            attempt=self._task.attempt,
+            size=len(self._log),
+            resumes=self._resumes,
+            uploads=self._saver.uploads if self._saver else 0,
+            age=self._sim.now() - self._began,
+        )
 
     def _obey(self, response):
         if response.stop:
@@ -182,6 +214,7 @@ class _Reporter:
             self._sent = 0
             return False
         self._sent += len(output.chunks)
+        self._note_taken(output)
         self._allow(response.allowance)
         if not output.exit:
             self._obey(response)
@@ -206,8 +239,17 @@ class _Reporter:
         key = layout.undelivered_key(output.trial, output.attempt)
         with suppress(StoreError):
             self._stores[0].put(key, encode(output))
+            self._note_taken(output)
             return True
         return False
+
+    def _note_taken(self, output):
+        for chunk in output.chunks:
+            if found := re.search(rb"epoch=(\d+)", base64.b64decode(chunk.base64)):
+                steps = self._sim.handed_over
+                steps[output.trial] = max(steps[output.trial], int(found[1]))
+        if output.exit and output.exit.code == 0:
+            self._sim.completed.add((output.trial, output.attempt))
 
     def _allow(self, seconds):
         self._deadline = math.inf if seconds is None else self._sim.now() + seconds

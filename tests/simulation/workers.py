@@ -27,16 +27,19 @@ async def printing_program(sim, pod):
     return await print_steps(sim, pod, pod.trial, pod.print)
 
 
-async def print_steps(sim, pod, trial, say):
-    """It saves nothing, so each attempt starts anew. Returns the exit status."""
+async def print_steps(sim, pod, trial, say, saver=None):
+    """Without a saver, each attempt starts anew. Returns the exit status."""
     pod.is_working += 1
     try:
-        for step in range(1, sim.steps + 1):
+        for step in range(saver.step + 1 if saver else 1, sim.steps + 1):
             await sim.work(pod, sim.step_seconds, trial)
             if fault := sim.broken_nodes.get(pod.node):
                 say(fault)
                 return 1
-            say(" ".join(f"{k}={v}" for k, v in sim.metrics(trial, step).items()))
+            metrics = sim.metrics(trial, step) | ({"epoch": step} if saver else {})
+            say(" ".join(f"{k}={v}" for k, v in metrics.items()))
+            if saver:
+                saver.save(step)
     finally:
         pod.is_working = max(0, pod.is_working - 1)  # the pod may have ended first
     return 0

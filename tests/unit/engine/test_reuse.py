@@ -8,7 +8,7 @@ import pytest
 from nasop.engine.runtime import Waiting
 from nasop.engine.state import events
 from nasop.protocol import Cause, Claim, Ending
-from tests.simulation.specs import CRASH, SCORE, builtin, curves
+from tests.simulation.specs import CRASH, SCORE, builtin, curves, program
 
 GOOD = [0.5] * 3
 
@@ -142,3 +142,18 @@ def test_a_warm_worker_from_before_an_upgrade_ends_its_trial_and_gets_no_other(s
     assert sim.run_to_end().trials.succeeded == 3
     assert [pod.trials for pod in sim.cluster.pods] == [[0], [1, 2]]
     assert sim.trials[0].attempts == 1
+
+
+@pytest.mark.parametrize("make", [builtin, program])
+def test_a_trial_that_a_late_claim_took_for_a_leaving_worker_runs_again(simulate, make):
+    sim = simulate(make(budget={"trials": 1}, trial={"reuse": True}))
+    process = sim.process
+
+    async def leave(pod):
+        sim.process = process
+        await sim.post(pod, Claim(instance=pod.instance))
+        return 0
+
+    sim.process = leave
+    sim.run_to_end()
+    assert [(t.outcome, t.attempts, len(t.curve)) for t in sim.trials] == [("Succeeded", 2, 3)]

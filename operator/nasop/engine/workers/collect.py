@@ -35,7 +35,7 @@ async def collect_worker(context: RunContext, service: WorkerService, number: in
     for key, trial in unlogged.items() if output else []:
         await asyncio.to_thread(context.store.put, key, _own_part(output, trial, worker))
     for trial in trials:
-        await record_uploads(context, trial.number, _exit_of(context, number))
+        await record_uploads(context, trial.number, _for_trials(worker, _exit_of(context, number)))
     if context.epoch != epoch or worker != before:
         return  # overtaken: the next pass decides again
 
@@ -47,7 +47,7 @@ async def collect_worker(context: RunContext, service: WorkerService, number: in
         exited = replace(exited, message=f"{exited.message} {tail}".strip())
     for work in works:
         if work.attempt:
-            _close_attempt(context, work, exited, tail)
+            _close_attempt(context, work, _for_trials(worker, exited), tail)
         elif exited and has_not_claimed and not state.is_done(work):
             _explain_unclaimed(context, work, worker, exited, tail)
     for key, trial in keys.items():
@@ -67,6 +67,14 @@ async def collect_worker(context: RunContext, service: WorkerService, number: in
 def _exit_of(context: RunContext, worker: int) -> Exited | None:
     view = context.backend.observe().get(worker)
     return view if isinstance(view, Exited) else None
+
+
+def _for_trials(worker: Worker, exited: Exited | None) -> Exited | None:
+    """A worker's status 0 is not its trial's: a claim may have been answered as it was leaving."""
+    is_own = (worker.reuse or worker.has_launcher) and not worker.aux_task
+    if exited and is_own and (exited.how, exited.code) == ("exited", 0):
+        return replace(exited, how="killed", code=None, message="The worker ended before it.")
+    return exited
 
 
 def _close_attempt(context: RunContext, work: Work, exited: Exited | None, tail: str) -> None:

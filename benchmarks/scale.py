@@ -125,20 +125,22 @@ def warm(kube, operator, options):
         if worker.trial == trials:  # it never ends, and so keeps the run open for the restart
             await asyncio.Event().wait()
 
+    def cpu_a_trial():
+        return (cpu_seconds(operator) - earlier) / trials * 1000
+
     with StandIns(kube, train, steps=ASHA["maxSteps"]) as workers:
-        before = cpu_seconds(operator)
+        earlier = cpu_seconds(operator)
         kube.apply(search("warm", trials + 1, WARM_WORKERS, trial={"reuse": True}, scheduler=ASHA))
         await_count(assigned, trials + 1, operator)
         until_status(kube, "warm", lambda s: s["trials"]["running"] == 1, "all to end")
-        files = await_idle(operator) - assigned[0]
         part = min(1000, trials // 4)
         first, last = assigned[part] - assigned[0], assigned[-1] - assigned[-1 - part]
         show("trials a second, on warm workers", f"{trials / (assigned[-1] - assigned[0]):.1f}")
-        show("the same until each trial's files are written", f"{trials / files:.1f}")
-        show("operator's CPU a trial", f"{(cpu_seconds(operator) - before) / trials * 1000:.1f} ms")
+        show("operator's CPU a trial until then", f"{cpu_a_trial():.1f} ms")
         show(f"time of the last {part} trials to that of the first", f"{last / first:.2f}")
         show("operator's peak memory", f"{peak_megabytes(operator):.0f} MB")
 
+        earlier -= cpu_seconds(operator)
         operator.kill()
         kube.patch("nasx", "warm", {"spec": {"budget": {"trials": trials + 2}}})
         started, jobs = time.monotonic(), len(workers.all)
@@ -146,6 +148,10 @@ def warm(kube, operator, options):
         await_count(workers.all, jobs + 1, operator)
         show("restart to the next Job", f"{workers.all[-1].created - started:.1f} s")
         show("operator's peak memory after it", f"{peak_megabytes(operator):.0f} MB")
+
+        files = await_idle(operator) - assigned[0]
+        show("trials a second, until their files are written", f"{trials / files:.1f}")
+        show("operator's CPU a trial, with files and restart", f"{cpu_a_trial():.1f} ms")
 
 
 def refill(kube, operator, options):

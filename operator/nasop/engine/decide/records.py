@@ -10,12 +10,12 @@ LEAST_DELAY = 30.0
 MOST_DELAY = 300.0
 STEPS_A_SECOND = 20
 LOG_BYTES_A_SECOND = 20_000
-MAX_WRITES = 32  # that one pass asks for, so that a backlog does not slow it
+MAX_WRITES = 12  # that one pass asks for, so that a backlog does not slow it
 MAX_UNLOGGED = 5000  # events, which take room in memory and in each snapshot
 
 
 def plan_records(plan: ReconcilePlan, state: State) -> None:
-    trials = (state.trials[number] for number in sorted(state.unwritten))
+    trials = (state.trials[number] for number in state.unwritten)
     due = (trial for trial in trials if _are_rows_due(plan, trial))
     plan.actions += [Action("write", trial.number) for trial in islice(due, MAX_WRITES)]
     if state.unlogged:

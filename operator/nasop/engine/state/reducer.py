@@ -224,13 +224,13 @@ def _keep_row(state: State, trial: TrialState, event: e.StepReported) -> None:
     count, attempt = trial.steps_recorded, trial.attempts
     row = Row(count, event.step, attempt, event.at, event.metrics, event.histograms)
     trial.unwritten.append(row)
-    state.unwritten.add(trial.number)
+    state.unwritten[trial.number] = None
 
 
 def _forget_rows(state: State, trial: TrialState, steps: int) -> None:
     trial.unwritten = [row for row in trial.unwritten if row.report > steps]
     if not trial.unwritten:
-        state.unwritten.discard(trial.number)
+        state.unwritten.pop(trial.number, None)
 
 
 def _measure_pace(trial: TrialState, event: e.StepReported) -> None:

@@ -165,7 +165,7 @@ class State:
     without_gain: int = 0  # configs in a row
     # The first names that steps reported, and whether one that scores a finished trial did.
     metric_names: dict[str, bool] = field(default_factory=dict)
-    unwritten: set[int] = field(default_factory=set)
+    unwritten: dict[int, None] = field(default_factory=dict)  # trials, the longest waiting first
     unswept: set[int] = field(default_factory=set)
     finished_with_checkpoints: set[int] = field(default_factory=set)
 

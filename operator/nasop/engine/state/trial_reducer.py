@@ -82,7 +82,7 @@ def end(state: State, trial: TrialState, event: e.TrialEnded) -> None:
     state.finished_seconds += trial.seconds
     usage.settle_trial(state, trial)
     if not trial.steps_recorded:
-        state.unwritten.add(trial.number)  # it gets its files all the same
+        state.unwritten[trial.number] = None  # it gets its files all the same
     state.outcomes[event.outcome] = state.outcomes.get(event.outcome, 0) + 1
     if event.cause:
         state.failures.setdefault(event.cause, []).append(trial.number)

@@ -60,9 +60,7 @@ class Trials(Sequence[TrialState]):
         """Whoever holds such a trial keeps a copy, which later events do not change."""
         recent = (self.length - 1) // SEGMENT - RECENT_SEGMENTS
         for segment, trials in list(self.expanded.items()):
-            if segment <= recent and all(
-                t.outcome and t.worker is None and not t.unwritten for t in trials
-            ):
+            if segment <= recent and all(t.outcome and t.worker is None for t in trials):
                 data = zlib.compress(_SEGMENT.dump_json(trials, by_alias=True), 1)
                 self.compressed[segment] = base64.b64encode(data).decode()
                 del self.expanded[segment]

@@ -1,5 +1,6 @@
 """`spec.training` once its decisions are drawn."""
 
+from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -238,6 +239,11 @@ def _as_map(value: Any, path: str) -> dict[str, Any]:
     return {key: item for key, item in value.items() if item is not None}
 
 
+@cache
+def _by_field(arguments: str) -> dict[str, str]:
+    return {to_camel(argument): argument for argument in ["name", *arguments.split()]}
+
+
 def _known_fields(given: dict[str, Any], table: dict[str, str], path: str) -> dict[str, Any]:
     """`given` in camelCase, if `table` has its name and each of its arguments."""
     if "name" not in given:
@@ -245,7 +251,7 @@ def _known_fields(given: dict[str, Any], table: dict[str, str], path: str) -> di
     name = str(given["name"])
     if name not in table:
         raise SpecError(f"{path}.name", f'unknown name "{name}"{did_you_mean(name, table)}')
-    accepted = {to_camel(argument): argument for argument in ["name", *table[name].split()]}
+    accepted = _by_field(table[name])
     fields: dict[str, Any] = {}
     for key, item in given.items():
         field = to_camel(key) if key in accepted.values() else key

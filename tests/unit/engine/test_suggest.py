@@ -38,3 +38,15 @@ def test_a_slow_searcher_holds_up_neither_the_loop_nor_the_exit(monkeypatch):
         assert [(thread.is_alive(), thread.daemon) for thread in threads] == [(True, True)]
     finally:
         release.set()
+
+
+def test_a_restarted_searcher_is_told_of_every_config_a_few_at_a_time(simulate, monkeypatch):
+    sim, told = simulate(program(budget={"trials": 5})), []
+    sim.run_to_end()
+    monkeypatch.setattr("nasop.engine.suggest.suggester.CONFIGS_AT_ONCE", 2)
+    monkeypatch.setattr(Proposer, "tell", lambda _, news: told.append(news.observations))
+    sim.restart()
+    sim.edit(budget={"trials": 6})
+    sim.go_on()
+    assert [[each.number for each in some] for some in told] == [[0, 1], [2, 3], [4]]
+    assert {each.state for some in told for each in some} == {"succeeded"}

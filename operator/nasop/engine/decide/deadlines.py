@@ -28,10 +28,9 @@ def stall_timeout(state: State) -> float | None:
     return seconds(limit) if limit else state.runtime.default_stall_timeout
 
 
-def stall_deadline(state: State, observed: ObservedState, work: Work) -> float:
+def stall_deadline(state: State, observed: ObservedState, work: Work, limit: float) -> float:
     """When it fails, unless its worker shows some progress before."""
-    limit, attempt = stall_timeout(state), work.attempt
-    if not (limit and attempt and observed.is_live(work)):
+    if not (limit and (attempt := work.attempt) and observed.is_live(work)):
         return math.inf
     is_over = state.is_done(work) or work.is_leaving_pack
     return math.inf if is_over else observed.silent_since(work, attempt) + limit
@@ -42,8 +41,9 @@ def watch_attempts(plan: ReconcilePlan, state: State, observed: ObservedState) -
     live = [each for each in state.all_open_attempts() if observed.is_live(each[0])]
     if any(plan.is_due(attempt.seen + STILL_RUNNING_EVERY) for _, attempt in live):
         plan.events.append(e.StillRunning(at=now, trials=[work.number for work, _ in live]))
-    for work, _ in live if stall_timeout(state) else []:
-        if work.worker is not None and plan.is_due(stall_deadline(state, observed, work)):
+    limit = stall_timeout(state) or 0
+    for work, _ in live if limit else []:
+        if work.worker is not None and plan.is_due(stall_deadline(state, observed, work, limit)):
             plan.actions.append(Action("check", work.worker))
     if state.spec.trial.timeout is None:
         return

@@ -146,6 +146,7 @@ class Actions:
         for work in state.work_of(state.workers[number]) if number in state.workers else []:
             await self._service.take_undelivered(work)  # it may be hard at work, and only cut off
             observed, limit = context.observer.observed(), stall_timeout(state) or 0
-            if state is context.state and observed.now >= stall_deadline(state, observed, work):
+            deadline = stall_deadline(state, observed, work, limit)
+            if state is context.state and observed.now >= deadline:
                 message = f"Showed no progress for {format_duration(limit)} (trial.stallTimeout)."
                 context.record(fail(state.spec, work, Cause.STALLED, message, observed.now))

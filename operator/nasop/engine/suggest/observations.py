@@ -1,5 +1,6 @@
 """What a searcher has yet to be told."""
 
+import sys
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -26,20 +27,24 @@ class Cursor:
         self._is_new = True
         self._configs = self._results = 0
 
-    def advance(self, state: State) -> NewResults:
+    def is_behind(self, state: State) -> bool:
+        return self._configs < len(state.searched)
+
+    def advance(self, state: State, most: int = sys.maxsize) -> NewResults:
+        """By at most so many new configs."""
         earlier = state.warm_start.trials if self._is_new and state.warm_start else []
         observations = [_observation(state.spec, -1 - i, one) for i, one in enumerate(earlier)]
-        configs, created = state.searched, range(self._configs, len(state.searched))
+        configs, created = state.searched, range(self._configs, len(state.searched))[:most]
         news = [] if self._is_new else state.results[self._results :]
         changed = {
             bisect_left(configs, trial.config_number)
             for trial in (state.trials[number] for number in news)
             if trial.stage == SEARCH and trial.number >= state.first_valid_trial
         }
-        self._is_new, self._configs, self._results = False, len(configs), len(state.results)
+        self._is_new, self._configs, self._results = False, created.stop, len(state.results)
         taken = []
         with state.trials.only_reading():
-            for index in sorted({*created, *changed}):
+            for index in sorted({*created, *(index for index in changed if index < created.stop)}):
                 first = state.repeats_of(configs[index])[0]
                 taken += [key_of(first)] if index in created else []
                 # A child of PBT owes much of its score to its parent's training, and would mislead.

@@ -32,6 +32,9 @@ from nasop.schedule import Fork
 from nasop.search.policy import Policy
 from nasop.space.values import canonical
 
+# Reading a long run's results takes seconds, in which other runs and the Lease need the loop.
+CONFIGS_AT_ONCE = 1024
+
 log = logging.getLogger(__name__)
 
 
@@ -147,8 +150,11 @@ class Suggester:
         era = epoch, state.revision
         if self._era != era or not (proposer and _basis(proposer.spec) == _basis(spec)):
             proposer, self._cursor = None, Cursor()
-        results = self._cursor.advance(state)
         self._era = None  # after any mishap, the next starts anew
+        news = [self._cursor.advance(state, CONFIGS_AT_ONCE)]
+        while self._cursor.is_behind(state):
+            await asyncio.sleep(0)
+            news.append(self._cursor.advance(state, CONFIGS_AT_ONCE))
         sizer, controller = None, None
         try:
             if proposer is None:
@@ -161,7 +167,8 @@ class Suggester:
         def ask() -> tuple[Proposer, list[e.TrialCreated]]:
             asked = Proposer(spec, sizer, controller) if sizer else proposer
             assert asked
-            asked.tell(results)
+            for results in news:
+                asked.tell(results)
             return asked, question(asked, config)
 
         try:

@@ -28,6 +28,7 @@ class Sizer:
         self._spec, self._data, self._latency, self._module = spec, data, latency, module
         self._final = spec_of(spec, RETRAIN) if spec.retrain else None
         self._final_space = self._final and Space(self._final)
+        self._latest: tuple[Candidate, Metrics] | None = None
 
     def final(self, decisions: dict[str, Any]) -> Candidate:
         """The config that retrains the one with these decisions. Raises SpecError."""
@@ -42,11 +43,15 @@ class Sizer:
 
     def size_of(self, candidate: Candidate) -> Metrics:
         """Raises SpecError if the config cannot be trained."""
+        if self._latest and self._latest[0] is candidate:  # it is asked again as it is admitted
+            return dict(self._latest[1])
         size = self._size(self._spec, candidate)
         try:
-            return self._size(self._final, self.final(candidate.decisions)) if self._final else size
+            size = self._size(self._final, self.final(candidate.decisions)) if self._final else size
         except SpecError as error:
             raise type(error)("spec.retrain", f"with its values, {error}") from None
+        self._latest = candidate, size
+        return dict(size)
 
     def latency_of(self, candidate: Candidate) -> float:
         return self.size_of(candidate)[LATENCY] or 0.0

@@ -96,18 +96,19 @@ def _pausing_specs():
         {"algorithm": "auto", "pause": True},
     ]
     return [
-        specs.builtin(
-            scheduler=scheduler,
+        make(
+            scheduler=scheduler | ({"maxSteps": 3} if make is specs.program else {}),
             budget={"trials": 4, "parallel": parallel},
             checkpoints={"keepTop": 1},
             trial=trial,
         )
         for scheduler in schedulers
-        for parallel, trial in [
-            (1, {}),
-            (2, {}),
-            (2, {"reuse": True}),
-            (2, {"pack": 2, "reuse": True}),
+        for make, parallel, trial in [
+            (specs.builtin, 1, {}),
+            (specs.builtin, 2, {}),
+            (specs.builtin, 2, {"reuse": True}),
+            (specs.builtin, 2, {"pack": 2, "reuse": True}),
+            (specs.program, 2, {"reuse": True} | _SAVES),
         ]
     ]
 
@@ -306,11 +307,12 @@ def check_pausing_schedule(seed):
         assert max(trial.latest.number for trial in state.trials) == sim.steps
         for trial in state.trials:
             steps = [step for step, _ in trial.curve]
-            assert steps == list(range(steps[0], steps[-1] + 1))
-            if not accidents.damaged:
+            is_whole = not _has_lost_lines(sim, trial, accidents)
+            assert not is_whole or steps == list(range(steps[0], steps[-1] + 1))
+            if is_whole and not accidents.damaged:
                 assert (steps[0] > 1) == bool(trial.parents), "a child lost what it inherits"
-                assert trial.checkpoint is None or load_checkpoint(sim.store, trial.checkpoint)
-        assert accidents.damaged or sum(bool(trial.checkpoint) for trial in state.trials) == 1
+            assert accidents.damaged or not trial.kept or load_checkpoint(sim.store, trial.kept)
+        assert accidents.damaged or sum(bool(trial.kept) for trial in state.trials) == 1
 
 
 CHECKS = {
@@ -351,6 +353,8 @@ def _shaken(spec, metrics, seed, rng, gap, prepare=lambda sim: None, user=lambda
         if status.phase != "Failed" or not _has_met_only_broken_nodes(sim):
             assert (status.phase, status.reason) == ("Succeeded", "TrialsDone"), status
         sim.run_until(lambda: not (sim.live_pods or sim.cluster.jobs), within=5)
+        if sim.internal_errors:
+            raise sim.internal_errors[0]
         state = sim.state
         assert state == sim.replay()
         assert (state.workers, state.running) == ({}, set())

@@ -71,6 +71,7 @@ class Engine:
         self.run = Run(root, sim.address, backend, sim.desired, clock=sim.now, ask_share=share)
         own.wake = self.run.wake
         self.run.on_pass = self._on_pass
+        self._note, self.run._background._note = self.run._background._note, self._on_error
         self._task = sim.spawn(self.run.drive())
 
     def kill(self):
@@ -78,6 +79,12 @@ class Engine:
         self._task.cancel()
         self._sim.engines.remove(self)
         self._sim.cluster.backends.remove(self.run.backend)
+
+    def _on_error(self, key, error):
+        """The next pass forgets the error of a task that is no longer wanted."""
+        self._note(key, error)
+        if self.run._background.troubles[key].reason == "InternalError":
+            self._sim.internal_errors.append(error)
 
     def _on_pass(self):
         self.passes += 1
@@ -125,6 +132,7 @@ class Simulation:
         self.handed_over = Counter()  # by trial: the last step that the engine or store took
         # Programs that resumed past the journal's last step: whether its line never left the pod.
         self.resumed_unheard = {}
+        self.internal_errors = []
         self._errors = []
         self._tasks = set()
 

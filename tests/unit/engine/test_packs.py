@@ -1,9 +1,14 @@
 """Several trials in one worker."""
 
+import asyncio
+from contextlib import suppress
+from unittest import mock
+
 import pytest
 
+from nasop.engine.state import Outdated
 from nasop.protocol import Cause, Ending
-from tests.simulation.specs import CRASH, SCORE, builtin, curves
+from tests.simulation.specs import CRASH, SCORE, builtin, curves, program
 
 LONG = {"epochs": 1000, "optimizer": {"name": "Adam", "lr": {"uniform": [0.001, 0.1]}}}
 STOP_WHEN = {"stopWhen": [{"metric": SCORE, "min": 0.9}]}
@@ -108,3 +113,26 @@ def test_gpu_hours_are_a_hard_limit(simulate, parallel, away):
     sim.restart(after=away)
     assert sim.run_to_end().reason == "GPUHoursSpent"
     assert 40 <= sim.gpu_seconds_held <= 44
+
+
+def test_a_pack_is_collected_anew_if_the_state_is_reloaded_between_its_trials(simulate):
+    sim = simulate(program(budget={"trials": 2, "parallel": 2}, trial={"pack": 2}))
+    sim.run_to_step(1, 1)
+    first, reading = sim.run, asyncio.Event()
+    to_thread = asyncio.to_thread
+
+    async def read_while_overtaken(call, *arguments):
+        if "take_undelivered" in getattr(call, "__qualname__", "") and not reading.is_set():
+            reading.set()
+            sim.start_engine()
+            await asyncio.sleep(1)
+            with suppress(Outdated):
+                await first.state_store.refresh()
+        return await to_thread(call, *arguments)
+
+    with mock.patch("asyncio.to_thread", read_while_overtaken):
+        sim.job.lose_node()
+        sim.run_for(2)
+    assert (reading.is_set(), sim.internal_errors) == (True, [])
+    sim.engines[0].kill()
+    assert sim.run_to_end().trials.succeeded == 2

@@ -35,7 +35,10 @@ async def collect_worker(context: RunContext, service: WorkerService, number: in
     for key, trial in unlogged.items() if output else []:
         await asyncio.to_thread(context.store.put, key, _own_part(output, trial, worker))
     for trial in trials:
-        await record_uploads(context, trial.number, _for_trials(worker, _exit_of(context, number)))
+        if context.epoch == epoch:  # or else the trial may be gone
+            await record_uploads(
+                context, trial.number, _for_trials(worker, _exit_of(context, number))
+            )
     if context.epoch != epoch or worker != before:
         return  # overtaken: the next pass decides again
 

@@ -93,7 +93,7 @@ class WorkerService:
 
     async def take_undelivered(self, work: Work) -> None:
         """Records what a trial's open attempt left in the store for want of an engine."""
-        context, attempts = self._context, work.attempts
+        context, epoch, attempts = self._context, self._context.epoch, work.attempts
         if work.number is None or work.worker is None or not work.attempt:
             return
         where = context.store, work.number, attempts
@@ -102,6 +102,8 @@ class WorkerService:
             message = await asyncio.to_thread(lambda: read_undelivered(*where, read_output))
         elif context.state.runtime.speaks_protocol:
             message = await asyncio.to_thread(lambda: read_undelivered(*where, read_report))
+        if context.epoch != epoch:
+            raise Outdated  # and so are the other trials of its pack, which the caller holds
         trial = context.state.trials[work.number]
         if not (message and trial.attempt and trial.attempts == attempts):
             return

@@ -24,6 +24,7 @@ from nasop.controller.storage import Access, gain_access, guard_against_move, lo
 from nasop.controller.timings import Timings
 from nasop.controller.webhooks import find_webhook
 from nasop.engine.decide import DesiredState
+from nasop.engine.observe import Demand
 from nasop.engine.reconcile import Run
 from nasop.engine.util import clip
 from nasop.engine.validation import check_spec
@@ -52,6 +53,7 @@ class Supervisor:
         self._settings = settings
         self._stop_file_interval = stop_file_interval
         self._allocator = allocator
+        self._member: Member | None = None
         self._body = body
         self._deleted = False
         self._changed = asyncio.Event()
@@ -86,6 +88,7 @@ class Supervisor:
         while not self._deleted:
             self._changed.clear()
             if self._is_published_as_succeeded():
+                self._leave_allocator()
                 await self._changed.wait()  # it costs nothing until it is edited
                 continue
             try:
@@ -94,8 +97,15 @@ class Supervisor:
                 await self._report_crash(error)
                 await asyncio.sleep(3)
             finally:
-                self._allocator.leave(self.run_id or "")
+                if self._member:  # its pods count until the run is open again
+                    self._allocator.ask(self._member, Demand())
                 self.run_id = self.run = self.backend = None
+        self._leave_allocator()
+
+    def _leave_allocator(self) -> None:
+        if self._member:
+            self._allocator.leave(self._member.run)
+        self._member = None
 
     @property
     def has_joined(self) -> bool:
@@ -118,7 +128,8 @@ class Supervisor:
         site = self._site(name, location)
         self.run_id, self.backend = site.run_id, KubernetesBackend(self._api, site)
         await self.backend.resync()
-        member = Member(
+        self._leave_allocator()
+        self._member = member = Member(
             namespace=self.namespace, run=site.run_id, gpus_in_pods=self.backend.gpus_in_pods
         )
         self._allocator.join(member)

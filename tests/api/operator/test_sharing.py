@@ -72,6 +72,32 @@ def test_under_a_quota_an_early_large_experiment_gives_way_to_a_later_small_one(
 
 
 @pytest.mark.thorough
+def test_the_pods_of_a_run_that_cannot_be_opened_again_still_count(
+    kube, s3, start_operator, workers, gate
+):
+    start_operator({"sharing": {"gpus": 1}})
+    gate.hold()
+    kube.apply(large("first", priority=1))
+    until_status(kube, "first", lambda s: s["trials"]["running"] == 1, "its trial")
+    kube.apply(digits("second", trials=1, trial=GPU))
+    until_status(kube, "second", lambda s: s["reason"] == "GPUCap", "its wait")
+
+    [role] = kube.items("roles")
+    rules = [rule for rule in role["rules"] if rule["resources"] != ["pods"]]
+    kube.patch("role", role["metadata"]["name"], {"rules": rules})
+    create_secret(kube, s3, "renewed")
+    kube.patch("nasx", "first", {"spec": {"storage": {"secretName": "renewed"}}})
+    until_status(kube, "first", lambda s: s["reason"] == "BackendError", "the refusal")
+    status = until_status(kube, "second", lambda s: s["trials"]["total"] == 1, "its share")
+    assert (status["reason"], len(workers.all)) == ("GPUCap", 1)
+
+    kube.patch("role", role["metadata"]["name"], {"rules": role["rules"]})
+    kube.kubectl("delete", "nasx", "first")
+    gate.open()
+    kube.wait_for_phase("second", "Succeeded")
+
+
+@pytest.mark.thorough
 def test_the_months_hours_outlast_the_experiment_that_spent_them_and_the_operator(
     kube, start_operator, workers, gate
 ):

@@ -269,14 +269,16 @@ def check_broken_node_schedule(seed):
         sim.loop.call_later(rng.uniform(0, moment), sim.broken_nodes.update, {node: fault})
 
     spec, (expected, _) = _node_specs()[index], _undisturbed(_node_specs, index, _varied)
-    with _shaken(spec, _varied, seed, rng, gap=2, prepare=break_node) as (_, state, _):
+    with _shaken(spec, _varied, seed, rng, gap=2, prepare=break_node) as (_, state, accidents):
         trials = [state.latest_retry(trial) for trial in state.trials if trial.retry_of is None]
-        assert {trial.node for trial in state.trials if trial.cause} <= {node}
+        # A pod that claims after it has vanished from the cluster is on no known node.
+        suspects = {node, ""} if "vanished" in accidents.names else {node}
+        assert {trial.node for trial in state.trials if trial.cause} <= suspects
         assert set(state.avoided) <= {node}
-        failed = [trial for trial in trials if trial.cause]
+        failed = [trial for trial in trials if trial.cause and trial.node]
         if state.avoided or fault == _HARDWARE_FAULT:
             assert not failed, "a failure of the node counts as a result"
-        elif any(trial.node != node for trial in trials):
+        elif any(trial.node not in suspects for trial in trials):
             assert len(failed) < 3, "the node was not found out"
         for trial, result, wanted in zip(trials, _results(trials), expected, strict=True):
             assert trial.cause or result == wanted
@@ -370,7 +372,7 @@ def _shaken(spec, metrics, seed, rng, gap, prepare=lambda sim: None, user=lambda
 
 
 def _has_met_only_broken_nodes(sim):
-    return all(trial.node in sim.broken_nodes for trial in sim.trials)
+    return sim.broken_nodes and all(trial.node in {*sim.broken_nodes, ""} for trial in sim.trials)
 
 
 def _has_lost_lines(sim, trial, accidents):

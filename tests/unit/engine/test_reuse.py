@@ -157,3 +157,14 @@ def test_a_trial_that_a_late_claim_took_for_a_leaving_worker_runs_again(simulate
     sim.process = leave
     sim.run_to_end()
     assert [(t.outcome, t.attempts, len(t.curve)) for t in sim.trials] == [("Succeeded", 2, 3)]
+
+
+def test_a_suspension_is_not_charged_though_the_store_was_down_throughout(simulate):
+    sim = simulate(program(trial={"reuse": True, "resources": {"gpu": 1}}))
+    sim.run_to_step(0, 1)
+    sim.is_store_down = sim.is_network_down = True
+    sim.job.suspend(60)
+    sim.run_until(lambda: len(sim.job.pods) == 2)
+    sim.is_store_down = sim.is_network_down = False
+    sim.run_to_end()
+    assert sim.state.gpu_seconds == pytest.approx(sim.gpu_seconds_held, abs=2)

@@ -24,6 +24,7 @@ class ObservedState:
     printed: Mapping[WorkId, float] = field(default_factory=dict)
     timelines: Mapping[int, Timeline] = field(default_factory=dict)
     read: Mapping[str, OutputSummary] = field(default_factory=dict)  # programs read to the end
+    suspended: Mapping[str, float] = field(default_factory=dict)  # by instance: when
     stuck_since: float | None = None  # trials wait and none runs
     broken_since: float | None = None  # the same, for a reason that needs mending
     task_queued_until: float = 0.0  # infinite while a queue holds the auxiliary task back
@@ -34,7 +35,7 @@ class ObservedState:
     def is_live(self, work: Work) -> bool:
         """Whether its open attempt is known to run at this moment."""
         view, attempt = self.view(work), work.attempt
-        if attempt is None:
+        if attempt is None or attempt.instance in self.suspended:
             return False
         if isinstance(view, Waiting):  # a claim can be quicker than the news that its process runs
             return not view.suspended
@@ -47,6 +48,8 @@ class ObservedState:
             return max(view.ended, attempt.started)
         if isinstance(view, Waiting) and view.suspended:
             return max(view.suspended, attempt.seen)
+        if attempt.instance in self.suspended:
+            return max(self.suspended[attempt.instance], attempt.seen)
         if isinstance(view, Running) and view.instance == attempt.instance and view.lost:
             return max(view.lost, attempt.seen)
         return self.now if self.is_live(work) else attempt.seen

@@ -32,6 +32,7 @@ class Observer:
         self._progress: dict[str, int] = {}
         self.printed: dict[WorkId, float] = {}
         self.timelines: dict[int, Timeline] = {}
+        self.suspended: dict[str, float] = {}  # when, by instance
         self._read: dict[str, OutputSummary] = {}
         self._stuck_since: float | None = None
         self._broken_since: float | None = None
@@ -48,6 +49,7 @@ class Observer:
             awake_since=self._awake_since,
             heard=self._heard,
             read=self._read,
+            suspended=self.suspended,
             printed=self.printed,
             timelines=self.timelines,
             stuck_since=self._stuck_since,
@@ -117,7 +119,7 @@ class Observer:
 
     def forget(self, instances: list[str]) -> None:
         for instance in instances:
-            for notes in self._heard, self._progress, self._read:
+            for notes in self._heard, self._progress, self._read, self.suspended:
                 notes.pop(instance, None)
 
     def forget_attempt(self, trial: WorkId) -> None:

@@ -25,6 +25,10 @@ async def collect_worker(context: RunContext, service: WorkerService, number: in
     # What a warm worker was yet to claim is none the worse for its end.
     works = state.work_of(worker) if worker.has_claimed or not claims else []
     trials = [work for work in works if isinstance(work, TrialState)]
+    if isinstance(held := context.backend.observe().get(number), Waiting) and held.suspended:
+        # Should the store be down until its next pod claims, the wait must not be charged.
+        instances = (work.attempt.instance for work in works if work.attempt)
+        context.observer.suspended.update(dict.fromkeys(instances, held.suspended))
     for trial in trials:
         await service.take_undelivered(trial)
     # A worker that died before it could claim is about to be counted as an attempt.

@@ -164,7 +164,8 @@ class WorkerService:
     ) -> None:
         context = self._context
         if work.attempt:
-            context.record(e.AttemptEnded(at=max(at, work.attempt.seen), trial=work.number))
+            ended = context.observer.suspended.get(work.attempt.instance, at)
+            context.record(e.AttemptEnded(at=max(ended, work.attempt.seen), trial=work.number))
         if context.state.is_done(work):
             return
         context.observer.forget_attempt(work.number)

@@ -113,14 +113,15 @@ spec:
                       - last
                       type: string
                       default: best
-                      description: Which step scores a trial. The first objective's choice holds for all.
+                      description: Whether a trial's best step or its last gives its score. The first
+                        objective's setting applies to all.
                   required:
                   - metric
                   - direction
                 minItems: 1
                 maxItems: 8
-                description: What to optimise. The first picks the best trial; with more, status has the
-                  front.
+                description: What to optimise. The first objective picks the best trial. With several,
+                  the status also has the Pareto front.
               constraints:
                 type: array
                 items:
@@ -380,7 +381,7 @@ spec:
                     maximum: 4294967295
                     minimum: 0
                     default: 0
-                    description: Decides the draws and each trial's own seed.
+                    description: Seeds the searcher's random draws, and gives each trial its own seed.
                   initial:
                     type: array
                     items:
@@ -459,7 +460,7 @@ spec:
                     description: Results that the searcher starts with, and does not try again. `nasop
                       population seed` writes them.
                 default: {}
-                description: What is tried next.
+                description: The searcher, which chooses the config to try next.
               scheduler:
                 type: object
                 properties:
@@ -478,8 +479,9 @@ spec:
                   pause:
                     type: boolean
                     default: false
-                    description: With `auto`, `asha` or `hyperband`, a trial that falls short frees its
-                      GPU and waits in the store, to go on if later trials turn out worse.
+                    description: 'With `auto`, `asha` or `hyperband`: pause a weak trial instead of pruning
+                      it. It saves a checkpoint and frees its GPU, and resumes if later trials turn out
+                      worse.'
                   minSteps:
                     type: integer
                     maximum: 1000000000
@@ -497,8 +499,9 @@ spec:
                     pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$
                     exclusiveMinimum: true
                     default: 3.0
-                    description: 'A number. For `asha` and `hyperband`: one trial in this many passes
-                      each rung, and each rung is this many times further.'
+                    description: A number. For `asha` and `hyperband`, which judge trials at steps called
+                      rungs. One trial in this many passes a rung, and each rung's step is this many times
+                      the last one's.
                     x-kubernetes-preserve-unknown-fields: true
                     not:
                       enum:
@@ -514,7 +517,7 @@ spec:
                   message: must not be above maxSteps
                   fieldPath: .minSteps
                 default: {}
-                description: Which trials are ended early.
+                description: The scheduler, which ends weak trials early.
               budget:
                 type: object
                 properties:
@@ -602,8 +605,8 @@ spec:
                   flags:
                     type: object
                     default: {}
-                    description: Further arguments, as `--name=value`. True gives a bare flag, false or
-                      inactive none.
+                    description: Further arguments, written as `--name=value`. True gives `--name` alone.
+                      A false or inactive value is left out.
                     x-kubernetes-preserve-unknown-fields: true
                   flagStyle:
                     type: object
@@ -852,8 +855,8 @@ spec:
                   sdk:
                     type: boolean
                     default: false
-                    description: The program uses `nasop_sdk`, and so gets a checkpoint folder, and a
-                      copy beside `files`.
+                    description: Set this if the program uses `nasop_sdk`. It then gets a checkpoint folder,
+                      and a copy of the SDK beside `files`.
                   restricted:
                     type: boolean
                     default: true
@@ -894,18 +897,18 @@ spec:
                         type: integer
                         maximum: 1000
                         minimum: 0
-                        description: So many reports at a trial's start are left out, such as a check
-                          before training.
+                        description: How many reports to ignore at a trial's start, such as a check before
+                          training.
                       folds:
                         type: boolean
-                        description: A step that goes back, or another `fold`, begins a new fold. The
-                          score is the folds' mean.
+                        description: Score a trial by the mean of its cross-validation folds. A new fold
+                          begins when the step goes back or `fold` changes.
                       nanPatience:
                         type: integer
                         maximum: 10000
                         minimum: 0
-                        description: So many reports of NaN before an attempt's first number mean "nothing
-                          yet". One more fails the trial as Diverged.
+                        description: How many reports of NaN to ignore before an attempt's first number.
+                          One more fails the trial as Diverged.
                     x-kubernetes-validations:
                     - rule: '!has(self.tensorBoard) || (!has(self.file) && size(self.patterns) == 0)'
                       message: cannot be given together with file or patterns
@@ -961,7 +964,8 @@ spec:
                       cpu:
                         pattern: ^(([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         exclusiveMinimum: true
-                        description: A quantity. Cores, as a request. Like the next two, it may be `${params.NAME}`.
+                        description: A quantity. Cores, as a request. Like `memory` and `gpu`, it may
+                          be `${params.NAME}`.
                         x-kubernetes-preserve-unknown-fields: true
                         not:
                           enum:
@@ -1036,12 +1040,12 @@ spec:
                     description: What each pod is given.
                   requireGpu:
                     type: boolean
-                    description: A trial of the built-in trainer that holds a GPU and cannot use it fails.
+                    description: Fail a trial of the built-in trainer that has a GPU and cannot use it.
                       Without this, it trains on the CPU, with a warning.
                   reuse:
                     type: boolean
-                    description: A worker takes trial after trial. The default is true for a function,
-                      and for the built-in trainer under `nasop run`.
+                    description: Whether a worker runs one trial after another, which saves starting each.
+                      The default is true for a function, and for the built-in trainer under `nasop run`.
                   pack:
                     type: integer
                     maximum: 100
@@ -1053,8 +1057,8 @@ spec:
                     maximum: 1024
                     minimum: 1
                     default: 1
-                    description: 'How many processes train each trial data-parallel: one to a GPU, or
-                      without GPUs to a pod.'
+                    description: How many processes train each trial data-parallel. There is one for each
+                      GPU, or without GPUs one for each pod.
                   labels:
                     type: object
                     additionalProperties:
@@ -1162,8 +1166,8 @@ spec:
                     type: integer
                     maximum: 1000000000
                     minimum: 0
-                    description: The default is that run's supernet for a one-shot search, and otherwise
-                      its best trial.
+                    description: The trial to load. The default is that run's supernet for a one-shot
+                      search, and otherwise its best trial.
                   parts:
                     type: array
                     items:
@@ -1174,8 +1178,9 @@ spec:
                       type: string
                     minItems: 1
                     maxItems: 3
-                    description: '`weights`, `controller`, and `trainer`, which is the optimizer''s state
-                      and the epoch. The default is all for a one-shot search, and otherwise `weights`.'
+                    description: 'What to load: any of `weights`, `controller` and `trainer`, which is
+                      the optimizer''s state and the epoch. The default is all for a one-shot search,
+                      and otherwise `weights`.'
                 required:
                 - name
                 description: A checkpoint of an earlier run, which the supernet, or else each trial, starts
@@ -1194,7 +1199,7 @@ spec:
                     maximum: 100
                     minimum: 2
                     default: 5
-                    description: How often each is, with fresh seeds.
+                    description: How many times each config is trained, with fresh seeds.
                   budget:
                     type: object
                     properties:
@@ -1228,7 +1233,7 @@ spec:
                         maxProperties: 0
                         minimum: 0
                     default: {}
-                    description: Its own, whatever the search has spent.
+                    description: This stage's budget, which is separate from the search's.
                 description: After the search, its best configs are trained again with fresh seeds, and
                   the best mean wins.
               retrain:
@@ -1258,7 +1263,8 @@ spec:
                       cpu:
                         pattern: ^(([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         exclusiveMinimum: true
-                        description: A quantity. Cores, as a request. Like the next two, it may be `${params.NAME}`.
+                        description: A quantity. Cores, as a request. Like `memory` and `gpu`, it may
+                          be `${params.NAME}`.
                         x-kubernetes-preserve-unknown-fields: true
                         not:
                           enum:
@@ -1334,7 +1340,7 @@ spec:
                     type: integer
                     maximum: 1024
                     minimum: 1
-                    description: The default is `trial.workers`.
+                    description: How many processes train each trial. The default is `trial.workers`.
                   timeout:
                     type: string
                     maxLength: 32
@@ -1343,7 +1349,7 @@ spec:
                       message: must be a duration with its unit (ms, s, m, h or d), such as 90s or 1h30m
                     - rule: self.matches(r'^(.*[1-9].*)$')
                       message: must be longer than zero
-                    description: In the place of `trial.timeout`. The default is none.
+                    description: Replaces `trial.timeout` for this stage. The default is no limit.
                   budget:
                     type: object
                     properties:
@@ -1377,7 +1383,7 @@ spec:
                         maxProperties: 0
                         minimum: 0
                     default: {}
-                    description: Its own, whatever the search has spent.
+                    description: This stage's budget, which is separate from the search's.
                 description: After the search, its best configs are trained in full and scored on the
                   test set. Constraints on size then hold for those networks.
               hardware:
@@ -1418,7 +1424,7 @@ spec:
                     maximum: 100
                     minimum: 1
                     default: 7
-                    description: How often each is measured. Its latency is the median.
+                    description: How many rounds each network is timed for. Its latency is their median.
                   costModel:
                     enum:
                     - auto
@@ -1481,15 +1487,16 @@ spec:
                     x-kubernetes-validations:
                     - rule: self.matches(r'^([!-~]+)$')
                       message: must be an image reference, without spaces
-                    description: One that holds nasop's trial side and your tool chain. The default is
-                      `trial.image`.
+                    description: 'The image that times networks: nasop''s trial image, with your tool
+                      chain added. The default is `trial.image`.'
                   resources:
                     type: object
                     properties:
                       cpu:
                         pattern: ^(([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]{1,3})?|\$\{params\.[^{}]+\}[A-Za-z]{0,2})$
                         exclusiveMinimum: true
-                        description: A quantity. Cores, as a request. Like the next two, it may be `${params.NAME}`.
+                        description: A quantity. Cores, as a request. Like `memory` and `gpu`, it may
+                          be `${params.NAME}`.
                         x-kubernetes-preserve-unknown-fields: true
                         not:
                           enum:
@@ -1560,8 +1567,8 @@ spec:
                         minProperties: 1
                         maxProperties: 0
                         minimum: 0
-                    description: What that pod is given. The default is `trial.resources`, with a GPU
-                      only for `cuda`.
+                    description: The resources of the pod that times networks. The default is `trial.resources`,
+                      with a GPU only for `cuda`.
                   podTemplate:
                     type: object
                     properties:
@@ -1573,7 +1580,7 @@ spec:
                         type: object
                         description: The pod's spec. Kubernetes checks it when a Job is created.
                         x-kubernetes-preserve-unknown-fields: true
-                    description: In the place of `trial.podTemplate`.
+                    description: Replaces `trial.podTemplate` for the pod that times networks.
                   profileOnly:
                     type: boolean
                     default: false
@@ -1663,7 +1670,8 @@ spec:
                     - rule: self.matches(r'^(.*[1-9].*)$')
                       message: must be longer than zero
                     default: 1h
-                    description: It is also called once no trial has shown any progress for this long.
+                    description: The URL is also called once no trial has shown any progress for this
+                      long.
                 required:
                 - secretName
                 description: A URL to call when the experiment succeeds, fails or stalls.
@@ -1763,7 +1771,7 @@ spec:
                   - message
                   - lastTransitionTime
                   - observedGeneration
-                description: The same, in the form that `kubectl wait` reads.
+                description: The phase, in the form that `kubectl wait` reads.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
@@ -1776,7 +1784,7 @@ spec:
                   than the search.'
               requests:
                 type: integer
-                description: How many requests of `nasop add` and `nasop retry` it has taken in.
+                description: How many requests from `nasop add` and `nasop retry` the run has received.
               trials:
                 type: object
                 properties:
@@ -1819,7 +1827,8 @@ spec:
                     type: object
                     additionalProperties:
                       type: number
-                    description: What that step reported, or likewise the means.
+                    description: The metrics of that step. With `search.repeats` or `confirm`, its config's
+                      means.
                   parameters:
                     type: object
                     description: Its named parameters, unless they are too large for a status.
@@ -1829,7 +1838,7 @@ spec:
                     description: The URL of that step's checkpoint.
                   checkpointNote:
                     type: string
-                    description: Says so if that is not known to be this step's.
+                    description: Set if `checkpoint` may be from another step than the scored one.
                   testMetrics:
                     type: object
                     additionalProperties:
@@ -1857,7 +1866,7 @@ spec:
                           description: The number of the search's trial whose config was trained again.
                         trial:
                           type: integer
-                          description: That of the best of the new trials.
+                          description: The number of the best of the new trials.
                         seeds:
                           type: integer
                           description: How many of them have ended with a score.
@@ -1897,7 +1906,7 @@ spec:
                       description: The trial's number.
                     parent:
                       type: integer
-                      description: That of the search's trial that it trains again.
+                      description: The number of the search's trial that it trains again.
                     state:
                       type: string
                       description: The trial's state.
@@ -1940,13 +1949,13 @@ spec:
                       required:
                       - number
                       - metrics
-                    description: These, from the best on the first objective down. Of a large front, an
-                      even selection.
+                    description: The front's trials, sorted by the first objective. Of a large front,
+                      an even selection.
                 required:
                 - size
                 - trials
-                description: 'With several objectives: the trials that meet the constraints and that none
-                  beats on all.'
+                description: 'With several objectives, the Pareto front: the trials that meet the constraints,
+                  and that no other beats on all objectives.'
               hardware:
                 type: object
                 properties:
@@ -1955,7 +1964,7 @@ spec:
                     description: How many profiling networks have been timed.
                   total:
                     type: integer
-                    description: How many there are.
+                    description: How many profiling networks there are in all.
                   device:
                     type: string
                     description: What they ran on.
@@ -1971,7 +1980,7 @@ spec:
                       fit.
                   costModel:
                     type: string
-                    description: The one that predicts `latency`.
+                    description: The cost model that predicts `latency`.
                   table:
                     type: string
                     description: The URL of the latency table.
@@ -2006,7 +2015,7 @@ spec:
                     description: How many trials of earlier runs inform the searcher.
                   skipped:
                     type: integer
-                    description: How many do not.
+                    description: How many trials of earlier runs could not be used.
                   reasons:
                     type: array
                     items:
@@ -2017,11 +2026,11 @@ spec:
                           description: Why these trials were of no use.
                         trials:
                           type: integer
-                          description: How many they are.
+                          description: How many trials were skipped for this reason.
                       required:
                       - reason
                       - trials
-                    description: The commonest reasons for that.
+                    description: The commonest reasons why trials were skipped.
                 required:
                 - used
                 - skipped
@@ -2089,13 +2098,13 @@ spec:
                       lost:
                         type: number
                         description: Failed trials, and work that an interruption undid.
-                    description: What those went on.
+                    description: The GPU hours, split by purpose.
                   auxiliary:
                     type: object
                     properties:
                       duration:
                         type: string
-                        description: Time in which one of them runs.
+                        description: Time in which one of these tasks runs.
                       gpuHours:
                         type: number
                         description: GPU hours, over all their attempts.
@@ -2120,7 +2129,7 @@ spec:
                 required:
                 - duration
                 - gpuHours
-                description: What it will have used at its end, if trials go on as they have.
+                description: What the run will have used at its end, if trials go on as they have.
               stoppedBy:
                 type: string
                 description: The stop flags that are set.
@@ -2139,7 +2148,7 @@ spec:
                   secretName:
                     type: string
                     description: The Secret in this namespace that has the keys.
-                description: How the `nasop` command reaches it.
+                description: How the `nasop` command reaches the store.
               warnings:
                 type: array
                 items:

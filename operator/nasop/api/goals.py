@@ -34,7 +34,8 @@ class Objective(_OnMetric):
     target: Level | None = None
     """The search ends once a trial meets every target."""
     use: Literal["best", "last"] = "best"
-    """Which step scores a trial. The first objective's choice holds for all."""
+    """Whether a trial's best step or its last gives its score. The first objective's setting
+    applies to all."""
 
 
 class Bound(_OnMetric):

@@ -29,7 +29,7 @@ class Hardware(CheckedModel):
     primitives: Annotated[int, Field(ge=0, le=2000)] = 200
     """Up to this many of the space's primitives are timed, the commonest first."""
     rounds: Annotated[int, Field(ge=1, le=100)] = 7
-    """How often each is measured. Its latency is the median."""
+    """How many rounds each network is timed for. Its latency is their median."""
     cost_model: Literal["auto", CostModelName] = "auto"
     """What predicts `latency`. `auto` is the one with the least error."""
     table: EarlierRun | None = None
@@ -39,11 +39,13 @@ class Hardware(CheckedModel):
     node_selector: dict[Key, LabelValue] = Field(default={}, max_length=64)
     """The node to time on. It replaces the pod template's `nodeSelector` and `affinity`."""
     image: Image | None = None
-    """One that holds nasop's trial side and your tool chain. The default is `trial.image`."""
+    """The image that times networks: nasop's trial image, with your tool chain added. The default
+    is `trial.image`."""
     resources: Resources | None = None
-    """What that pod is given. The default is `trial.resources`, with a GPU only for `cuda`."""
+    """The resources of the pod that times networks. The default is `trial.resources`, with a GPU
+    only for `cuda`."""
     pod_template: PodTemplate | None = None
-    """In the place of `trial.podTemplate`."""
+    """Replaces `trial.podTemplate` for the pod that times networks."""
     profile_only: bool = False
     """The experiment ends once the cost models are fitted, as with `nasop profile`."""
 

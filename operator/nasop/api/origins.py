@@ -27,10 +27,11 @@ class EarlierRun(CheckedModel):
 
 class Load(EarlierRun):
     trial: CountOrZero | None = None
-    """The default is that run's supernet for a one-shot search, and otherwise its best trial."""
+    """The trial to load. The default is that run's supernet for a one-shot search, and otherwise
+    its best trial."""
     parts: Annotated[list[Part], Field(min_length=1, max_length=3)] | None = None
-    """`weights`, `controller`, and `trainer`, which is the optimizer's state and the epoch. The
-    default is all for a one-shot search, and otherwise `weights`."""
+    """What to load: any of `weights`, `controller` and `trainer`, which is the optimizer's state
+    and the epoch. The default is all for a one-shot search, and otherwise `weights`."""
 
 
 class Member(CheckedModel):

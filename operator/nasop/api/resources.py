@@ -46,7 +46,7 @@ Gpus = Annotated[
 
 class Resources(CheckedModel):
     cpu: Annotated[Quantity, _CITABLE, _CITABLE_QUANTITY] | None = None
-    """Cores, as a request. Like the next two, it may be `${params.NAME}`."""
+    """Cores, as a request. Like `memory` and `gpu`, it may be `${params.NAME}`."""
     memory: Annotated[Memory, _CITABLE, _CITABLE_QUANTITY] | None = None
     """Memory, as a request and a limit. A unit may follow a parameter: `${params.size}Gi`."""
     gpu: Gpus = 0

@@ -43,7 +43,7 @@ class Search(CheckedModel):
     settings: dict[str, Any] = Field(default={})
     """The algorithm's own settings."""
     seed: Seed = 0
-    """Decides the draws and each trial's own seed."""
+    """Seeds the searcher's random draws, and gives each trial its own seed."""
     initial: list[dict[str, Any]] = Field(default=[], max_length=1000)
     """Points to try first, each a map from a parameter's name or a decision's path to a value.
     One that is added later runs next."""
@@ -66,16 +66,16 @@ class Scheduler(CheckedModel):
     settings: dict[str, Any] = Field(default={})
     """The algorithm's own settings."""
     pause: bool = False
-    """With `auto`, `asha` or `hyperband`, a trial that falls short frees its GPU and waits in the
-    store, to go on if later trials turn out worse."""
+    """With `auto`, `asha` or `hyperband`: pause a weak trial instead of pruning it. It saves a
+    checkpoint and frees its GPU, and resumes if later trials turn out worse."""
     min_steps: Count = 1
     """The first step at which a trial can be pruned. For `pbt`, the steps between comparisons."""
     max_steps: Count | None = None
     """A trial that reaches this step ends as Succeeded, whatever the algorithm.
     `auto` and `hyperband` need it, unless `training.epochs` is a number."""
     reduction_factor: Factor = 3.0
-    """For `asha` and `hyperband`: one trial in this many passes each rung, and each rung is this
-    many times further."""
+    """For `asha` and `hyperband`, which judge trials at steps called rungs. One trial in this many
+    passes a rung, and each rung's step is this many times the last one's."""
 
     rules: ClassVar = (
         Rule(
@@ -116,9 +116,9 @@ class Confirm(CheckedModel):
     top: Annotated[int, Field(ge=1, le=20)] = 3
     """How many of the search's best configs are trained again."""
     seeds: Annotated[int, Field(ge=2, le=100)] = 5
-    """How often each is, with fresh seeds."""
+    """How many times each config is trained, with fresh seeds."""
     budget: StageBudget = StageBudget()
-    """Its own, whatever the search has spent."""
+    """This stage's budget, which is separate from the search's."""
 
 
 class Retrain(CheckedModel):
@@ -132,11 +132,11 @@ class Retrain(CheckedModel):
     resources: Resources | None = None
     """What each pod is given. The default is `trial.resources`."""
     workers: Workers | None = None
-    """The default is `trial.workers`."""
+    """How many processes train each trial. The default is `trial.workers`."""
     timeout: Duration | None = None
-    """In the place of `trial.timeout`. The default is none."""
+    """Replaces `trial.timeout` for this stage. The default is no limit."""
     budget: StageBudget = StageBudget()
-    """Its own, whatever the search has spent."""
+    """This stage's budget, which is separate from the search's."""
 
 
 class Checkpoints(CheckedModel):
@@ -162,7 +162,7 @@ class Webhook(CheckedModel):
     key: Identifier = "url"
     """The URL's key in that Secret."""
     stalled_after: Duration = "1h"
-    """It is also called once no trial has shown any progress for this long."""
+    """The URL is also called once no trial has shown any progress for this long."""
 
 
 def _not_with_model(field: str, cel_unused: str) -> Rule:
@@ -176,7 +176,8 @@ def _not_with_model(field: str, cel_unused: str) -> Rule:
 
 class Spec(CheckedModel):
     objectives: list[Objective] = Field(min_length=1, max_length=8)
-    """What to optimise. The first picks the best trial; with more, status has the front."""
+    """What to optimise. The first objective picks the best trial. With several, the status also has
+    the Pareto front."""
     constraints: list[Bound] = Field(default=[], max_length=32)
     """Bounds that the best trial must meet, and that steer the search. `parameters`, `flops`
     and, with `hardware`, `latency` are known before training."""
@@ -192,9 +193,9 @@ class Spec(CheckedModel):
     training: dict[str, Any] | None = None
     """How the built-in trainer trains. Any value may be a decision."""
     search: Search = Search()
-    """What is tried next."""
+    """The searcher, which chooses the config to try next."""
     scheduler: Scheduler = Scheduler()
-    """Which trials are ended early."""
+    """The scheduler, which ends weak trials early."""
     budget: Budget = Budget()
     """When the search ends. Raising a budget reopens a finished experiment."""
     trial: TrialSpec = TrialSpec()

@@ -53,13 +53,13 @@ class Best(StatusModel):
     step: int
     """The step that scored it."""
     metrics: dict[str, float] = Field(default={})
-    """What that step reported, or likewise the means."""
+    """The metrics of that step. With `search.repeats` or `confirm`, its config's means."""
     parameters: dict[str, Any] | None = None
     """Its named parameters, unless they are too large for a status."""
     checkpoint: str | None = None
     """The URL of that step's checkpoint."""
     checkpoint_note: str | None = None
-    """Says so if that is not known to be this step's."""
+    """Set if `checkpoint` may be from another step than the scored one."""
     test_metrics: dict[str, float] | None = None
     """That checkpoint's scores on the test set, once the search has succeeded."""
     outside_space: bool | None = None
@@ -70,7 +70,7 @@ class Retrained(StatusModel):
     number: int
     """The trial's number."""
     parent: int
-    """That of the search's trial that it trains again."""
+    """The number of the search's trial that it trains again."""
     state: str
     """The trial's state."""
     score: float | None = None
@@ -83,7 +83,7 @@ class Confirmed(StatusModel):
     number: int
     """The number of the search's trial whose config was trained again."""
     trial: int | None = None
-    """That of the best of the new trials."""
+    """The number of the best of the new trials."""
     seeds: int
     """How many of them have ended with a score."""
     failed: int = 0
@@ -116,7 +116,7 @@ class Front(StatusModel):
     size: int
     """How many trials are on it."""
     trials: list[FrontMember]
-    """These, from the best on the first objective down. Of a large front, an even selection."""
+    """The front's trials, sorted by the first objective. Of a large front, an even selection."""
 
 
 class Timed(StatusModel):
@@ -134,7 +134,7 @@ class Hardware(StatusModel):
     timed: int = 0
     """How many profiling networks have been timed."""
     total: int | None = None
-    """How many there are."""
+    """How many profiling networks there are in all."""
     device: str | None = None
     """What they ran on."""
     spread: float | None = None
@@ -142,7 +142,7 @@ class Hardware(StatusModel):
     errors: dict[str, float] | None = None
     """Each cost model's relative RMSE on networks that were left out of its fit."""
     cost_model: str | None = None
-    """The one that predicts `latency`."""
+    """The cost model that predicts `latency`."""
     table: str | None = None
     """The URL of the latency table."""
     finalists: list[Timed] | None = None
@@ -153,16 +153,16 @@ class Skipped(StatusModel):
     reason: str
     """Why these trials were of no use."""
     trials: int
-    """How many they are."""
+    """How many trials were skipped for this reason."""
 
 
 class WarmStart(StatusModel):
     used: int
     """How many trials of earlier runs inform the searcher."""
     skipped: int
-    """How many do not."""
+    """How many trials of earlier runs could not be used."""
     reasons: list[Skipped]
-    """The commonest reasons for that."""
+    """The commonest reasons why trials were skipped."""
 
 
 class Waiting(StatusModel):
@@ -203,14 +203,14 @@ class GpuUse(StatusModel):
 
 class AuxiliaryUsage(StatusModel):
     duration: str
-    """Time in which one of them runs."""
+    """Time in which one of these tasks runs."""
     gpu_hours: float
     """GPU hours, over all their attempts."""
 
 
 class Spent(Usage):
     gpu_hours_by_use: GpuUse = GpuUse()
-    """What those went on."""
+    """The GPU hours, split by purpose."""
     auxiliary: AuxiliaryUsage | None = None
     """What inspecting data, profiling, testing and timing took besides. No budget is charged."""
 
@@ -232,13 +232,13 @@ class Status(StatusModel):
     message: str = ""
     """Why, in a sentence."""
     conditions: list[Condition] = Field(default=[])
-    """The same, in the form that `kubectl wait` reads."""
+    """The phase, in the form that `kubectl wait` reads."""
     observed_generation: int | None = None
     """The generation of the spec that this status is about."""
     stage: str | None = None
     """`supernet`, `search`, `confirm` or `retrain`, if the experiment has more than the search."""
     requests: int | None = None
-    """How many requests of `nasop add` and `nasop retry` it has taken in."""
+    """How many requests from `nasop add` and `nasop retry` the run has received."""
     trials: TrialCounts = TrialCounts()
     """Trials by state."""
     best: Best | None = None
@@ -252,7 +252,8 @@ class Status(StatusModel):
     """Spearman's rank correlation between the supernet's scores of three or more finalists and
     their scores after retraining."""
     front: Front | None = None
-    """With several objectives: the trials that meet the constraints and that none beats on all."""
+    """With several objectives, the Pareto front: the trials that meet the constraints, and that no
+    other beats on all objectives."""
     hardware: Hardware | None = None
     """The profile of `spec.hardware`, and the finalists' latencies."""
     warm_start: WarmStart | None = None
@@ -264,12 +265,12 @@ class Status(StatusModel):
     spent: Spent | None = None
     """What the run has used so far."""
     forecast: Usage | None = None
-    """What it will have used at its end, if trials go on as they have."""
+    """What the run will have used at its end, if trials go on as they have."""
     stopped_by: str | None = None
     """The stop flags that are set."""
     storage: str | None = None
     """The run's URL."""
     storage_access: StorageAccess | None = None
-    """How the `nasop` command reaches it."""
+    """How the `nasop` command reaches the store."""
     warnings: list[str] = Field(default=[])
     """Things that deserve a look but stop nothing."""

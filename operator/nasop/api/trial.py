@@ -41,12 +41,13 @@ class MetricSource(CheckedModel):
     """Regular expressions (RE2) in place of the usual formats. Each has groups that are named
     after metrics, or else two or more of which the first is a name and the second its value."""
     skip_first: Annotated[int, Field(ge=0, le=1000)] = 0
-    """So many reports at a trial's start are left out, such as a check before training."""
+    """How many reports to ignore at a trial's start, such as a check before training."""
     folds: bool = False
-    """A step that goes back, or another `fold`, begins a new fold. The score is the folds' mean."""
+    """Score a trial by the mean of its cross-validation folds. A new fold begins when the step goes
+    back or `fold` changes."""
     nan_patience: Annotated[int, Field(ge=0, le=10_000)] = 20
-    """So many reports of NaN before an attempt's first number mean "nothing yet". One more fails
-    the trial as Diverged."""
+    """How many reports of NaN to ignore before an attempt's first number. One more fails the trial
+    as Diverged."""
 
     rules: ClassVar = (
         Rule(
@@ -99,7 +100,8 @@ class TrialSpec(CheckedModel):
     args: list[str] = Field(default=[], max_length=1000)
     """The program's arguments, with the same replacements."""
     flags: dict[str, Any] = Field(default={})
-    """Further arguments, as `--name=value`. True gives a bare flag, false or inactive none."""
+    """Further arguments, written as `--name=value`. True gives `--name` alone. A false or inactive
+    value is left out."""
     flag_style: FlagStyle | None = None
     """Writes `flags` in another way, to suit the program's parser."""
     env: list[EnvVar] = Field(default=[], max_length=256)
@@ -114,7 +116,8 @@ class TrialSpec(CheckedModel):
     requirements: Annotated[list[Requirement], Field(max_length=100)] | None = None
     """Packages that pip installs when a worker starts on a cluster."""
     sdk: bool = False
-    """The program uses `nasop_sdk`, and so gets a checkpoint folder, and a copy beside `files`."""
+    """Set this if the program uses `nasop_sdk`. It then gets a checkpoint folder, and a copy of the
+    SDK beside `files`."""
     restricted: bool = True
     """The pod meets the `restricted` Pod Security Standard, as user 10001. Without that, a program
     runs as its image's own user, with the runtime's usual capabilities."""
@@ -125,15 +128,16 @@ class TrialSpec(CheckedModel):
     resources: Resources = Resources()
     """What each pod is given."""
     require_gpu: bool | None = None
-    """A trial of the built-in trainer that holds a GPU and cannot use it fails. Without this, it
+    """Fail a trial of the built-in trainer that has a GPU and cannot use it. Without this, it
     trains on the CPU, with a warning."""
     reuse: bool | None = None
-    """A worker takes trial after trial. The default is true for a function, and for the built-in
-    trainer under `nasop run`."""
+    """Whether a worker runs one trial after another, which saves starting each. The default is true
+    for a function, and for the built-in trainer under `nasop run`."""
     pack: Annotated[int, Field(ge=1, le=100)] | None = None
     """How many trials share one worker and its GPUs. The built-in trainer's share a process too."""
     workers: Workers = 1
-    """How many processes train each trial data-parallel: one to a GPU, or without GPUs to a pod."""
+    """How many processes train each trial data-parallel. There is one for each GPU, or without GPUs
+    one for each pod."""
     labels: dict[TrialKey, LabelValue] = Field(default={}, max_length=64)
     """Labels for each Job and its pod."""
     annotations: dict[TrialKey, str] = Field(default={}, max_length=64)

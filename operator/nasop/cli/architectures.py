@@ -24,7 +24,7 @@ class Style(StrEnum):
 
 Styled = Annotated[
     Style,
-    typer.Option("--output", "-o", help="With table, genotypes are in their notation."),
+    typer.Option("--output", "-o", help="How to print. table shows genotypes in their notation."),
 ]
 Plots = Annotated[Path | None, typer.Option("--plot", help="A new folder for Graphviz drawings.")]
 

@@ -10,7 +10,9 @@ from nasop.cli.options import WhereWithoutRun
 
 DEFAULT_PORT = 8765
 
-Port = Annotated[int, typer.Option(min=0, max=65535, help="On localhost. 0 takes any free one.")]
+Port = Annotated[
+    int, typer.Option(min=0, max=65535, help="The port on localhost. 0 takes any free one.")
+]
 
 
 def ui(where: WhereWithoutRun, port: Port = DEFAULT_PORT) -> None:

@@ -11,13 +11,15 @@ if TYPE_CHECKING:
     from nasop.client.flags import Outcome
 
 OptionalName = Annotated[str | None, NAME]
-All = Annotated[bool, typer.Option("--all", help="All in the namespace, or all in the store.")]
+All = Annotated[bool, typer.Option("--all", help="Every experiment in the namespace or store.")]
 Trial = Annotated[int | None, typer.Option(min=0, help="End this trial alone, for good.")]
-Wait = Annotated[bool, typer.Option("--wait", help="Until it runs again. Fails if it cannot.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Wait until it runs again. Fails if it cannot.")]
 DEFAULT_TIMEOUT = "5m"
 Timeout = Annotated[
     str | None,
-    typer.Option(metavar="DURATION", help=f"Of --wait. The default is {DEFAULT_TIMEOUT}."),
+    typer.Option(
+        metavar="DURATION", help=f"How long --wait waits. The default is {DEFAULT_TIMEOUT}."
+    ),
 ]
 
 

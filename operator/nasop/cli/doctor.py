@@ -7,9 +7,9 @@ import typer
 from nasop.cli.common import EXIT_FAILED, bad_input
 from nasop.cli.options import Context, Kubeconfig
 
-_NAMESPACE = typer.Option("--namespace", "-n", help="Where experiments are to run.")
+_NAMESPACE = typer.Option("--namespace", "-n", help="The namespace where experiments are to run.")
 _PROMETHEUS = typer.Option(
-    help="Its address. The default is to look for its Service.", metavar="URL"
+    help="Prometheus's URL. By default, its Service is looked for.", metavar="URL"
 )
 
 

@@ -17,10 +17,14 @@ def logs(
     where: Where,
     name: Name,
     trial: Annotated[
-        int | None, typer.Argument(min=0, help="Without it, the search's own.")
+        int | None, typer.Argument(min=0, help="The trial's number. Without it, the search's log.")
     ] = None,
-    attempt: Annotated[int | None, typer.Option(min=1, help="The default is the latest.")] = None,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the attempt ends.")] = False,
+    attempt: Annotated[
+        int | None, typer.Option(min=1, help="Which attempt. The default is the latest.")
+    ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing until the attempt ends.")
+    ] = False,
 ) -> None:
     """Print a trial's log, also after its pod is gone."""
     from nasop.client.logs import trial_log
@@ -58,7 +62,9 @@ def checkpoint(
 def report(
     where: Where,
     name: Name,
-    to: Annotated[Path | None, typer.Option("--to", "-o", help="The default is NAME.html.")] = None,
+    to: Annotated[
+        Path | None, typer.Option("--to", "-o", help="The file to write. The default is NAME.html.")
+    ] = None,
 ) -> None:
     """Write one HTML page about a search, which needs no network to be read."""
     from nasop.store import FolderStore

@@ -25,7 +25,9 @@ _NODE_HELP = "Time on the cluster, on the node of this name or with this KEY=VAL
 @dataclass(frozen=True)
 class _ProfileWhere(Where):
     store: LocalStore = None
-    run: Annotated[str | None, typer.Option(help="A new name makes it time all again.")] = None
+    run: Annotated[
+        str | None, typer.Option(help="The run's name. A new one times everything again.")
+    ] = None
 
 
 def profile(
@@ -71,7 +73,9 @@ def export(
     to: Annotated[
         Path | None, typer.Option(help="A new folder. The default is NAME-TRIAL-export.")
     ] = None,
-    int8: Annotated[bool, typer.Option("--int8", help="Also quantise, and score that.")] = False,
+    int8: Annotated[
+        bool, typer.Option("--int8", help="Also write an int8 model, and score it.")
+    ] = False,
     calibration: Annotated[
         int | None,
         typer.Option(min=1, help=f"Training samples for --int8; {CALIBRATION} if unset."),

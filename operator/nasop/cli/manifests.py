@@ -19,13 +19,16 @@ from nasop.cli.common import (
 from nasop.cli.options import OUTPUT, Where
 
 Files = Annotated[list[Path], typer.Argument(help="Manifests.")]
-Seed = Annotated[int | None, typer.Option(min=0, max=2**32 - 1, help="The default is search.seed.")]
+Seed = Annotated[
+    int | None,
+    typer.Option(min=0, max=2**32 - 1, help="Seeds the draws. The default is search.seed."),
+]
 
 
 @dataclass(frozen=True)
 class _SampleWhere(Where):
     # -n is the count.
-    namespace: Annotated[str | None, typer.Option(help="The experiment's.")] = None
+    namespace: Annotated[str | None, typer.Option(help="The experiment's namespace.")] = None
 
 
 def validate(files: Files) -> None:
@@ -61,8 +64,10 @@ def sample(
     controller: Annotated[
         bool, typer.Option("--controller", help="Draw cells from a supernet's trained controller.")
     ] = False,
-    unique: Annotated[bool, typer.Option("--unique", help="No cell twice.")] = False,
-    min_probability: Annotated[float, typer.Option(min=0, max=1, help="Of a cell's draw.")] = 0,
+    unique: Annotated[bool, typer.Option("--unique", help="Draw no cell twice.")] = False,
+    min_probability: Annotated[
+        float, typer.Option(min=0, max=1, help="Leave out cells that are less likely than this.")
+    ] = 0,
     plots: Plots = None,
 ) -> None:
     """Draw configs at random, without training them. They may repeat."""

@@ -22,15 +22,19 @@ app = typer.Typer(help="List a store's runs by size, or trim or delete them.", n
 
 OlderThan = Annotated[
     str | None,
-    typer.Option(metavar="DURATION", help="Only runs that have rested this long, such as 30d."),
+    typer.Option(metavar="DURATION", help="Only runs that have been idle this long, such as 30d."),
 ]
-Keep = Annotated[int, typer.Option(min=1, help="How many of the best trials keep theirs.")]
-Yes = Annotated[bool, typer.Option("--yes", help="Do it. Without this, it is only shown.")]
+Keep = Annotated[
+    int, typer.Option(min=1, help="How many of the best trials keep their checkpoints.")
+]
+Yes = Annotated[bool, typer.Option("--yes", help="Go ahead. Without this, nothing is removed.")]
 
 
 @dataclass(frozen=True)
 class WhichRuns(Where):
-    run: Annotated[str | None, typer.Option(help="The default is all of its runs.")] = None
+    run: Annotated[
+        str | None, typer.Option(help="One run. The default is all of the experiment's runs.")
+    ] = None
 
 
 @app.command("list")

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 NAME = typer.Argument(help="The experiment.", autocompletion=experiment_names)
 OUTPUT = typer.Option("--output", "-o", help="How to print.")
-_NAMESPACE = typer.Option("--namespace", "-n", help="Its namespace.")
+_NAMESPACE = typer.Option("--namespace", "-n", help="The experiment's namespace.")
 _STORE_HELP = "A folder or s3://bucket/prefix, in place of a cluster."
 _LOCAL_HELP = f"A folder, or s3://bucket/prefix. The default is storage.url, or ./{DEFAULT_STORE}."
 
@@ -33,10 +33,16 @@ class Format(StrEnum):
 
 Name = Annotated[str, NAME]
 Output = Annotated[Format, OUTPUT]
-TrialNumber = Annotated[int | None, typer.Argument(min=0, help="The default is the best.")]
+TrialNumber = Annotated[
+    int | None, typer.Argument(min=0, help="The trial's number. The default is the best.")
+]
 LocalStore = Annotated[str | None, typer.Option(help=_LOCAL_HELP, metavar="DIR_OR_URL")]
-Kubeconfig = Annotated[Path | None, typer.Option(help="The default is kubectl's.")]
-Context = Annotated[str | None, typer.Option(help="The default is the kubeconfig's current one.")]
+Kubeconfig = Annotated[
+    Path | None, typer.Option(help="The kubeconfig file. The default is kubectl's.")
+]
+Context = Annotated[
+    str | None, typer.Option(help="The kubeconfig's context. The default is its current one.")
+]
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Where:
 
     store: Annotated[str | None, typer.Option(help=_STORE_HELP, metavar="DIR_OR_URL")] = None
     namespace: Annotated[str | None, _NAMESPACE] = None
-    run: Annotated[str | None, typer.Option(help="The default is the latest run.")] = None
+    run: Annotated[str | None, typer.Option(help="Which run. The default is the latest.")] = None
     kubeconfig: Kubeconfig = None
     context: Context = None
 

@@ -26,7 +26,9 @@ def export(where: Where, name: Name, folder: Path) -> None:
 @app.command()
 def seed(
     folders: list[Path],
-    name: Annotated[str | None, typer.Option(help="The default ends in -seeded.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The new experiment's name. The default ends in -seeded.")
+    ] = None,
 ) -> None:
     """Print the manifest of a search that starts with the records in these folders."""
     from nasop.client import population

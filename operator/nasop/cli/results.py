@@ -19,18 +19,16 @@ class RowFormat(StrEnum):
 
 
 Rows = Annotated[RowFormat, OUTPUT]
-Everywhere = Annotated[
-    bool, typer.Option("--all-namespaces", "-A", help="Those of all namespaces.")
-]
+Everywhere = Annotated[bool, typer.Option("--all-namespaces", "-A", help="List every namespace.")]
 Sort = Annotated[
     str | None,
-    typer.Option(metavar="COLUMN", help="best, or a column such as loss; -loss turns it round."),
+    typer.Option(metavar="COLUMN", help="best, or a column such as loss; -loss reverses it."),
 ]
 Filters = Annotated[
     list[str] | None,
     typer.Option("--filter", metavar="CONDITION", help='Such as state=Failed or "loss<0.5".'),
 ]
-Limit = Annotated[int | None, typer.Option(min=0, help="Only the first so many.")]
+Limit = Annotated[int | None, typer.Option(min=0, help="List at most this many.")]
 
 
 def experiments(

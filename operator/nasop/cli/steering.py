@@ -8,8 +8,12 @@ from nasop.cli.common import refuse
 from nasop.cli.control import print_outcome
 from nasop.cli.options import Name, Where
 
-Values = Annotated[list[str], typer.Argument(metavar="NAME=VALUE...", help="Such as lr=3e-4.")]
-Numbers = Annotated[list[int] | None, typer.Argument(metavar="[TRIAL]...", help="By number.")]
+Values = Annotated[
+    list[str], typer.Argument(metavar="NAME=VALUE...", help="The point's values, such as lr=3e-4.")
+]
+Numbers = Annotated[
+    list[int] | None, typer.Argument(metavar="[TRIAL]...", help="The trials' numbers.")
+]
 Failed = Annotated[bool, typer.Option("--failed", help="All failed trials not yet tried again.")]
 
 

@@ -21,7 +21,7 @@ def try_trial(
         bool, typer.Option("--resume", help="Stop it midway, and see whether it goes on.")
     ] = False,
     stop_after: Annotated[
-        int | None, typer.Option(min=1, help="For --resume: after this many reports.")
+        int | None, typer.Option(min=1, help="For --resume: stop after this many reports.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only print the command lines of a few configs.")

@@ -25,13 +25,13 @@ _FILE_HELP = "A YAML list of genotypes or of choices, as `derive` prints it."
 @dataclass(frozen=True)
 class _DeriveWhere(Where):
     # -n is the count.
-    namespace: Annotated[str | None, typer.Option(help="Its namespace.")] = None
+    namespace: Annotated[str | None, typer.Option(help="The experiment's namespace.")] = None
 
 
 def derive(
     where: _DeriveWhere,
     name: Name,
-    count: Annotated[int, typer.Option("-n", min=1, max=1000, help="How many.")] = 1,
+    count: Annotated[int, typer.Option("-n", min=1, max=1000, help="How many to print.")] = 1,
     evaluate: Annotated[
         bool, typer.Option("--evaluate", help="Score them as `eval` does, and sort them.")
     ] = False,
@@ -78,14 +78,18 @@ def train(
     where: Where,
     name: Name,
     file: Annotated[Path | None, typer.Argument(help=f"{_FILE_HELP} Its first is trained.")] = None,
-    trial: Annotated[int | None, typer.Option(min=0, help="The default is the best.")] = None,
+    trial: Annotated[
+        int | None, typer.Option(min=0, help="The trial to train. The default is the best.")
+    ] = None,
     weights: Annotated[
         bool, typer.Option("--weights", help="Start from the trial's weights, where they fit.")
     ] = False,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the trial's last epoch.")
     ] = False,
-    epochs: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="Epochs to train, in place of the manifest's.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the manifest.")] = False,
 ) -> None:
     """Train one architecture in full, as an experiment of its own. Run again, it continues."""

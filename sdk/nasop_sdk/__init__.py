@@ -33,7 +33,13 @@ _is_function = False  # whether the trial is a function, and not a script
 
 
 class Trial:
-    """Make one, in the main thread. `defaults` are the parameters that nasop does not give."""
+    """The running trial. A script makes one, in the main thread. A function is given one.
+
+    - `params` holds the `defaults` and, over them, the parameters that nasop gives.
+    - `number` and `seed` are the same in every attempt, and 0 outside nasop.
+    - `step` is how many steps are done, those of the restored checkpoint included.
+    - `restored` is the folder of the checkpoint to go on from, or None.
+    """
 
     def __init__(self, /, **defaults: Any) -> None:
         identity = _from_environment("NASOP_TRIAL")
@@ -85,12 +91,12 @@ class Trial:
             self._stop.ask()
 
     def save(self, save: Callable[[Path], object]) -> None:
-        """A checkpoint between two reports, as from `on_stop`. It counts no step."""
+        """Keeps a checkpoint between two reports, as from `on_stop`. It counts no step."""
         with self._stop.deferred(), self._saving(save, self.step, "+"):
             pass
 
     def on_stop(self, callback: Callable[[], object]) -> Callable[[], object]:
-        """It runs once, on a stop, a pause or an eviction. The script then exits with 143."""
+        """Has `callback` run once on a stop, pause or eviction. The script then exits with 143."""
         self._stop.callbacks.append(callback)
         return callback
 
@@ -143,9 +149,9 @@ class Trial:
 
 
 def trials(**defaults: Any) -> Iterator[Trial]:
-    """Each trial of this worker in turn, so that what the script has loaded stays loaded.
+    """Yields each trial of this worker in turn, so that what the script has loaded stays loaded.
 
-    Outside nasop, and without `trial.reuse`, there is one. `defaults` are as for `Trial`.
+    Outside nasop, or without `trial.reuse`, it yields one trial. `defaults` are as for `Trial`.
     """
     from nasop_sdk._loop import loop
 
@@ -175,6 +181,7 @@ class Trainable:
         """Runs once after `setup`, however the attempt ends."""
 
     def run(self) -> None:
+        """Calls `setup`, then `load` if there is a checkpoint, then `step` until the end."""
         kind, trial = type(self), self.trial
         saves, loads = kind.save is not Trainable.save, kind.load is not Trainable.load
         if saves != loads or (not saves and hasattr(self, "save_checkpoint")):

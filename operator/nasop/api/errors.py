@@ -37,7 +37,10 @@ _CAUSES = {
 
 
 class SpecError(Exception):
-    """`path` names the field, as in `spec.model.layers[1].dense.units`."""
+    """nasop refuses a manifest, a file or an edit.
+
+    `path` names the field, as in `spec.model.layers[1].dense.units`. `cause` says what is wrong.
+    """
 
     def __init__(self, path: str, cause: str) -> None:
         super().__init__(f"{path}: {cause}" if path else cause)

@@ -21,22 +21,27 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ClusterHandle(Handle):
+    """The `Handle` of an experiment on a cluster, which can also stop and resume it."""
+
     name: str
     namespace: str
     kubeconfig: Path | None
     context: str | None
 
     def status(self) -> Status:
-        """`Pending` with the reason `Unseen`, until the operator has seen the latest change."""
+        """Returns the status that the operator has written.
+
+        Until the operator has seen the latest change, it is `Pending` with the reason `Unseen`.
+        """
         with self._connect() as cluster:
             return self._status(cluster)
 
     def stop(self) -> None:
-        """As `nasop stop`. `wait` then returns once the trials have checkpointed."""
+        """Sets the stop flag and returns. `wait` returns once the trials have checkpointed."""
         self._set_flag(True)
 
     def resume(self) -> None:
-        """As `nasop resume`."""
+        """Clears the flag that `stop` has set, and returns."""
         self._set_flag(False)
 
     def _connect(self) -> Cluster:

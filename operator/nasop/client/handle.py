@@ -21,22 +21,29 @@ log = logging.getLogger(__name__)
 
 
 class ExperimentFailed(RuntimeError):
+    """`Handle.wait` found the experiment `Failed`. The attribute `status` holds its status."""
+
     def __init__(self, name: str, status: Status) -> None:
         super().__init__(f"{name} failed ({status.reason}): {status.message}")
         self.status = status
 
 
 class Handle(ABC):
-    """It holds no connection, so there is nothing to close."""
+    """An experiment to wait for and to read. It holds no connection, so it needs no closing."""
 
     name: str
     namespace: str
 
     @abstractmethod
-    def status(self) -> Status: ...
+    def status(self) -> Status:
+        """Returns the experiment's status, with its fields in snake_case."""
 
     def wait(self, timeout: float | None = None) -> Status:
-        """Until it has succeeded or is stopped. Raises ExperimentFailed or TimeoutError."""
+        """Returns the status once the experiment has succeeded or is stopped.
+
+        Raises `ExperimentFailed` if it fails. Raises `TimeoutError` after `timeout` seconds, and
+        the experiment then goes on.
+        """
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         stalls = _StallLogger(self.name)
         with closing(self._statuses()) as statuses:
@@ -51,11 +58,11 @@ class Handle(ABC):
         return status
 
     def trials(self) -> list[dict[str, Any]]:
-        """As `nasop trials -o json` gives them."""
+        """Returns a dict for each trial, as `nasop trials -o json` does."""
         return self._read(StoredRun.trials) or []
 
     def best(self) -> dict[str, Any] | None:
-        """As `nasop best -o json` gives it. None while no trial has a score."""
+        """Returns the best trial, as `nasop best -o json` does. None while no trial has a score."""
         return self._read(StoredRun.best)
 
     def _statuses(self) -> Generator[Status, None, None]:

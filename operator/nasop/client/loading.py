@@ -20,7 +20,11 @@ def load_trials(
     kubeconfig: str | Path | None = None,
     context: str | None = None,
 ) -> "pandas.DataFrame":
-    """A row for each trial, indexed by its number. Without `store`, it asks the cluster."""
+    """Returns a data frame with a row for each trial, indexed by the trial's number.
+
+    `store` is a folder or `s3://…`. Without it, the cluster says where the run is stored. Raises
+    `LookupError` if there is no such run.
+    """
     try:
         import pandas
     except ModuleNotFoundError:

@@ -27,10 +27,15 @@ def run(
     name: str | None = None,
     store: str | Path | None = None,
 ) -> "Handle":
-    """Runs a search until it has ended or is stopped. Called again, it goes on.
+    """Runs a search on this machine until it has ended or is stopped. Called again, it goes on.
 
-    `spec` is a manifest's `spec`, a manifest, or its path. Each trial calls `objective` with a
-    `nasop_sdk.Trial`; without one, it runs what the spec says. Raises SpecError for bad input.
+    - `spec` is a manifest's `spec` as a dict, a whole manifest, or its path.
+    - `objective` is called with a `nasop_sdk.Trial` in each trial. Without it, trials run what the
+      spec says.
+    - `name` names the experiment. The default is the manifest's name, or else the function's.
+    - `store` is a folder or `s3://…`. The default is `spec.storage.url`, or else `runs`.
+
+    Raises `SpecError` for bad input.
     """
     refuse_within_trial("run")
     if objective is not None:

@@ -43,13 +43,20 @@ _REPORTED: Any = object()
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
+    """A config to train, or with `metrics` a result.
+
+    - `step` is how many steps the trial has done.
+    - `parent` is, under `pbt`, the trial whose weights this one takes.
+    - `metrics` is set in `Search.best` and `Search.front`. It holds what was told, or with
+      `search.repeats` the mean.
+    """
+
     number: int
     seed: int
     parameters: dict[str, Any] = field(hash=False)
     config: dict[str, Any] = field(hash=False)
-    step: int = field(default=0, compare=False)  # how many it has done
-    parent: int | None = field(default=None, compare=False)  # under pbt: whose weights it takes
-    # Of `best` and `front`: what was told, and with `search.repeats` its mean.
+    step: int = field(default=0, compare=False)
+    parent: int | None = field(default=None, compare=False)
     metrics: Metrics = field(default_factory=dict, hash=False)
 
 
@@ -88,11 +95,12 @@ class _Run:
 
 
 class Search:
-    """`spec` is the `spec` of a manifest. Raises SpecError, naming the field and the cause.
+    """nasop's searchers and schedulers in a loop of your own. It stores nothing.
 
-    `history` has a list for each earlier search, of maps with `parameters` and `metrics`.
+    - `spec` is the `spec` of a manifest. A bad one raises `SpecError`.
+    - `history` has a list for each earlier search, of maps with `parameters` and `metrics`.
 
-    Any number of trials may be in flight. It is not safe to share between threads.
+    Any number of trials may be in flight. A `Search` is not safe to share between threads.
     """
 
     def __init__(self, spec: Mapping[str, Any], history: History | None = None) -> None:
@@ -129,10 +137,10 @@ class Search:
         self._waiting: deque[int] = deque()  # the further repeats of a config
 
     def ask(self) -> Trial | None:
-        """A new trial, or a paused one that is to go on from its `step`.
+        """Returns a new trial, or a paused one that is to go on from its `step`.
 
-        None once a target is met, or the budget or the space is used up. A trial's time runs from
-        here.
+        Returns None once a target is met, or the budget or the space is used up. A trial's time
+        runs from this call.
         """
         state = self._state
         if state.on_target is not None or has_too_many_failures(state) or self._is_out_of_time():
@@ -227,13 +235,13 @@ class Search:
 
     @property
     def best(self) -> Trial | None:
-        """The best on the first objective, of those that meet the constraints."""
+        """The best trial on the first objective, of those that meet the constraints."""
         result = best_result(self._state)
         return self._scored(result) if result else None
 
     @property
     def front(self) -> list[Trial]:
-        """Those that meet the constraints, and that no other beats on every objective."""
+        """The trials that meet the constraints, and that no other beats on every objective."""
         return [self._scored(result) for result in pareto_front(self._state)]
 
     def _resume(self) -> bool:

@@ -31,10 +31,17 @@ def submit(
     kubeconfig: str | Path | None = None,
     context: str | None = None,
 ) -> ClusterHandle:
-    """Creates or edits the experiment. Raises SpecError for bad input, before either.
+    """Creates an experiment on a cluster, or edits the one of that name. It does not wait.
 
-    `manifest`, by another name `spec`, is a manifest's `spec`, a manifest, or its path. `objective`
-    goes as source, the folder `code` through the store, and `files` in `trial.files`.
+    - `manifest` is a manifest's `spec` as a dict, a whole manifest, or its path. `spec` is another
+      name for this argument.
+    - `objective` is the trials' function. It is sent as source.
+    - `code` is a folder that trials run in and import from. It is sent through the store.
+    - `requirements` is a list or a requirements file. pip installs them when a worker starts.
+    - `files` are added to `trial.files` under their own names.
+    - `namespace`, `kubeconfig` and `context` have kubectl's defaults.
+
+    Raises `SpecError` for bad input, before it changes the experiment.
     """
     refuse_within_trial("submit")
     given = spec if manifest is None else manifest
@@ -78,7 +85,7 @@ def attach(
     kubeconfig: str | Path | None = None,
     context: str | None = None,
 ) -> ClusterHandle:
-    """The handle of an experiment that is on the cluster. Raises LookupError."""
+    """Returns the handle of an experiment on the cluster. Raises `LookupError` if there is none."""
     path = Path(kubeconfig) if kubeconfig else None
     with Cluster(path, context, namespace) as cluster:
         names = [body["metadata"]["name"] for body in cluster.experiments()]

@@ -42,6 +42,7 @@ class Progress:
 
     @property
     def loss(self) -> float:
+        """The first of the `losses`, which is always finite. Lower is better."""
         assert self.losses[0] is not None
         return self.losses[0]
 
@@ -58,6 +59,8 @@ class Roster:
 
 @dataclass(frozen=True)
 class Resume:
+    """An answer of `Scheduler.fill`: `Resume(trial)` gives the free slot to that paused trial."""
+
     trial: int
 
 
@@ -125,7 +128,10 @@ class Scheduler(ABC):
 
     @abstractmethod
     def judge(self, progress: Progress, roster: Roster) -> Judgement:
-        """Called after `observe`, for a step that its trial would go on from."""
+        """Returns "continue", "prune" or "pause".
+
+        It is called after `observe`, unless the trial ends at that step anyway.
+        """
 
     def fill(self, roster: Roster) -> Resume | Fork | Wait | None:
         """What to do with a free slot while trials are paused. None starts a new trial.

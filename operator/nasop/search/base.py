@@ -16,6 +16,12 @@ S = TypeVar("S", bound=CheckedModel)
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
+    """What a searcher searches.
+
+    `search` and `budget` are as in the spec, and `objectives` is their number. `admits` is false
+    for a duplicate, and for an impossible or oversized network.
+    """
+
     space: Space
     search: Search
     budget: Budget
@@ -31,7 +37,7 @@ class Problem:
     keeps_best: bool = True  # a trial scores its best step, and not its last
 
     def settings(self, model: type[S]) -> S:
-        """`search.settings` as a `model`. Raises SpecError."""
+        """Returns `search.settings` as a `model`. Raises SpecError."""
         return validate(model, self.search.settings, "spec.search.settings")
 
 

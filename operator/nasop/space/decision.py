@@ -16,7 +16,10 @@ _TAIL = 1e-15
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
-    """A path names the same decision, with the same domain, in every candidate of a space."""
+    """One value that a searcher chooses.
+
+    A path names the same decision, with the same domain, in every candidate of a space.
+    """
 
     path: str
     # Where the manifest declares it. The copies in a `repeat` or `list` share this.

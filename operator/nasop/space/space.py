@@ -38,6 +38,8 @@ class Parent:
 
 @dataclass(frozen=True)
 class Candidate:
+    """One point of a space: its decisions by path, its named parameters, and its config."""
+
     # The value of each active decision, by path, in the order in which they were asked.
     decisions: dict[str, Any]
     parameters: dict[str, Any]
@@ -137,6 +139,7 @@ class Space:
         return Candidate(state.decisions, parameters, config, state.layer_fields)
 
     def draw(self, rng: random.Random) -> Candidate:
+        """Returns a random candidate. Raises DrawError if the values drawn give no config."""
         # Of a generator's methods, Python keeps only random() the same between versions.
         return self.resolve(lambda decision: decision.quantile(rng.random()))
 

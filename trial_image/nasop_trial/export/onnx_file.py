@@ -29,7 +29,10 @@ NodeNames = dict[str, list[str]]  # by layer
 
 
 def write_onnx(module: nn.Module, example: Tensor, path: Path) -> NodeNames:
-    """`module` is in eval mode, and `example` a batch. Gives the names of each layer's nodes."""
+    """Writes `module` to `path` as ONNX, and returns the names of each layer's nodes.
+
+    `module` must be in eval mode. `example` is one batch of its inputs.
+    """
     model = module if isinstance(module, Model) else None
     if not isinstance(network := model.network if model else module, Network):
         batch = torch.cat([example, example])  # a size of 1 would be taken as fixed

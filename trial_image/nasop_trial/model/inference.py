@@ -24,9 +24,10 @@ _IN_A_RUN = re.compile(r"(.*/checkpoints)/([0-9]+-[0-9]+)")
 def load_model(
     store: Store | Path | str, checkpoint_folder: str = "", factory: Factory | None = None
 ) -> Model:
-    """On the CPU and in eval mode. It takes the dataset's raw values.
+    """Loads a checkpoint's model, on the CPU and in eval mode. It takes the dataset's raw values.
 
-    A module of your own needs its `factory`, since no code is imported on a checkpoint's word.
+    `store` may be the folder that `nasop checkpoint` wrote. A module of your own needs its
+    `factory`, since nasop imports no code that a checkpoint names.
     """
     store = store if isinstance(store, Store) else open_store(store)
     if not checkpoint_folder and (found := _IN_A_RUN.fullmatch(store.url)):

@@ -16,9 +16,13 @@ WARM_UP, TIMED = (2, 0.002), (5, 0.008)
 
 
 class Target(ABC):
-    """It is made with `hardware.settings` as keyword arguments. Any exception ends the profile."""
+    """A device to time networks on. Subclass it, and name your class in `hardware.target`.
 
-    drifts = False  # whether its speed changes with other work, as that of a shared CPU does
+    It is made with `hardware.settings` as keyword arguments. Any exception ends the profile. Set
+    `drifts` if its speed changes with other work, as that of a shared CPU does.
+    """
+
+    drifts = False
 
     @abstractmethod
     def compile(self, module: nn.Module, example: Tensor, folder: Path) -> Any:
@@ -26,10 +30,10 @@ class Target(ABC):
 
     @abstractmethod
     def measure(self, compiled: Any) -> Sequence[float]:
-        """One round: the milliseconds of one or more runs, after any warm-up."""
+        """Times one round. Returns the milliseconds of one or more runs, after any warm-up."""
 
     def device(self) -> str:
-        """A profile that was interrupted goes on only where this is the same."""
+        """Names the device. An interrupted profile goes on only where this name is the same."""
         return type(self).__name__
 
 

@@ -19,3 +19,7 @@ else:  # these need torch, which takes seconds to import
     )
 
 __all__ = ["Target", "evaluate", "load_model", "validation_split", "write_onnx"]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from nasop.api.errors import SpecError
+from nasop.client.loading import require_trainer
 from nasop.engine.state import TrialState
 from nasop.results import StoredRun
 from nasop.store import StoreError
@@ -50,8 +51,7 @@ def export_trial(
 
 
 def _model(run: StoredRun, trial: TrialState, given: str | None) -> Model:
-    if "model" not in trial.config:
-        raise Invalid(f"{run.name} runs a program of your own, whose network nasop does not know")
+    require_trainer(run, trial)
     named = trial.config["model"].get("factory")
     if named and not given:
         raise Invalid(f"the model was made by {named}; to let that be imported, give --factory")

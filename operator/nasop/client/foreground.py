@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import logging
 import sys
+import time
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
@@ -38,7 +39,7 @@ def run_in_foreground(
     root, endpoint = local_store(experiment.spec, store)
     for note in differences(experiment.spec, machine):
         print(note, file=sys.stderr)
-    progress = open_progress(experiment.metadata.name)
+    progress = open_progress(experiment.metadata.name, since=time.time())
     with showing_bugs(), closing(progress), Signals() as signals:
         run = partial(run_locally, signals=signals, make_backend=make_backend)
         result = _complete(run(experiment, root, machine, progress.show, endpoint))

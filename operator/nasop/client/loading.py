@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nasop.client.source import open_source
-from nasop.results import as_rows
+from nasop.engine.state import TrialState
+from nasop.results import StoredRun, as_rows
+from nasop_trial.errors import Invalid
 
 if TYPE_CHECKING:
     import pandas
@@ -55,4 +57,14 @@ def load_model(
 
     with open_source(store, namespace, kubeconfig, context) as source:
         found = source.find(name, run)
+        require_trainer(found, found.trial(trial))
         return nasop_trial.load_model(found.store, found.checkpoint_of(trial), factory)
+
+
+def require_trainer(run: StoredRun, trial: TrialState) -> None:
+    """Raises Invalid unless the built-in trainer ran the trial."""
+    if "model" not in trial.config:
+        raise Invalid(
+            f"{run.name} runs a program of your own, whose network nasop does not know; "
+            f"`nasop checkpoint {run.name}` downloads the files that it saved"
+        )

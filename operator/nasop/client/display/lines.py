@@ -5,7 +5,7 @@ import time
 
 from nasop.api.status import Status
 from nasop.client.display.formatting import as_text
-from nasop.client.display.progress import Progress, notes_on, progress_line
+from nasop.client.display.progress import Progress, in_one_line, notes_on, progress_line
 from nasop.engine.state import State
 from nasop.results import StoredRun
 
@@ -13,8 +13,8 @@ PRINT_EVERY, PRINT_PROFILE_EVERY = 30.0, 10.0
 
 
 class LineProgress(Progress):
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, since: float) -> None:
+        super().__init__(name, since)
         self._printed_at = -math.inf
         self._printed_trials: int | None = None
 
@@ -39,6 +39,8 @@ class LineProgress(Progress):
             score = trial.metrics.get(metric)
             result = "" if score is None else f" {as_text(metric)}={as_text(score)}"
             why = f" {trial.cause}: {trial.message}" if trial.cause else ""
+            if self._is_earlier(trial):
+                why = f" (earlier){in_one_line(why)}"
             self._print(f"Trial {trial.number} {trial.state}{result}{why}")
 
     def _print_progress(self, state: State, status: Status) -> None:

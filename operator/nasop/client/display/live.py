@@ -14,9 +14,9 @@ from rich.text import Text
 
 from nasop.api.status import Status
 from nasop.client.display.formatting import as_text
-from nasop.client.display.progress import Progress, indented, notes_on, progress_line
+from nasop.client.display.progress import Progress, in_one_line, indented, notes_on, progress_line
 from nasop.client.display.tables import console, trial_table
-from nasop.engine.state import State
+from nasop.engine.state import State, TrialState
 from nasop.results import StoredRun
 
 MAX_ROWS = 16
@@ -28,8 +28,8 @@ NOTEBOOK_WIDTH = 110
 
 
 class _TableProgress(Progress):
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, since: float) -> None:
+        super().__init__(name, since)
         self._due = 0.0
 
     def show(self, run: StoredRun, status: Status) -> None:
@@ -53,10 +53,24 @@ class _TableProgress(Progress):
         )
         return Group(title, trial_table(run, active + leaders, time.time()))
 
+    def _failures(self, state: State) -> list[str]:
+        """The commonest, each with its latest message. Those that end alike are one."""
+        alike: dict[tuple[str, str], list[TrialState]] = defaultdict(list)
+        for cause, numbers in sorted(state.failures.items()):
+            for trial in (state.trials[number] for number in numbers):
+                alike[cause, re.sub(r"[0-9]+", "", trial.message.rpartition("\n")[2])].append(trial)
+        commonest = sorted(alike.values(), key=lambda found: -len(found))[:MAX_FAILURES]
+        return [
+            f"{len(found)} failed earlier as {last.cause}: {in_one_line(last.message)}"
+            if self._is_earlier(last := found[-1])
+            else f"{len(found)} failed as {last.cause}: {last.message}"
+            for found in commonest
+        ]
+
 
 class TerminalProgress(_TableProgress):
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, since: float) -> None:
+        super().__init__(name, since)
         self._console = console()
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
 
@@ -69,7 +83,7 @@ class TerminalProgress(_TableProgress):
 
     def _draw(self, run: StoredRun, status: Status) -> None:
         # The screen has no room for tracebacks until the end.
-        failures = [re.sub(r"\n(.*\n)*", " ", failure) for failure in _failures(run.state)]
+        failures = list(map(in_one_line, self._failures(run.state)))
         notes = [Text(as_text(note), "yellow") for note in _notes(status) + failures]
         self._live.start()
         self._live.update(Group(self._table(run, status, self._rows), *notes), refresh=True)
@@ -77,15 +91,15 @@ class TerminalProgress(_TableProgress):
     def _show_last(self, run: StoredRun, status: Status) -> None:
         if run.state.trials:
             self._console.print(self._table(run, status, self._rows), "")
-        for failure in _failures(run.state) if status.phase != "Failed" else []:
+        for failure in self._failures(run.state) if status.phase != "Failed" else []:
             self._print(failure)
 
 
 class NotebookProgress(_TableProgress):
     """One output of the cell, as plain text, which needs no widgets. `display` is IPython's."""
 
-    def __init__(self, name: str, display: Callable[..., Any]) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, since: float, display: Callable[..., Any]) -> None:
+        super().__init__(name, since)
         self._display = display
         self._output: Any = None
 
@@ -99,7 +113,7 @@ class NotebookProgress(_TableProgress):
         text = io.StringIO()
         page = Console(file=text, width=NOTEBOOK_WIDTH, color_system=None, force_jupyter=False)
         page.print(self._table(run, status, MAX_ROWS))
-        text.writelines(f"\n{indented(note)}" for note in notes + _failures(run.state))
+        text.writelines(f"\n{indented(note)}" for note in notes + self._failures(run.state))
         bundle = {"text/plain": text.getvalue()}
         if self._output is None:
             self._output = self._display(bundle, raw=True, display_id=True)
@@ -109,13 +123,3 @@ class NotebookProgress(_TableProgress):
 
 def _notes(status: Status) -> list[str]:
     return notes_on(status) + [f"Warning: {warning}" for warning in status.warnings]
-
-
-def _failures(state: State) -> list[str]:
-    """The commonest, each with its latest message. Those that end alike are one."""
-    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for cause, numbers in sorted(state.failures.items()):
-        for message in (state.trials[number].message for number in numbers):
-            alike[cause, re.sub(r"[0-9]+", "", message.rpartition("\n")[2])].append(message)
-    commonest = sorted(alike.items(), key=lambda each: -len(each[1]))[:MAX_FAILURES]
-    return [f"{len(found)} failed as {cause}: {found[-1]}" for (cause, _), found in commonest]

@@ -1,6 +1,7 @@
 """What every way of showing a run's progress has in common."""
 
 import logging
+import re
 from abc import ABC, abstractmethod
 from contextlib import suppress
 
@@ -8,14 +9,14 @@ from nasop.api.status import Hardware, Status
 from nasop.api.units import counted, format_duration, seconds
 from nasop.client.display.formatting import as_text
 from nasop.client.display.tables import print_best, print_trials
-from nasop.engine.state import State
+from nasop.engine.state import State, TrialState
 from nasop.engine.status import describe_profile, describe_warm_start
 from nasop.results import StoredRun, advise
 
 
 class Progress(ABC):
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, since: float) -> None:
+        self._name, self._since = name, since
         self._printed_notes: list[str] = []
         self._printed_warnings: set[str] = set()
 
@@ -33,7 +34,11 @@ class Progress(ABC):
         self._print_warnings(status)
         if found and status.phase in ("Succeeded", "Failed"):
             self._print_advice(found)
-        self._print(_final_message(status, resume_hint))
+        message = _final_message(status, resume_hint)
+        if found and status.phase in ("Succeeded", "Failed") and self._ran_earlier(found.state):
+            self._print(f"No new trial has run. These are the stored results of {self._name}.")
+            message = in_one_line(message)
+        self._print(message)
         if found and status.front and status.front.size:
             self._print(f"The Pareto front has {counted(status.front.size, 'trial')}:")
             print_trials(found, [result.trial for result in found.pareto_front()])
@@ -52,6 +57,14 @@ class Progress(ABC):
 
     @abstractmethod
     def _show_last(self, run: StoredRun, status: Status) -> None: ...
+
+    def _is_earlier(self, trial: TrialState) -> bool:
+        return trial.ended < self._since
+
+    def _ran_earlier(self, state: State) -> bool:
+        """A halt does not come from a trial, so it may be new."""
+        last = state.finished[-1] if state.finished and not state.halt else None
+        return last is not None and self._is_earlier(state.trials[last])
 
     def _print_advice(self, run: StoredRun) -> None:
         try:
@@ -86,6 +99,11 @@ class Progress(ABC):
 def indented(text: str) -> str:
     """Fit to print, with the lines after the first set in."""
     return "\n    ".join(map(as_text, text.splitlines()))
+
+
+def in_one_line(text: str) -> str:
+    """Its first and last lines, and so without the traceback between them."""
+    return re.sub(r"\n(.*\n)*", " ", text)
 
 
 def progress_line(state: State, status: Status) -> str:

@@ -14,6 +14,7 @@ from nasop.cli import (
     fetching,
     hardware,
     importing,
+    initializing,
     manifests,
     old_runs,
     population,
@@ -35,6 +36,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
+    initializing.init,
     manifests.validate,
     manifests.sample,
     doctor.doctor,

@@ -1,0 +1,1 @@
+"""`nasop init`: a commented manifest to start from, for a script or a table."""

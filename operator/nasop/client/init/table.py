@@ -1,0 +1,64 @@
+"""A manifest for a table: a search over multi-layer perceptrons, with the built-in trainer."""
+
+from pathlib import Path
+
+from nasop.api.data import Data
+from nasop.api.errors import SpecError, validate
+from nasop.api.units import counted
+from nasop.client.init.layout import header, inline, objective
+from nasop_trial.data import load_dataset
+from nasop_trial.errors import Invalid
+
+_GOALS = {"classification": ("val_accuracy", "maximize"), "regression": ("val_rmse", "minimize")}
+_WHY = "It is measured on the validation rows."
+
+
+def table_manifest(
+    table: Path,
+    targets: list[str],
+    task: str | None,
+    goal: tuple[str, str] | None,
+) -> str:
+    """Reads the table as a trial will, so that its faults show now. Raises SpecError."""
+    given = {
+        "path": table.as_posix(),
+        "target": targets if len(targets) > 1 else targets[0],
+        "task": task,
+    }
+    try:
+        dataset = load_dataset(validate(Data, given, "spec.data"))
+    except Invalid as error:
+        raise SpecError("", str(error)) from None
+    info, rows = dataset.info, len(dataset.train.targets)
+    used = inline([feature["name"] for feature in dataset.names["features"]])
+    outputs = counted(info.outputs, "target") if info.task == "regression" else "each class"
+    # About 30 updates an epoch at least, and few epochs of large batches for a large table.
+    batch_size = next((size for size in (512, 128, 64) if rows >= 30 * size), 32)
+    return f"""\
+{header(table)}{objective(*(goal or _GOALS[info.task]), _WHY)}\
+  data:
+    path: {inline(given["path"])}
+    target: {inline(given["target"])}
+    task: {info.task}
+    # The columns to predict from. Remove any that will be unknown when you predict.
+    features: {used}
+    validation: 0.2  # this share of the rows scores the trials, and is not trained on
+    # test: test.csv  # rows that score the best trial at the end
+  # Each choice, int, uniform and logUniform is a decision that the search makes.
+  model:
+    layers:
+      - repeat:
+          times: {{int: [1, 3]}}
+          layers:
+            - dense: {{units: {{choice: [32, 64, 128, 256]}}}}
+            - activation: relu
+            - dropout: {{rate: {{uniform: [0, 0.3]}}}}
+      - dense: {{units: {info.outputs}}}  # one output for {outputs}
+  training:
+    epochs: {30 if rows < 100_000 else 10}
+    batchSize: {batch_size}
+    optimizer: {{name: AdamW, lr: {{logUniform: [0.0003, 0.03]}}}}
+  # Ends weak trials early, from their third epoch on.
+  scheduler: {{algorithm: asha, minSteps: 3}}
+  budget: {{trials: 20, parallel: 2}}
+"""

@@ -24,6 +24,7 @@ nav:
       - Workers: workers.md
       - Glossary: glossary.md
   - Guides:
+      - Start a manifest: init.md
       - Tune your own code:
           - Tune a Python function: functions.md
           - Run your own program: programs.md

@@ -55,3 +55,11 @@ def test_names_and_values_stay_on_one_line_and_move_no_cursor():
 def test_a_whole_float_keeps_its_point():
     configs = [{"parameters": {"share": share}} for share in (0.5, 1.0)]
     assert summarize_configs(configs) == ["share=0.5", "share=1.0"]
+
+
+def test_a_rounded_number_in_the_thousands_has_no_exponent():
+    assert pairs({"C": 1249.53, "flops": 1.234e9}, 3) == "C=1250 flops=1.23e+09"
+
+
+def test_an_exact_number_reads_as_on_the_command_line():
+    assert pairs({"lr": 0.1, "epochs": 3.0}, 17) == "lr=0.1 epochs=3"

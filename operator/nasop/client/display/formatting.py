@@ -16,7 +16,9 @@ _UNNAMED = ("units", "filters", "rate")
 
 def as_text(value: Any, digits: int = 6) -> str:
     if isinstance(value, float):
-        return f"{value:.{digits}g}"
+        rounded = float(f"{value:.{digits}g}")
+        # 1250 rather than 1.25e+03, and 0.1 rather than 0.10000000000000001
+        return f"{rounded:g}" if digits <= 6 else repr(rounded).removesuffix(".0")
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return printable(text).replace("\n", "\\n")
 

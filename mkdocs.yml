@@ -16,6 +16,8 @@ validation:
 
 nav:
   - Home: index.md
+  - Tutorials:
+      - Tune a function on a laptop: tutorials/function.md
   - Concepts:
       - Experiments: experiments.md
       - Search spaces: spaces.md

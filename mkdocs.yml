@@ -37,6 +37,7 @@ nav:
       - Search for a network:
           - Train with the built-in trainer: trainer.md
           - Load your data: data.md
+          - Learn from a table: tables.md
           - Put choices in your own module: modules.md
           - Search for a cell: cells.md
           - Search with a supernet: one-shot.md

@@ -273,6 +273,29 @@ spec:
                     - comma
                     type: string
                     description: A table's decimal mark, for when its numbers leave that open.
+                  dateOrder:
+                    enum:
+                    - dayFirst
+                    - monthFirst
+                    type: string
+                    description: How to read a date such as `01/02/2024`, for when a table's other dates
+                      leave that open.
+                  missing:
+                    enum:
+                    - impute
+                    - refuse
+                    type: string
+                    description: With `impute`, the default, a table's missing numbers and dates are filled
+                      in, and rows without a target are left out. With `refuse`, either is an error.
+                  embed:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
+                    maxItems: 4096
+                    description: The columns of categories that get an embedding in place of one-hot inputs.
+                      By default, very large ones do.
                   resize:
                     type: array
                     items:

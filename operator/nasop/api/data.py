@@ -94,6 +94,14 @@ class Data(CheckedModel):
     """Columns to read as categories although they hold numbers, or many different texts."""
     decimal: Literal["point", "comma"] | None = None
     """A table's decimal mark, for when its numbers leave that open."""
+    date_order: Literal["dayFirst", "monthFirst"] | None = None
+    """How to read a date such as `01/02/2024`, for when a table's other dates leave that open."""
+    missing: Literal["impute", "refuse"] | None = None
+    """With `impute`, the default, a table's missing numbers and dates are filled in, and rows
+    without a target are left out. With `refuse`, either is an error."""
+    embed: Annotated[list[Location], Field(max_length=4096)] | None = None
+    """The columns of categories that get an embedding in place of one-hot inputs. By default,
+    very large ones do."""
     resize: Annotated[list[Size], Field(min_length=2, max_length=2)] | None = None
     """The height and width to which the pictures of an image folder, torchvision or a loader are
     scaled."""

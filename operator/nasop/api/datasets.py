@@ -19,6 +19,8 @@ class DatasetInfo:
     task: Task
     has_test: bool  # judged without the files, this means that it may have a test set
     vocabulary: int = 0  # if the inputs are a pretrained tokenizer's tokens, how many it has
+    # If a table's last inputs are indexes into embeddings, how many rows each embedding has.
+    embeddings: tuple[int, ...] = ()
 
     @property
     def takes_tokens(self) -> bool:
@@ -48,13 +50,16 @@ _TORCHVISION = (
     *("RenderedSST2", "SEMEION", "StanfordCars", "STL10", "SUN397", "SVHN", "USPS"),
 )
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq")
 # The fields that only some kinds of data have a use for.
 _USED_BY = {
     "target": "tables and NPZ files",
     "features": "tables and NPZ files",
     "categorical": "tables",
     "decimal": "tables",
+    "date_order": "tables",
+    "missing": "tables",
+    "embed": "tables",
     "resize": "image folders, torchvision's datasets and loaders",
     "args": "loaders and torchvision's datasets",
     "text": "a table of texts",
@@ -63,7 +68,7 @@ _USED_BY = {
     "sequence_length": "text, which data.tokens or data.text selects",
     "vocabulary": "text, which data.tokens selects",
 }
-TABLE_FIELDS = ("target", "features", "categorical", "decimal")
+TABLE_FIELDS = ("target", "features", "categorical", "decimal", "date_order", "missing", "embed")
 
 
 def check_data(data: Data) -> DatasetInfo | None:
@@ -116,7 +121,8 @@ def check_data(data: Data) -> DatasetInfo | None:
 
 
 def _check_texts(data: Data) -> None:
-    refuse_unused(data, "a table of texts", ("text", "target", "unlabelled", "sequence_length"))
+    uses = "text", "target", "unlabelled", "sequence_length", "missing"
+    refuse_unused(data, "a table of texts", uses)
     if len(data.targets) != 1 or data.targets == [data.text]:
         raise SpecError("spec.data.target", "must name the one column that labels the texts")
     if data.task == "regression":
@@ -161,6 +167,8 @@ def refuse_unused(data: Data, kind: str, uses: Iterable[str] = ()) -> None:
 
 def check_stated(data: Data, info: DatasetInfo) -> None:
     """Raises SpecError if `data` says otherwise than `info`."""
+    if info.embeddings and data.shape:  # the engine would size the networks without them
+        raise SpecError("spec.data.shape", f"must be left out, as {data.title} has embeddings")
     found = {"task": info.task, "shape": list(info.shape), "outputs": info.outputs}
     for field, value in found.items():
         if getattr(data, field) not in (None, value):

@@ -5,6 +5,7 @@ from typing import Any
 
 from nasop.api.datasets import DataKind, DatasetInfo
 from nasop.api.errors import SpecError
+from nasop.network.categories import embed_categories
 from nasop.network.graph import INPUT, Graph, Shape, ShapeError, Tensor, describe
 from nasop.network.kinds import KINDS, misfits_for
 from nasop.network.model import model_fields
@@ -15,8 +16,14 @@ _LAYERS = "spec.model.layers"
 
 
 def graph_for(model: dict[str, Any], data: DatasetInfo, layer_fields: Sequence[str] = ()) -> Graph:
-    is_text = data.task == "language"
-    return build_graph(model, data.shape, data.outputs, is_text=is_text, layer_fields=layer_fields)
+    return build_graph(
+        model,
+        data.shape,
+        data.outputs,
+        is_text=data.task == "language",
+        embeddings=data.embeddings,
+        layer_fields=layer_fields,
+    )
 
 
 def network_for(
@@ -31,6 +38,7 @@ def build_graph(
     outputs: int | None = None,
     *,
     is_text: bool = False,
+    embeddings: tuple[int, ...] = (),
     layer_fields: Sequence[str] = (),
 ) -> Graph:
     """Raises ShapeError if this draw does not fit, and SpecError for a mistake in any draw.
@@ -41,7 +49,7 @@ def build_graph(
     for field in given.keys() & {"factory", "pretrained"}:
         raise SpecError(f"spec.model.{field}", "has no graph: that takes a model made of layers")
     step = _read(given["layers"], layer_fields, "text" if is_text else "other", outputs or 0)
-    x = step(Tensor([], INPUT, tuple(input_shape)))
+    x = step(embed_categories(Tensor([], INPUT, tuple(input_shape)), embeddings))
     graph = Graph(tuple(x.nodes), tuple(input_shape))
     if is_text:
         _check_predicts_tokens(graph)

@@ -201,6 +201,7 @@ class Report:
     startup: float | None = None  # the age at which it began to train
     # A digest of the data, sent before training on it. All trials of a run must agree.
     dataset: str | None = None
+    dataset_warnings: list[str] = field(default_factory=list)  # which come with the digest
     # Something that the user should know of, though the work goes on.
     warning: str | None = None
     ending: Ending | None = None

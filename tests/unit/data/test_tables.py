@@ -5,13 +5,13 @@ import io
 import json
 import unicodedata
 
+import numpy as np
 import pytest
 
-from nasop.api.data import Data
 from nasop.api.datasets import DatasetInfo
 from nasop.api.errors import SpecError
 from nasop_trial.data import load_dataset, load_test
-from nasop_trial.data.table.numbers import parse
+from nasop_trial.data.table.standalone.numbers import parse
 from nasop_trial.errors import Invalid
 from tests.unit.data.files import in_file_order
 
@@ -34,19 +34,6 @@ CLEAN = table()
 LINES = CLEAN.splitlines(keepends=True)
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, test=None, **fields):
-        file = tmp_path / "houses.csv"
-        file.write_bytes(content.encode() if isinstance(content, str) else content)
-        if test is not None:
-            (tmp_path / "test.csv").write_text(test, encoding="utf-8")
-            fields["test"] = str(tmp_path / "test.csv")
-        return Data(path=str(file), **{"target": "price"} | fields)
-
-    return save
-
-
 def test_numbers_are_kept_and_categories_are_one_hot(saved):
     dataset = load_dataset(saved(CLEAN))
     inputs, targets = in_file_order(dataset)
@@ -54,8 +41,12 @@ def test_numbers_are_kept_and_categories_are_one_hot(saved):
     assert inputs[:2].tolist() == [[1200.5, 1, 0], [1000.5, 0, 1]]
     assert targets.tolist() == [[price] for *_, price in ROWS]
     assert json.loads(json.dumps(dataset.names)) == {
-        "features": [{"name": "area"}, {"name": "city", "categories": ["Köln", "New York"]}],
+        "features": [
+            {"name": "area", "fill": np.median(dataset.train.inputs[:, 0])},
+            {"name": "city", "categories": ["Köln", "New York"]},
+        ],
         "targets": ["price"],
+        "decimal": {"stated": None, "seen": ".", "delimiter": ","},
     }
 
 
@@ -96,6 +87,11 @@ SAME = {
     "empty columns": "".join(f",{line.strip()},,\n" for line in LINES),
     "line breaks": CLEAN.replace("area", '"area\n(m²)"').replace("New York", '"New\r\nYork"', 1),
     "index": "".join(f"{n - 1 if n else ''},{line}" for n, line in enumerate(LINES)),
+    "quotes after spaces": table(quoting=csv.QUOTE_ALL).replace(",", ", "),
+    "rows of several widths": "".join(
+        f"{line.strip()}{',' * (n % 3)}\n" for n, line in enumerate(LINES)
+    ),
+    "sep line beyond ASCII": "sep=§\n" + table("§"),
     "joined files": "".join([*LINES[:3], LINES[0], *LINES[3:]]),
 }
 
@@ -125,6 +121,9 @@ REFUSED = [
     (with_area("800,5"), "row 4: it has 4 cells, but the header names 3"),
     (with_area('"800.5'), "row 4: a quotation mark"),
     ('"Two\nlines"\n\n' + with_area("x"), r"row 6 \(line 7\)"),
+    (CLEAN.replace("New York", '"New\nYork"', 1) + '1,"a"b,2', r"row 8 \(line 9\): a quotation"),
+    (CLEAN.replace("New York", '"New\nYork"', 1) + "\n \nx,Köln,2,", r"row 10 \(line 11\), column"),
+    (b"PAR1\0", "is truncated or damaged"),
     (CLEAN + "5.5,Köln", "row 8: it has 2 cells"),
     (CLEAN + "4203,Total,3755400\n", 'row 8, column "city": "Total" marks a row that sums up'),
     (CLEAN + "5.5,köln,1\n", 'row 8, column "city": "köln" is "Köln" in other rows'),
@@ -153,7 +152,7 @@ REFUSED = [
 @pytest.mark.parametrize(("content", "words"), REFUSED, ids=[words for _, words in REFUSED])
 def test_what_could_be_misread_is_refused_with_its_place_and_cause(saved, content, words):
     with pytest.raises(Invalid, match=words) as caught:
-        load_dataset(saved(content))
+        load_dataset(saved(content, missing="refuse"))
     assert "houses.csv" in str(caught.value)
 
 
@@ -202,7 +201,6 @@ def test_the_test_file_is_read_by_the_columns_of_the_training_file(saved):
 @pytest.mark.parametrize(
     ("test", "target", "words"),
     [
-        ("area,city,price\n1,Koln,2\n", "price", 'row 2, .* does not have; did you mean "Köln"'),
         ("area,city,price\n1,Rome,2\n", "city", 'row 2, .* "Rome" is not one of the 2 classes'),
         ("area,city,price\nbig,Köln,2\n", "price", 'row 2, column "area": "big" is not a number'),
         ("city,price\nKöln,2\n", "price", 'has no column "area"'),

@@ -85,7 +85,8 @@ def test_random_networks_have_the_shapes_parameters_and_flops_of_their_graphs():
         assert all(p.grad.isfinite().all() for p in net.parameters())
         assert torch.equal(batch, before)
         kinds |= {node.kind for node in graph.nodes}
-    assert modules.LAYERS.keys() - kinds == {"sum", "zero", "embedding", "rnn"}  # those of cells
+    elsewhere = {"sum", "zero", "embedding", "rnn", "categoryEmbeddings"}  # of cells and tables
+    assert modules.LAYERS.keys() - kinds == elsewhere
     assert modules.ACTIVATIONS.keys() == set(ACTIVATIONS)
 
 

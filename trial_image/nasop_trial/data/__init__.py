@@ -1,15 +1,27 @@
 """Datasets as arrays."""
 
+from typing import TYPE_CHECKING
+
 from nasop_trial.data.dataset import Dataset, Samples, load_dataset, load_test
 from nasop_trial.data.memory_cache import cached_dataset
 from nasop_trial.data.places import Access, Place, local_path
+from nasop_trial.data.table.standalone.errors import TableError
+from nasop_trial.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from nasop_trial.data.table.standalone.encoding import encode_table
+
+# Arrow is slow to import.
+__getattr__ = lazy_exports(__name__, {"table.standalone.encoding": ["encode_table"]})
 
 __all__ = [
     "Access",
     "Dataset",
     "Place",
     "Samples",
+    "TableError",
     "cached_dataset",
+    "encode_table",
     "load_dataset",
     "load_test",
     "local_path",

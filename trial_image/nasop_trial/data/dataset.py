@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,13 @@ from nasop.store import FolderStore, Store
 from nasop_trial.data.formats import read_source
 from nasop_trial.data.places import Access
 from nasop_trial.data.source import Part, Source, Tick
+from nasop_trial.data.spellings import label_warnings
 from nasop_trial.data.targets import Coding, choose_coding
 from nasop_trial.errors import Invalid
+from nasop_trial.log import say
 from nasop_trial.shuffle import permutation
+
+_DIGESTED_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Dataset:
     digest: str  # of the training set's contents, so the same however the files were packed
     names: dict[str, Any]  # JSON: `classes` or `tokens`, and for a table `features` and `targets`
     unlabelled: NDArray[Any] | None = None  # inputs like the others
+    warnings: list[str] = field(default_factory=list)
 
 
 def load_dataset(
@@ -56,14 +61,22 @@ def load_dataset(
         if data.test:
             _test_samples(source, coding)  # so that its faults show now, and not after the search
 
-    held_out = validation_size(data, len(targets))
-    order = permutation(len(targets), "split", data.seed)
-    validation, train = (
-        Samples(inputs[part], targets[part]) for part in (order[:held_out], order[held_out:])
-    )
-    names = source.names | ({"classes": coding.classes} if coding.classes else {})
-    digest = _digest(inputs, targets, info, source.unlabelled)
-    return Dataset(info, train, validation, digest, names, source.unlabelled)
+    rows = _split(data, len(targets))
+    fitted = source.preprocessor.fitted(inputs, rows[0])
+    train, validation = (Samples(fitted.apply(inputs[part]), targets[part]) for part in rows)
+    names = {**source.names, **fitted.names}
+    names |= {"classes": coding.classes} if coding.classes else {}
+    digest = _digest(source, targets, info)
+    warnings = label_warnings(coding.classes, source.train.origin) + source.warnings
+    for warning in warnings:
+        say(warning)
+    return Dataset(info, train, validation, digest, names, source.unlabelled, warnings)
+
+
+def _split(data: Data, samples: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The rows to train on, and those to validate on."""
+    held_out, order = validation_size(data, samples), permutation(samples, "split", data.seed)
+    return order[held_out:], order[:held_out]
 
 
 def load_test(
@@ -77,7 +90,9 @@ def load_test(
 ) -> Samples | None:
     """Encoded as the training set is, which it therefore reads too. None if there is none."""
     with _opened(data, _access(tick, endpoint, region, run), tokenizer) as (source, coding, _):
-        return _test_samples(source, coding)
+        test, inputs = _test_samples(source, coding), source.train.inputs
+    fitted = source.preprocessor.fitted(inputs, _split(data, len(inputs))[0])
+    return test and Samples(fitted.apply(test.inputs), test.targets)
 
 
 def _access(tick: Tick, endpoint: str | None, region: str | None, run: Store | None) -> Access:
@@ -98,9 +113,9 @@ def _opened(
         source = read_source(data, access, scratch, tokenizer)
         _check_counts(source.train)
         coding = choose_coding(source.train, data, source.classes)
-        shape = source.train.inputs.shape[1:]
-        has_test = source.test is not None
-        info = DatasetInfo(shape, coding.outputs, coding.task, has_test, source.vocabulary)
+        shape = source.preprocessor.apply(source.train.inputs[:1]).shape[1:]
+        sizes = source.vocabulary, source.preprocessor.embeddings
+        info = DatasetInfo(shape, coding.outputs, coding.task, source.test is not None, *sizes)
         check_stated(data, info)
         yield source, coding, info
 
@@ -130,10 +145,11 @@ def _test_samples(source: Source, coding: Coding) -> Samples | None:
     return Samples(np.array(inputs, order="C"), np.array(coding.encode(test), order="C"))
 
 
-def _digest(
-    inputs: NDArray[Any], targets: NDArray[Any], info: DatasetInfo, more: NDArray[Any] | None
-) -> str:
-    digest = hashlib.sha256(inputs.data)
+def _digest(source: Source, targets: NDArray[Any], info: DatasetInfo) -> str:
+    digest, inputs, more = hashlib.sha256(), source.train.inputs, source.unlabelled
+    for start in range(0, len(inputs), _DIGESTED_AT_ONCE):
+        piece = source.preprocessor.apply(inputs[start : start + _DIGESTED_AT_ONCE])
+        digest.update(np.ascontiguousarray(piece).data)
     # Stored runs rely on this: a label that fits in a byte is hashed as one.
     fits = info.task == "classification" and info.outputs <= 256
     digest.update((targets.astype(np.uint8) if fits else targets).tobytes())

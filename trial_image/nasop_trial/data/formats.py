@@ -9,16 +9,14 @@ from nasop.api.data import Data
 from nasop.api.datasets import DATASETS, TABLE_FIELDS, is_table, refuse_unused, torchvision_class
 from nasop_trial.data import cifar, idx, npz
 from nasop_trial.data.digits import read_digits
-from nasop_trial.data.labelled_texts import read_texts
 from nasop_trial.data.places import Access, Place, local_path
 from nasop_trial.data.source import Part, Source, Tick
-from nasop_trial.data.table import read_table
 from nasop_trial.data.text import read_corpus
 from nasop_trial.errors import Invalid
 
 _EXPECTED = (
-    "expected a .csv, .tsv or .npz file, or a folder with IDX files, CIFAR's binary files,"
-    " or a folder of pictures for each class"
+    "expected a .csv, .tsv, .parquet or .npz file, or a folder with IDX files, CIFAR's binary"
+    " files, or a folder of pictures for each class"
 )
 
 
@@ -36,6 +34,8 @@ def read_source(
     if data.text and place:
         if tokenizer is None:
             raise Invalid("spec.data.text: these texts need the tokenizer of model.pretrained")
+        from nasop_trial.data.labelled_texts import read_texts
+
         more = access.open(data.unlabelled, "spec.data.unlabelled") if data.unlabelled else None
         return read_texts(place, test, more, data, tokenizer, tick)
     if data.tokens and place:
@@ -44,6 +44,8 @@ def read_source(
         source = _known(data.name, place, access)
     elif place is not None and place.is_file and is_table(place.name):
         refuse_unused(data, "a table", uses=TABLE_FIELDS)
+        from nasop_trial.data.table.reader import read_table  # Arrow is slow to import
+
         return read_table(place, test, data, tick)
     else:
         assert place is not None

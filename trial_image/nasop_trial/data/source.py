@@ -1,7 +1,8 @@
 """What the reader of any format hands on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any
 
 from numpy.typing import NDArray
@@ -23,6 +24,20 @@ class Part:
     locate: Callable[[int], str] = by_index  # where in `origin` a sample's target lies
 
 
+class Preprocessor:
+    """From a part's inputs to a model's. They differ for a table alone."""
+
+    names: Mapping[str, Any] = MappingProxyType({})  # what a checkpoint must record of it
+    embeddings: tuple[int, ...] = ()  # as in DatasetInfo
+
+    def fitted(self, inputs: NDArray[Any], rows: NDArray[Any]) -> "Preprocessor":
+        """With the fill values of the training `rows`. Before that, a missing value stays NaN."""
+        return self
+
+    def apply(self, inputs: NDArray[Any]) -> NDArray[Any]:
+        return inputs
+
+
 @dataclass(frozen=True)
 class Source:
     train: Part
@@ -31,3 +46,5 @@ class Source:
     names: dict[str, Any] = field(default_factory=dict)
     unlabelled: NDArray[Any] | None = None  # more inputs
     vocabulary: int = 0  # of a pretrained tokenizer
+    preprocessor: Preprocessor = field(default_factory=Preprocessor)
+    warnings: list[str] = field(default_factory=list)  # reading the test set adds to them

@@ -8,7 +8,7 @@ import numpy as np
 from nasop.api.data import Data
 from nasop_trial.data.places import Place
 from nasop_trial.data.source import Part, Source
-from nasop_trial.data.table.text import read_text
+from nasop_trial.data.table.opening import read_text
 from nasop_trial.errors import Invalid
 
 SEQUENCE_LENGTH = 35

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
-from onnx import helper
+from onnx import TensorProto, helper
 from torch import nn
 
 from nasop.network import Node
@@ -37,6 +37,15 @@ def _dense(out: Writer, node: Node, layer: nn.Linear, inputs: list[str]) -> str:
     if len(node.shape) == 1:
         return out.add("Gemm", *inputs, layer.weight, *bias, transB=1)
     return reduce(partial(out.add, "Add"), bias, out.add("MatMul", *inputs, layer.weight.T))
+
+
+def _category_embeddings(out: Writer, node: Node, layer: Any, inputs: list[str]) -> str:
+    first = node.input_shape[0] - len(layer.tables)
+    parts = [out.add("Slice", *inputs, [0], [first], [1])] if first else []
+    for at, table in enumerate(layer.tables, first):
+        indexes = out.add("Cast", out.add("Gather", *inputs, at, axis=1), to=TensorProto.INT64)
+        parts.append(out.add("Gather", table.weight, indexes))
+    return out.add("Concat", *parts, axis=1)
 
 
 def _window(node: Node) -> dict[str, Any]:
@@ -117,6 +126,7 @@ LAYERS: dict[str, Layer] = {
     "add": _sum,
     "sum": _sum,
     "embedding": lambda out, node, layer, x: out.add("Gather", layer.weight, *x),
+    "categoryEmbeddings": _category_embeddings,
     "rnn": _rnn,
     "concat": lambda out, node, layer, x: out.add("Concat", *x, axis=1),
 }

@@ -40,6 +40,7 @@ class Checkpoint:
             "outputs": self.info.outputs,
             "task": self.info.task,
             **({"vocabulary": self.info.vocabulary} if self.info.vocabulary else {}),
+            **({"embeddings": self.info.embeddings} if self.info.embeddings else {}),
             "names": self.names,
             "state": _take_tensors(self.state, "state", tensors),
         }
@@ -66,6 +67,7 @@ class Checkpoint:
                 task=description["task"],
                 has_test=False,
                 vocabulary=description.get("vocabulary", 0),
+                embeddings=tuple(description.get("embeddings", ())),
             ),
             names=description["names"],
             weights=safetensors.torch.load_file(files[MODEL]),

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,10 +14,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from nasop.api.datasets import DatasetInfo
 from nasop.network import graph_for
+from nasop.network.categories import embedded_shape
 from nasop.network.genotypes import SUPERNET
 from nasop.protocol import Metrics
 from nasop.space.choices import CHOICES
 from nasop_trial.errors import Invalid
+from nasop_trial.model.categories import CategoryEmbeddings
 from nasop_trial.model.elastic import ElasticClassifier, TextClassifier, sizes_of
 from nasop_trial.model.modules import Network
 from nasop_trial.model.shared import ModuleSupernet
@@ -42,13 +45,15 @@ class Scaler(nn.Module):
         self.register_buffer("deviation", torch.full(per_channel, deviation))
 
     @classmethod
-    def fitted(cls, values: Tensor) -> "Scaler":
-        """To mean 0 and deviation 1. A constant column is only shifted."""
+    def fitted(cls, values: Tensor, indexes: int = 0) -> "Scaler":
+        """To mean 0 and deviation 1, but for the last `indexes`. A constant is only shifted."""
         scaler = cls(tuple(values.shape[1:]))
         moments = _pixel_moments if values.dtype == torch.uint8 else _moments
         mean, variance = (moment.view_as(scaler.mean) for moment in moments(values))
         scaler.mean.copy_(mean)
         scaler.deviation.copy_(torch.where(variance > 0, variance.sqrt(), 1))
+        if indexes:
+            scaler.mean[-indexes:], scaler.deviation[-indexes:] = 0, 1
         return scaler
 
     def forward(self, values: Tensor) -> Tensor:
@@ -145,7 +150,7 @@ def _checked_module(factory: Factory, settings: dict[str, Any], info: DatasetInf
 
 
 def call_factory(factory: Factory, settings: dict[str, Any], info: DatasetInfo) -> nn.Module:
-    offered = {"input_shape": info.shape, "outputs": info.outputs}
+    offered = {"input_shape": embedded_shape(info.shape, info.embeddings), "outputs": info.outputs}
     signature = inspect.signature(factory)
     arguments = {name: value for name, value in offered.items() if name in signature.parameters}
     arguments |= copy.deepcopy(settings.get("args") or {})
@@ -156,6 +161,9 @@ def call_factory(factory: Factory, settings: dict[str, Any], info: DatasetInfo) 
     network = factory(**arguments)
     if not isinstance(network, nn.Module):
         raise Invalid(f"spec.model.factory gave a {type(network).__name__}, not a torch.nn.Module")
+    if info.embeddings:
+        parts = OrderedDict(embeddings=CategoryEmbeddings(info.embeddings), module=network)
+        return nn.Sequential(parts)
     return network
 
 
@@ -164,7 +172,10 @@ def example_inputs(model: Model, count: int) -> Tensor:
     shape, draws = (count, *model.info.shape), torch.Generator().manual_seed(count)
     if model.info.takes_tokens:
         return torch.randint(model.info.vocabulary or model.info.outputs, shape, generator=draws)
-    return model.inputs.invert(torch.randn(shape, generator=draws))
+    inputs = model.inputs.invert(torch.randn(shape, generator=draws))
+    for at, size in enumerate(model.info.embeddings, -len(model.info.embeddings)):
+        inputs[:, at] = torch.randint(size, (count,), generator=draws)
+    return inputs
 
 
 def measure(model: Model) -> Metrics:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from nasop.network import INPUT, Graph, Node
+from nasop_trial.model.categories import CategoryEmbeddings
 from nasop_trial.model.cells import Gated, Gates, Recurrent, Sum
 from nasop_trial.model.dropout import Dropout
 
@@ -137,6 +138,7 @@ LAYERS: dict[str, Callable[[Node], nn.Module]] = {
     "add": lambda node: Add(),
     "sum": Sum,
     "embedding": lambda node: nn.Embedding(node.settings["tokens"], node.settings["units"]),
+    "categoryEmbeddings": lambda node: CategoryEmbeddings(node.settings["sizes"]),
     "rnn": Recurrent,
     "concat": lambda node: Concat(),
 }

@@ -28,6 +28,8 @@ def bare(title: str, graph: Graph, batch_size: int) -> Subject:
     """A profiling network, which has no preprocessing."""
     shape, tokens = (batch_size, *graph.input_shape), graph.nodes[0].settings.get("tokens")
     example = torch.randint(tokens, shape) if tokens else torch.randn(shape)
+    if graph.nodes[0].kind == "categoryEmbeddings":
+        example = torch.zeros(shape)  # an index that each has
     return Subject(title, Network(graph).eval(), example)
 
 

@@ -132,7 +132,7 @@ class DataLoader:
 
     @cached_property
     def _fitted_inputs(self) -> Scaler:
-        return Scaler.fitted(self._inputs).to(self.device)
+        return Scaler.fitted(self._inputs, len(self.dataset.info.embeddings)).to(self.device)
 
     @cached_property
     def _plain_inputs(self) -> Scaler:

@@ -134,7 +134,7 @@ class _Member:
         if learner.epoch >= self._last_epoch:
             attempt.end()
         else:
-            attempt.start_training(dataset.digest)
+            attempt.start_training(dataset.digest, dataset.warnings)
             self._save_due = time.monotonic() + attempt.assignment.checkpoint_interval
 
     def train(self, chunk: Chunk) -> None:

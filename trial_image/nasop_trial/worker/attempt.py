@@ -87,10 +87,11 @@ class Attempt:
         with contextlib.suppress(StoreError):  # a worker needs no right to delete
             self.store.delete([key])
 
-    def start_training(self, dataset: str) -> None:
+    def start_training(self, dataset: str, warnings: list[str]) -> None:
         """If the engine will not have the data with this digest, there is a halt."""
         self.reporter.startup = self._process.age
         if dataset != self._process.accepted_dataset:
+            self.reporter.dataset_warnings = warnings
             self.reporter.send(dataset=dataset)
             self._process.accepted_dataset = None if self.halt() else dataset
         self.training = True

@@ -48,6 +48,7 @@ class Reporter:
     ) -> None:
         self.progress = 0
         self.warning: str | None = None
+        self.dataset_warnings: list[str] = []
         self.startup: float | None = None
         self._process, self._client, self._root, self._run = process, client, root, run
         self._changed = threading.Condition()  # guards all below
@@ -128,6 +129,7 @@ class Reporter:
             age=self._process.age,
             startup=self.startup,
             warning=self.warning,
+            dataset_warnings=self.dataset_warnings if self._pending.dataset else [],
         )
 
     def _talk_to_engine(self) -> None:

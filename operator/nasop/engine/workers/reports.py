@@ -19,6 +19,7 @@ MAX_AMENDED_METRICS = 2 * MAX_METRICS
 # How far informal steps may go past maxSteps before they count, as the program may be endless.
 INFORMAL_OVERRUN = 100
 BATCH_OVERRUN = 10_000
+MAX_DATASET_WARNINGS = 12
 
 
 class ReportHandler:
@@ -43,6 +44,8 @@ class ReportHandler:
             self._context.warnings["worker"] = printable(report.warning)
         if report.dataset:
             self._take_dataset(report.dataset)
+        for index, warning in enumerate(report.dataset_warnings[:MAX_DATASET_WARNINGS]):
+            self._context.warn(f"dataset {index}", warning)
         if report.startup is not None and trial.attempt.began is None:
             began = min(trial.attempt.started + report.startup, self._at)
             record(e.TrainingBegan(at=began, trial=trial.number))

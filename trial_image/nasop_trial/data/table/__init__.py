@@ -1,5 +1,1 @@
-"""CSV and TSV files, as spreadsheets save them."""
-
-from nasop_trial.data.table.columns import read_table
-
-__all__ = ["read_table"]
+"""CSV, TSV and Parquet files. Its modules are imported one by one, as Arrow is slow to load."""

@@ -1,18 +1,22 @@
 """Numbers, as any locale's spreadsheet formats them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import filterfalse, islice
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nasop_trial.data.table.sheet import Sheet
+from .cells import LARGEST, Cells, is_missing
+from .sheet import Sheet
 
 POINT, COMMA = ".", ","
+OR_LIST = "or list the column in spec.data.categorical"
 
-_LARGEST = float(np.finfo(np.float32).max)
+_CELLS_AT_ONCE = 2000
+_EITHER = "^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # a number with either mark
 _CURRENCY = "[$€£¥₹₩₽₺]"
 _PLAIN = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _DRESSED = re.compile(
@@ -50,15 +54,11 @@ def is_number(cell: str) -> bool:
     return parse(cell, POINT) is not None or parse(cell, COMMA) is not None
 
 
-def plain_numbers(cells: Sequence[str]) -> NDArray[np.float64] | None:
-    """The fast way through the usual column; None if any cell needs a closer look."""
-    if not re.fullmatch("[-+.0-9eE]*", "".join(cells)):
-        return None
-    try:
-        numbers = np.fromiter(map(float, cells), np.float64, len(cells))
-    except ValueError:
-        return None
-    return numbers if np.abs(numbers).max() <= _LARGEST else None
+def check_numbers(sheet: Sheet, column: int) -> None:
+    cells = sheet.columns[column]
+    for cell in cells.counts if cells.plain_numbers is None else ():
+        if not (is_number(cell) or is_missing(cell)):
+            raise sheet.fault(column, cell, f"is not a number; correct it, {OR_LIST}")
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class _Proof:
 def read_numbers(
     sheet: Sheet, columns: Iterable[int], stated: str | None, known: str | None
 ) -> tuple[dict[int, NDArray[np.float64]], str | None]:
-    """Columns whose every cell `is_number`, and the decimal mark if they prove one.
+    """Columns that passed `check_numbers`, with NaN in their gaps, and the mark that they prove.
 
     `1,234` is read by what its column proves, else the other columns, else the `known` mark.
     """
@@ -86,21 +86,27 @@ def read_numbers(
     for column, found in proofs.items():
         cells, proof = sheet.columns[column], found[0] if found and not stated else None
         mark = stated or (proof.mark if proof else common)
-        if not mark and sheet.delimiter == "," and not any(COMMA in cell for cell in cells):
+        if not mark and sheet.delimiter in (",", None) and not cells.contains(COMMA):
             mark = POINT  # as in any plain CSV
-        array = plain_numbers(cells) if mark == POINT else None
-        if array is None:
+        array = cells.plain_numbers
+        if array is None or any(cells.contains(other) for other in {POINT, COMMA} - {mark}):
             numbers = _read_column(sheet, column, mark or POINT, proof)
             if not stated:
                 _refuse_doubt(sheet, column, numbers, mark)
-            array = np.fromiter(map(numbers.__getitem__, cells), np.float64, len(cells))
-        values[column] = array + 0.0  # which turns the -0 that rounding leaves into 0
+            array = np.array([numbers.get(cell, np.nan) for cell in cells.counts])[cells.codes]
+            array += 0.0  # which turns the -0 that rounding leaves into 0
+        values[column] = array
     return values, common
 
 
-def _proofs(cells: Iterable[str]) -> Iterator[_Proof]:
-    for cell in cells:
-        if POINT in cell or COMMA in cell:
+def _proofs(cells: Cells) -> Iterator[_Proof]:
+    if not (cells.contains(POINT) or cells.contains(COMMA)):
+        return
+    for start in range(0, len(cells), _CELLS_AT_ONCE):
+        text = cells.text[start : start + _CELLS_AT_ONCE]
+        is_marked = pc.match_substring_regex(text, "[.,]")
+        text = text.filter(pc.and_not(is_marked, pc.match_substring_regex(text, _EITHER)))
+        for cell in text.to_pylist():
             marks = [mark for mark in (POINT, COMMA) if parse(cell, mark) is not None]
             if len(marks) == 1:
                 yield _Proof(marks[0], cell)
@@ -108,15 +114,14 @@ def _proofs(cells: Iterable[str]) -> Iterator[_Proof]:
 
 def _read_column(sheet: Sheet, column: int, mark: str, proof: _Proof | None) -> dict[str, float]:
     numbers = {}
-    for cell in dict.fromkeys(sheet.columns[column]):
+    for cell in filterfalse(is_missing, sheet.columns[column].counts):
         number = parse(cell, mark)
         if number is None:
             other = "spec.data.decimal"
             if proof:
-                sample = sheet.columns[column].index(proof.cell)
-                other = f'"{proof.cell}" in {sheet.locate(column, sample).partition(",")[0]}'
+                other = f'"{proof.cell}" in {sheet.locate(column, proof.cell).partition(",")[0]}'
             raise sheet.fault(column, cell, f"has another decimal mark than {other}")
-        if abs(number) > _LARGEST:
+        if abs(number) > LARGEST:
             raise sheet.fault(column, cell, "is too large for float32")
         numbers[cell] = number
     _refuse_mixed_units(sheet, column, numbers)

@@ -1,0 +1,71 @@
+"""Reading a table of a million rows, beside pandas.read_csv. Each run is a process of its own.
+
+python -m benchmarks.tables [ROWS]
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import show
+
+REPEATS = 5
+CATEGORIES = 2, 5, 10, 20, 50  # of the text columns; the first is the target
+
+# What each imports, and what is timed.
+READERS = {
+    "pandas.read_csv": ("import pandas", "pandas.read_csv(file)"),
+    "nasop": (
+        "from nasop.api.data import Data; from nasop_trial.data import load_dataset",
+        "load_dataset(Data(path=file, target='text0'))",
+    ),
+}
+# Both have pandas loaded beforehand, since pyarrow imports it where it is installed.
+SCRIPT = """
+import json, re, sys, time, pandas
+{}
+file, start = sys.argv[1], time.perf_counter()
+kept = {}
+seconds = time.perf_counter() - start
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+print(json.dumps([seconds, int(peak) / 1024]))
+"""
+
+
+def table(rows):
+    draws = np.random.default_rng(0)
+    columns = {f"real{n}": draws.normal(0, 10 ** (n % 4), rows).round(4) for n in range(10)}
+    columns |= {f"whole{n}": draws.integers(10 ** (n + 1), size=rows) for n in range(5)}
+    for n, count in enumerate(CATEGORIES):
+        columns[f"text{n}"] = draws.choice([f"kind_{each}" for each in range(count)], rows)
+    return pd.DataFrame(columns)
+
+
+def measure(reader, file):
+    command = sys.executable, "-c", SCRIPT.format(*READERS[reader]), file
+    return json.loads(subprocess.check_output(command).splitlines()[-1])
+
+
+def main(rows=1_000_000):
+    with tempfile.TemporaryDirectory() as folder:
+        table(rows).to_csv(file := Path(folder, "table.csv"), index=False)
+        show(f"{rows:,} rows", f"{file.stat().st_size / 2**20:.0f} MiB")
+        runs = [{reader: measure(reader, file) for reader in READERS} for _ in range(REPEATS)]
+    for at, (what, unit) in enumerate([("time", "s"), ("peak memory", "MiB")]):
+        for reader in READERS:
+            show(
+                f"{reader}: {what}", f"{statistics.median(r[reader][at] for r in runs):.4g} {unit}"
+            )
+        ratios = [run["nasop"][at] / run["pandas.read_csv"][at] for run in runs]
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        show(f"ratio of {what}", f"{statistics.median(ratios):.2f} ({spread})")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,8 +1,6 @@
 """`nasop init`: a commented manifest to start from."""
 
 import shlex
-import sys
-from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -57,8 +55,7 @@ def init(
 
             if arguments or not target:
                 refuse("for a table, name the column to predict with --target COLUMN")
-            with redirect_stdout(sys.stderr):  # where the reader says what it makes of the table
-                text = table_manifest(file, target, task and task.value, goal)
+            text = table_manifest(file, target, task and task.value, goal, _warn)
         else:
             refuse(f"{file} is neither a Python script (.py) nor a table (such as .csv)")
         _check(text)
@@ -66,6 +63,10 @@ def init(
             manifest.write(text)
     typer.echo(to)
     eprint(f"Check its guesses, and then run: nasop try {shlex.quote(str(to))}")
+
+
+def _warn(text: str) -> None:
+    eprint(f"Warning: {text}")
 
 
 def _check(text: str) -> None:

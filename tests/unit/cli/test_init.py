@@ -1,5 +1,6 @@
 """`nasop init` on scripts: the script's own parser must accept each command line."""
 
+import csv
 import runpy
 import sys
 import textwrap
@@ -224,3 +225,30 @@ def test_nothing_is_overwritten():
 def test_bad_input_is_named(words, message):
     Path("old.py").write_text("print 'loss'")
     assert message in nasop("init", *words.split(), status=2)
+
+
+def test_a_tables_odd_names_stay_text_and_unusable_columns_are_left_out():
+    names = ["no", "1e3", "a: b # c", "null", "[x, y]", "it's", "Größe", "2024-01-01"]
+    rows = [
+        [row + 1, f"Person {row}x", *(row * k % 7 for k in range(1, 9)), "ab"[row % 2]]
+        for row in range(30)
+    ]
+    with Path("My Rows.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["id", "name", *names, "on"], *rows])
+    printed = nasop("init", "My Rows.csv", "--target", "on")
+    assert 'Left out "id"' in printed
+    assert "like names or IDs" in printed
+    assert "Warning" not in nasop("validate", "my-rows.yaml")
+    spec = load_experiments(Path("my-rows.yaml"))[0].spec
+    assert (spec.data.features, spec.data.target) == (names, "on")
+    assert spec.model["layers"][-1] == {"dense": {"units": 2}}
+
+
+def test_a_target_that_leaves_doubt_needs_a_task():
+    Path("rows.csv").write_text("x,stars\n" + "".join(f"{n / 3},{n % 3 * 5}\n" for n in range(30)))
+    assert "--task is needed" in nasop("init", "rows.csv", "--target", "stars", status=2)
+    assert '--target: rows.csv has no column "star"' in nasop(
+        "init", "rows.csv", "--target", "star", status=2
+    )
+    nasop("init", "rows.csv", "--target", "stars", "--task", "regression")
+    assert load_experiments(Path("rows.yaml"))[0].spec.objectives[0].metric == "val_rmse"

@@ -10,9 +10,12 @@ from nasop_trial.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from nasop_trial.data.table.standalone.encoding import encode_table
+    from nasop_trial.data.table.survey import usable_columns
 
 # Arrow is slow to import.
-__getattr__ = lazy_exports(__name__, {"table.standalone.encoding": ["encode_table"]})
+__getattr__ = lazy_exports(
+    __name__, {"table.standalone.encoding": ["encode_table"], "table.survey": ["usable_columns"]}
+)
 
 __all__ = [
     "Access",
@@ -25,4 +28,5 @@ __all__ = [
     "load_dataset",
     "load_test",
     "local_path",
+    "usable_columns",
 ]

@@ -9,7 +9,7 @@ from nasop.api.base import KIND
 from nasop.api.experiment import MAX_NAME
 from nasop.client.yaml_files import to_yaml
 
-_LONGEST_COMMENT = 70
+_LONGEST_COMMENT, _LINE = 70, 94
 
 
 def name_for(file: Path) -> str:
@@ -49,6 +49,16 @@ def inline(value: Any) -> str:
 
 
 def comment(text: str) -> str:
-    """For the end of a line. The user's text may hold line breaks."""
-    plain = "".join(each if each.isprintable() else " " for each in text)
-    return f"  # {short}" if (short := textwrap.shorten(plain, _LONGEST_COMMENT)) else ""
+    """For the end of a line."""
+    short = textwrap.shorten(_on_one_line(text), _LONGEST_COMMENT)
+    return f"  # {short}" if short else ""
+
+
+def comment_lines(texts: list[str], indent: str) -> str:
+    lines = (line for text in texts for line in textwrap.wrap(_on_one_line(text), _LINE))
+    return "".join(f"{indent}# {line}\n" for line in lines)
+
+
+def _on_one_line(text: str) -> str:
+    """A line break in the user's text would end the comment."""
+    return "".join(each if each.isprintable() else " " for each in text)

@@ -114,7 +114,7 @@ def _is_used(sheet: Sheet, column: int) -> bool:
     """Whether a column is a feature by default."""
     name, cells = sheet.header[column], sheet.columns[column]
     if name:
-        if len(cells) > 9 and _counts_rows(cells):
+        if len(cells) > 9 and counts_rows(cells):
             say(f'{sheet.origin}: "{name}" numbers the rows; spec.data.features can leave it out.')
         return True
     if not any(cells.counts):
@@ -125,13 +125,13 @@ def _is_used(sheet: Sheet, column: int) -> bool:
 
 def without_index(sheet: Sheet) -> Sheet:
     """pandas and R number the rows in a first column without a name."""
-    if sheet.header[0] or not _counts_rows(sheet.columns[0]):
+    if sheet.header[0] or not counts_rows(sheet.columns[0]):
         return sheet
     empty = Cells(pa.chunked_array([pa.repeat("", len(sheet))]))
     return replace(sheet, columns=[empty, *sheet.columns[1:]])
 
 
-def _counts_rows(cells: Cells) -> bool:
+def counts_rows(cells: Cells) -> bool:
     return _counts_up(cells.head(10)) and _counts_up(cells.head(len(cells)))
 
 

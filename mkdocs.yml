@@ -44,6 +44,7 @@ nav:
           - Meet a latency limit: hardware.md
           - Shrink a pretrained model: pretrained.md
           - Retrain the winner: workflow.md
+          - Predict from new rows: predict.md
           - Export a network: export.md
       - Follow a search:
           - Read the results: results.md

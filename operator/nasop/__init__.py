@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from nasop.api.errors import SpecError
     from nasop.client.handle import ExperimentFailed
     from nasop.client.loading import load_model, load_trials
+    from nasop.client.predicting import predict
     from nasop.client.running import run
     from nasop.client.search import Search
     from nasop.client.submission import attach, submit
@@ -18,6 +19,7 @@ __all__ = [
     "attach",
     "load_model",
     "load_trials",
+    "predict",
     "run",
     "submit",
 ]
@@ -30,6 +32,7 @@ _HOMES = {
     "attach": "nasop.client.submission",
     "load_model": "nasop.client.loading",
     "load_trials": "nasop.client.loading",
+    "predict": "nasop.client.predicting",
     "run": "nasop.client.running",
     "submit": "nasop.client.submission",
 }

@@ -7,6 +7,7 @@ from nasop_trial.lazy import lazy_exports
 if TYPE_CHECKING:
     from nasop_trial.export import write_onnx
     from nasop_trial.model import evaluate, load_model, validation_split
+    from nasop_trial.prediction import predict
     from nasop_trial.targets import Target
 else:  # these need torch, which takes seconds to import
     __getattr__ = lazy_exports(
@@ -14,11 +15,12 @@ else:  # these need torch, which takes seconds to import
         {
             "export": ["write_onnx"],
             "model": ["evaluate", "load_model", "validation_split"],
+            "prediction": ["predict"],
             "targets": ["Target"],
         },
     )
 
-__all__ = ["Target", "evaluate", "load_model", "validation_split", "write_onnx"]
+__all__ = ["Target", "evaluate", "load_model", "predict", "validation_split", "write_onnx"]
 
 
 def __dir__() -> list[str]:

@@ -3,10 +3,12 @@
 import json
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import torch
 import transformers
 
+from nasop.api.data import Data
 from nasop.api.errors import SpecError
 from nasop.api.one_shot import Elastic
 from nasop.api.spec import Spec
@@ -16,7 +18,8 @@ from nasop.protocol import Assignment, Start, StoreAddress, Task
 from nasop.space.choices import ChoiceSpace
 from nasop.store import FolderStore, layout
 from nasop.store.checkpoints import fetch_checkpoint
-from nasop_trial.data import cached_dataset
+from nasop_trial import predict
+from nasop_trial.data import cached_dataset, load_test
 from nasop_trial.errors import Invalid
 from nasop_trial.inspection.pretrained import fetch_pretrained
 from nasop_trial.model import Checkpoint, choice_points
@@ -113,6 +116,16 @@ def test_numbers_are_labels_and_a_tab_separated_text_may_start_with_a_quotation_
     (file := tmp_path / "a.tsv").write_text("\n".join(["text\ty", *rows]))
     dataset = Fetched(tmp_path, {"path": str(file), "text": "text", "target": "y"}).loader.dataset
     assert (dataset.names["classes"], len(dataset.train.targets)) == (["0", "7", "100"], 18)
+
+
+def test_raw_texts_are_labelled_as_in_training(tmp_path, bert):
+    learner, test = bert.supernet(), pd.read_csv(tmp_path / "test.csv")
+    model, names = learner.model.eval(), learner.checkpoint().names
+    model.names, data = names, Data.model_validate(save_texts(tmp_path))
+    logits = model(torch.from_numpy(load_test(data, tokenizer=names["tokenizer"]).inputs))
+    found = predict(model, test[["text"]])
+    assert found.prediction.tolist() == [names["classes"][at] for at in logits.argmax(1)]
+    torch.testing.assert_close(torch.tensor(found.iloc[:, 1:].to_numpy()), logits.softmax(1))
 
 
 def test_an_optimizer_that_is_partly_given_keeps_the_rate_for_fine_tuning():

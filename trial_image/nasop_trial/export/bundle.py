@@ -53,6 +53,10 @@ def export(
         with failing_as("the model cannot be quantised, so leave out --int8"):
             description["int8"] = quantise(model, *files, int8, calibration, spared)
     description["layers"] = _layers(model, in_onnx, in_program)
+    if "features" in model.names:
+        from nasop_trial.export.predict_script import write_predict_script  # Arrow is slow to load
+
+        write_predict_script(folder)
     (folder / DESCRIPTION).write_text(json.dumps(description, indent=1) + "\n")
     return description
 

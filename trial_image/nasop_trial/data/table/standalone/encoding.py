@@ -23,6 +23,7 @@ class Encoded(NamedTuple):
     inputs: NDArray[Any]
     rows: NDArray[np.int64]  # where each lies in the file, as a spreadsheet counts
     warnings: list[str]
+    body: range  # all rows below the header, also those that are no samples
 
 
 def encode_table(
@@ -57,14 +58,14 @@ def encode_table(
     if "features" not in names:
         texts = sheet.columns[sheet.find(names["text"])].text.to_pylist()
         inputs = tokenize(load_tokenizer(names["tokenizer"]), texts)
-        return Encoded(inputs, sheet.places.rows, warnings)
+        return Encoded(inputs, sheet.places.rows, warnings, sheet.body)
     refuse_summary(sheet, names)
     values = compact(sheet, features, numbers_of(sheet, names)[0])
     for feature in (each for each in features if not each.keys() & {"fill", "categories"}):
         advice = "fill it in, as this model has no value to put there"
         refuse_missing(sheet, sheet.find(feature["name"]), advice)
     warnings += remarks(sheet, features, values)
-    return Encoded(expand(features, values), sheet.places.rows, warnings)
+    return Encoded(expand(features, values), sheet.places.rows, warnings, sheet.body)
 
 
 def refuse_summary(sheet: Sheet, names: Mapping[str, Any]) -> None:

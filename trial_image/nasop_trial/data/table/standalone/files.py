@@ -20,6 +20,7 @@ from .sheet import Places, Sheet
 from .text import as_utf8
 
 _BLOCK_BYTES = 1 << 22  # no row may be longer
+_TAIL_BYTES = 1 << 16  # in which empty lines at the end are counted
 _STAND_IN = "\x01"  # for a delimiter beyond ASCII, which Arrow does not take
 
 
@@ -56,13 +57,17 @@ def read_sheet(
         groups = _parse(content, len(first.cells), mark, quote)
     except pa.ArrowInvalid as error:
         raise TableError(f"{origin} cannot be read as CSV: {error}") from None
+    tail = content[-_TAIL_BYTES:]
+    empty_lines = len(tail[len(tail.rstrip(b"\r\n")) :].splitlines()[1:])
     del content
     lines = first.line + _line_offsets(groups)
     for _, columns in groups:
         if mark != delimiter:
             columns[:] = (pc.replace_substring(column, mark, delimiter) for column in columns)
         columns[:] = map(tidied, columns)
-    return _assemble(groups, origin, delimiter, Places(first.number + np.arange(len(lines)), lines))
+    places = Places(first.number + np.arange(len(lines)), lines)
+    body = range(first.number + 1, first.number + len(lines) - empty_lines)
+    return _assemble(groups, origin, delimiter, places, body)
 
 
 def sheet_of(table: pa.Table, origin: str) -> Sheet:
@@ -71,7 +76,9 @@ def sheet_of(table: pa.Table, origin: str) -> Sheet:
     named = [(n, c) for n, c in zip(table.column_names, table.columns, strict=True) if n in kept]
     columns = [Cells(column, f'{origin}: the column "{name}"') for name, column in named]
     rows = np.arange(1, len(table) + 1)
-    return Sheet(origin, None, list(map(tidy, kept)), columns, Places(rows, rows))
+    return Sheet(
+        origin, None, list(map(tidy, kept)), columns, Places(rows, rows), range(1, len(table) + 1)
+    )
 
 
 def _read_parquet(content: bytes, origin: str) -> Sheet:
@@ -128,7 +135,9 @@ def _line_offsets(groups: list[_Rows]) -> NDArray[np.int64]:
     return np.cumsum(spans) - spans
 
 
-def _assemble(groups: list[_Rows], origin: str, delimiter: str, places: Places) -> Sheet:
+def _assemble(
+    groups: list[_Rows], origin: str, delimiter: str, places: Places, body: range
+) -> Sheet:
     top = next(columns for indexes, columns in groups if 0 in indexes[:1])
     header = [column[0].as_py() for column in top]
     width = filled_width(header)
@@ -155,7 +164,7 @@ def _assemble(groups: list[_Rows], origin: str, delimiter: str, places: Places) 
         raise TableError(f"{origin} has no rows below its header")
     indexes, columns = samples[0] if len(samples) == 1 else _merged(samples)
     places = Places(places.rows[indexes], places.lines[indexes])
-    return Sheet(origin, delimiter, header, list(map(Cells, columns)), places)
+    return Sheet(origin, delimiter, header, list(map(Cells, columns)), places, body)
 
 
 def _equal(

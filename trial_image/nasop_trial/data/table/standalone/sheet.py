@@ -34,6 +34,7 @@ class Sheet:
     header: list[str]
     columns: list[Cells]
     places: Places
+    body: range  # all rows below the header, also those that are no samples
 
     def __len__(self) -> int:
         return len(self.places.rows)

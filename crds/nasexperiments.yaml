@@ -369,6 +369,31 @@ spec:
                     minimum: 0
                     default: 0
                     description: Decides the split, which all trials share.
+                  stratify:
+                    type: boolean
+                    description: Each class has the same share of the validation set as of the training
+                      set.
+                  group:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                    description: A table's column, such as a patient's ID. Rows with the same value stay
+                      on one side of the split.
+                  time:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                    description: A table's column of dates or numbers. The latest rows are held out.
+                  folds:
+                    type: integer
+                    maximum: 20
+                    minimum: 2
+                    description: For k-fold validation, in place of `validation`. Each config runs as
+                      one trial for each fold, and scores their mean.
+                  positive:
+                    description: Of two classes, the one that F1 and average precision are about. The
+                      default is `1`, `true` or `yes`, or else the rarer.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - rule: has(self.name) || has(self.url) || has(self.path) || has(self.loader)
                   message: needs name, url, path or loader
@@ -378,6 +403,9 @@ spec:
                 - rule: '!has(self.loader) || !has(self.name)'
                   message: cannot be given together with name
                   fieldPath: .loader
+                - rule: '!has(self.time) || !has(self.group)'
+                  message: cannot be given together with group
+                  fieldPath: .time
                 description: What the built-in trainer trains on.
               training:
                 type: object
@@ -549,7 +577,7 @@ spec:
                     maximum: 1000000000
                     minimum: 1
                     description: How many trials to run, failed ones and the children of `pbt` included.
-                      The repeats of a config count as one.
+                      The repeats and folds of a config count as one.
                   parallel:
                     type: integer
                     maximum: 1000000000
@@ -1841,8 +1869,8 @@ spec:
                     description: The trial's number.
                   score:
                     type: number
-                    description: Its value of the first objective. With `search.repeats` or `confirm`,
-                      its config's mean.
+                    description: Its value of the first objective. With repeats, folds or `confirm`, its
+                      config's mean.
                   step:
                     type: integer
                     description: The step that scored it.

@@ -105,7 +105,7 @@ def _structural(node: Schema, *, defaults: bool) -> Schema:
     title = node.pop("title", None)
     if not defaults:
         node.pop("default", None)
-    if node["type"] == ["string", "array"]:
+    if node["type"] in (["string", "array"], ["string", "integer", "boolean"]):
         del node["type"]
         node |= _ANYTHING  # The operator checks it.
     elif isinstance(node["type"], list):

@@ -29,6 +29,17 @@ def _name_or_names(value: Any) -> str | list[str]:
     return names if isinstance(value, list) else names[0]
 
 
+def _label(value: Any) -> str | int:
+    if not isinstance(value, str | int):
+        raise ValueError("must be a label as the data spells it; put it in quotes")
+    return value
+
+
+Label = Annotated[
+    str | int,
+    PlainValidator(_label),
+    WithJsonSchema({"type": ["string", "integer", "boolean"], "title": "label"}),
+]
 Share = Annotated[
     int | float, PlainValidator(_fraction_or_count), number_schema(exclusiveMinimum=0)
 ]
@@ -123,6 +134,19 @@ class Data(CheckedModel):
     """How much of the training set is held out: a fraction below 1, or a count."""
     seed: Seed = 0
     """Decides the split, which all trials share."""
+    stratify: bool | None = None
+    """Each class has the same share of the validation set as of the training set."""
+    group: Location | None = None
+    """A table's column, such as a patient's ID. Rows with the same value stay on one side of the
+    split."""
+    time: Location | None = None
+    """A table's column of dates or numbers. The latest rows are held out."""
+    folds: Annotated[int, Field(ge=2, le=20)] | None = None
+    """For k-fold validation, in place of `validation`. Each config runs as one trial for each
+    fold, and scores their mean."""
+    positive: Label | None = None
+    """Of two classes, the one that F1 and average precision are about. The default is `1`, `true`
+    or `yes`, or else the rarer."""
 
     rules: ClassVar = (
         Rule(
@@ -133,6 +157,7 @@ class Data(CheckedModel):
         ),
         _not_both("path", "url"),
         _not_both("loader", "name"),
+        _not_both("time", "group"),
     )
 
     @property
@@ -142,6 +167,10 @@ class Data(CheckedModel):
     @property
     def targets(self) -> list[str]:
         return [self.target] if isinstance(self.target, str) else self.target or []
+
+    def fold_of(self, repeat: int) -> int:
+        """That of the trial with this place among its config's."""
+        return repeat % (self.folds or 1)
 
     @property
     def title(self) -> str:

@@ -60,6 +60,8 @@ _USED_BY = {
     "date_order": "tables",
     "missing": "tables",
     "embed": "tables",
+    "group": "tables",
+    "time": "tables",
     "resize": "image folders, torchvision's datasets and loaders",
     "args": "loaders and torchvision's datasets",
     "text": "a table of texts",
@@ -68,7 +70,7 @@ _USED_BY = {
     "sequence_length": "text, which data.tokens or data.text selects",
     "vocabulary": "text, which data.tokens selects",
 }
-TABLE_FIELDS = ("target", "features", "categorical", "decimal", "date_order", "missing", "embed")
+TABLE_FIELDS = tuple(field for field, users in _USED_BY.items() if users.startswith("tables"))
 
 
 def check_data(data: Data) -> DatasetInfo | None:
@@ -85,6 +87,7 @@ def check_data(data: Data) -> DatasetInfo | None:
 
     if data.task and (data.task == "language") != bool(data.tokens):
         raise SpecError("spec.data.task", "is language if, and only if, data.tokens is set")
+    _check_split(data)
     table = False
     if data.name in DATASETS:
         return _check_known(data, DATASETS[data.name])
@@ -120,9 +123,31 @@ def check_data(data: Data) -> DatasetInfo | None:
     return None
 
 
+def _check_split(data: Data) -> None:
+    if data.folds and data.validation != Data.model_fields["validation"].default:
+        raise SpecError(
+            "spec.data.validation", "has no effect: data.folds decides what is held out"
+        )
+    if data.time and data.stratify:
+        cause = "does not go with data.time, which holds out the latest rows whatever their class"
+        raise SpecError("spec.data.stratify", cause)
+    for field, column in ("group", data.group), ("time", data.time):
+        if column and column.casefold() in map(str.casefold, data.targets):
+            cause = f"{show(column)} is the target, so it cannot split the rows"
+            raise SpecError(f"spec.data.{field}", cause)
+    if task := "language" if data.tokens else data.task:
+        _check_class_fields(data, task)
+
+
+def _check_class_fields(data: Data, task: Task) -> None:
+    for field, is_set in ("stratify", data.stratify), ("positive", data.positive is not None):
+        if is_set and task != "classification":
+            raise SpecError(f"spec.data.{field}", f"is for classification, and the task is {task}")
+
+
 def _check_texts(data: Data) -> None:
-    uses = "text", "target", "unlabelled", "sequence_length", "missing"
-    refuse_unused(data, "a table of texts", uses)
+    uses = "text", "target", "unlabelled", "sequence_length", "missing", "group", "time"
+    refuse_unused(data, "a table of texts", (*uses, *["date_order"] * bool(data.time)))
     if len(data.targets) != 1 or data.targets == [data.text]:
         raise SpecError("spec.data.target", "must name the one column that labels the texts")
     if data.task == "regression":
@@ -175,6 +200,10 @@ def check_stated(data: Data, info: DatasetInfo) -> None:
             right = ", ".join(f"{name}: {value}" for name, value in found.items())
             cause = f"is {getattr(data, field)}, but {data.title} has {right}"
             raise SpecError(f"spec.data.{field}", cause)
+    _check_class_fields(data, info.task)
+    if data.positive is not None and info.outputs != 2:
+        cause = f"is for two classes, and {data.title} has {info.outputs}, which all count alike"
+        raise SpecError("spec.data.positive", cause)
 
 
 def validation_size(data: Data, samples: int) -> int:

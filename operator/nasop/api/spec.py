@@ -89,8 +89,8 @@ class Scheduler(CheckedModel):
 
 class Budget(CheckedModel):
     trials: Count | None = None
-    """How many trials to run, failed ones and the children of `pbt` included. The repeats of a
-    config count as one."""
+    """How many trials to run, failed ones and the children of `pbt` included. The repeats and
+    folds of a config count as one."""
     parallel: Count = 1
     """How many trials run at once."""
     failures: CountOrZero | None = None
@@ -258,6 +258,14 @@ class Spec(CheckedModel):
         ),
         _not_with_model("flags", "size(dyn(self.trial.flags)) == 0"),
     )
+
+    @property
+    def folds(self) -> int:
+        return (self.data and self.data.folds) or 1
+
+    @property
+    def trials_per_config(self) -> int:
+        return self.search.repeats * self.folds
 
     @property
     def steering_metrics(self) -> list[str]:

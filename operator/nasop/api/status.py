@@ -49,7 +49,7 @@ class Best(StatusModel):
     number: int
     """The trial's number."""
     score: float
-    """Its value of the first objective. With `search.repeats` or `confirm`, its config's mean."""
+    """Its value of the first objective. With repeats, folds or `confirm`, its config's mean."""
     step: int
     """The step that scored it."""
     metrics: dict[str, float] = Field(default={})

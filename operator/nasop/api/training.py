@@ -1,15 +1,16 @@
 """`spec.training` once its decisions are drawn."""
 
+import math
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from nasop.api.base import Model
 from nasop.api.datasets import DatasetInfo
-from nasop.api.errors import SpecError, did_you_mean, validate
-from nasop.api.units import Number, number_schema
+from nasop.api.errors import SpecError, did_you_mean, show, validate
+from nasop.api.units import Number, number_schema, unquote_number
 
 # By the data's task. The first loss is the default.
 TRAINER_METRICS = {
@@ -19,6 +20,8 @@ TRAINER_METRICS = {
         f"{part}_{name}" for part in ("train", "val") for name in ("loss", "accuracy", "perplexity")
     ),
 }
+# A classifier also reports these, if the spec names any of them.
+CLASS_METRICS = ("val_roc_auc", "val_average_precision", "val_f1", "val_balanced_accuracy")
 LOSSES = {
     "classification": ("crossEntropy", "nll"),
     "regression": ("mse", "mae"),
@@ -64,6 +67,20 @@ def _below_one(values: tuple[float, float]) -> tuple[float, float]:
     if max(values) >= 1:
         raise ValueError("both must be below 1")
     return values
+
+
+def _class_weights(value: Any) -> str | dict[str, float]:
+    if value in ("none", "balanced"):
+        return str(value)
+    if not (isinstance(value, dict) and value):
+        raise ValueError(
+            f"expected none, balanced or a map of labels to weights, not {show(value)}"
+        )
+    weights = {label: unquote_number(weight) for label, weight in value.items()}
+    for label, weight in weights.items():
+        if type(weight) not in (int, float) or not 0 < weight < math.inf:
+            raise ValueError(f"the weight of {show(label)} must be above 0, not {show(weight)}")
+    return weights
 
 
 _FINITE = Field(strict=True, allow_inf_nan=False)
@@ -159,6 +176,13 @@ class Training(Model):
     """What training minimises. The default is `crossEntropy`, or `mse` for a regression."""
     validation_loss: Loss | None = None
     """What `val_loss` measures. The default is `loss`."""
+    class_weights: Annotated[
+        Literal["none", "balanced"] | dict[str, float],
+        PlainValidator(_class_weights),
+        WithJsonSchema({"type": ["string", "object"], "title": "text or map"}),
+    ] = "none"
+    """How much each class counts in the loss that is minimised: `none`, `balanced`, or a map from
+    labels to weights, in which the others weigh 1."""
     max_steps: Count | None = None
     """An epoch ends after this many batches."""
     clip_norm: Annotated[Amount, Field(gt=0)] | None = None
@@ -203,6 +227,9 @@ def fit_training(training: Training, info: DatasetInfo) -> Training:
         if name not in losses:
             cause = f"{name} is not for a {info.task}; use {' or '.join(losses)}"
             raise SpecError(f"spec.training.{to_camel(field)}", cause)
+    if training.class_weights != "none" and info.task != "classification":
+        cause = f"is for classification, and the task is {info.task}"
+        raise SpecError("spec.training.classWeights", cause)
     if training.augment not in (None, Augment()) and len(info.shape) != 3:
         raise SpecError("spec.training.augment", "is for images, and the data has none")
     return training.model_copy(update=chosen)

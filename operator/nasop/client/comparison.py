@@ -31,7 +31,7 @@ class Side:
             "Trial": {key: described[key] for key in _TRIAL_KEYS},
             "Config": _config(trial),
             "Metrics": trial.metrics,
-            "Means of its repeats": described["meanMetrics"] or {},
+            "Means of its config": described["meanMetrics"] or {},
             "Test set": described["testMetrics"] or {},
         }
         return cls(f"{_label(run)}:{trial.number}", facts)

@@ -26,7 +26,7 @@ def export_trial(
     """With `calibration`, also in int8. `target` is filled only once all has been checked."""
     model = trained_model(run, trial, factory)
     try:
-        dataset = _dataset(run, data_path) if calibration else None
+        dataset = _dataset(run, trial, data_path) if calibration else None
     except Invalid as error:
         raise SpecError("", str(error)) from None
     home = target if target.exists() else target.parent
@@ -43,13 +43,14 @@ def export_trial(
     return description
 
 
-def _dataset(run: StoredRun, path: Path | None) -> Dataset:
+def _dataset(run: StoredRun, trial: TrialState, path: Path | None) -> Dataset:
     data = run.state.manifest.data
     assert data
     if data.text:
         raise Invalid("--int8 is not for a pretrained model; ONNX Runtime can quantise its export")
     elsewhere = {"path": str(path), "url": None} if path else {}
-    dataset = load_dataset(data.model_copy(update={"test": None, **elsewhere}))
+    fold = data.fold_of(trial.repeat)
+    dataset = load_dataset(data.model_copy(update={"test": None, **elsewhere}), fold=fold)
     if run.state.dataset not in (None, dataset.digest):
         raise Invalid(f"{path or data.title} is not the data that {run.name} was trained on")
     return dataset

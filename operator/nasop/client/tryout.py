@@ -65,6 +65,7 @@ def one_trial(spec: Spec, seed: int | None) -> Spec:
         else search,
         "scheduler": Scheduler().model_copy(update={"max_steps": spec.scheduler.max_steps}),
         "budget": spec.budget.model_copy(update={"trials": 1}),
+        "data": spec.data and spec.data.model_copy(update={"folds": None}),
         "load": None,
         "confirm": None,
         "retrain": None,

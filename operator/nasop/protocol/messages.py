@@ -103,7 +103,7 @@ class Task:
     # Folders below the run's, newest first. The first that is whole is the one to resume from.
     checkpoints: list[str] = field(default_factory=list)
     step_limit: int | None = None
-    # Which of its config's repeats it is. That, and not the seed, decides the order of the data.
+    # Its place among its config's trials. That decides its fold, and the order of the data.
     repeat: int = 0
     start: Start | None = None  # for when it has no checkpoint to resume from
     program: Program | None = None  # in place of the built-in trainer
@@ -119,6 +119,7 @@ class Assignment:
     # `wait`: there may soon be work, so claim again.
     kind: str = "train"
     stage: str = "search"
+    class_metrics: bool = False  # whether ROC AUC and the like are wanted
     search: dict[str, Any] = field(default_factory=dict)  # if one-shot: `algorithm` and `settings`
     # For `inspect`, `profile` and `time`: the `spec` of the final networks and the `manifest`, and
     # what is known of the `data` and of the `module`.

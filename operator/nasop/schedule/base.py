@@ -96,7 +96,7 @@ class Scheduler(ABC):
 
     def config_of(self, progress: Progress) -> int:
         """A number that is the same for a config's repeats and retries."""
-        default = progress.trial // self.spec.search.repeats
+        default = progress.trial // self.spec.trials_per_config
         return default if progress.config is None else progress.config
 
     @property

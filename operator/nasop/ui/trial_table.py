@@ -78,7 +78,8 @@ def _columns(snapshot: Snapshot) -> list[Column]:
     metrics = [*map(metric, dict.fromkeys([*snapshot.metrics, *sizes]))][:MAX_METRICS]
     objectives = len(state.spec.objectives)
     first = state.spec.objectives[0].metric
-    means = [Column(f"meanMetrics.{first}", "Mean of seeds", mean)]
+    averaged = "folds" if state.spec.folds > 1 else "seeds"
+    means = [Column(f"meanMetrics.{first}", f"Mean of {averaged}", mean)]
     means *= any(len(trials) > 1 for trials in state.repeats)
     columns = [
         Column("number", "Trial", lambda trial: trial.number, str),

@@ -15,9 +15,9 @@ def rig(tmp_path):
 def alone(tmp_path_factory):
     """Gives the outcome of a task that has a worker to itself."""
 
-    def run(task):
+    def run(task, **fields):
         with contextlib.closing(Rig(tmp_path_factory.mktemp("alone"))) as rig:
-            rig.run(task)
+            rig.run(task, **fields)
             return rig.outcome(task.trial)
 
     return run

@@ -1,5 +1,7 @@
 """Several trials in one worker at once."""
 
+from dataclasses import replace
+
 from nasop.protocol import Cause
 from nasop_trial.trainer.data_loader import DataLoader
 from tests.local.trial.rig import CONTINUE, FOREVER, LAYERS, PAUSE, STOP, USER, steps, task
@@ -29,6 +31,14 @@ def test_a_member_ends_as_it_would_alone_whatever_its_neighbours_do(rig, alone):
     assert causes == {2: Cause.DIVERGED, 3: Cause.CRASHED, 4: Cause.INVALID}
     for member in pack:
         assert rig.outcome(member.trial) == alone(member), f"trial {member.trial}"
+
+
+def test_each_member_trains_on_its_own_fold(rig, alone):
+    data, work = {"name": "digits", "folds": 4}, task(epochs=1, maxSteps=2)
+    rig.run(*(replace(work, trial=fold, repeat=fold) for fold in (0, 3)), data=data)
+    assert "450 are held out" in rig.log
+    assert "449 are held out" in rig.log
+    assert rig.outcome(3) == alone(replace(work, repeat=3), data=data)
 
 
 def test_members_at_the_same_cursor_share_its_batches(rig, monkeypatch):

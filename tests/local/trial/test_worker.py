@@ -187,9 +187,12 @@ def test_a_trial_that_requires_its_gpu_fails_with_torchs_reason(rig):
 
 def test_two_ranks_train_as_one_process_does_and_only_the_first_saves(rig, alone):
     layers = [{"flatten": {}}, {"dense": {"units": 10}}]
-    work = task(model={"layers": layers}, batchSize=101, optimizer={"name": "SGD", "lr": 0.1})
-    _, expected, _ = alone(work)
-    assert rig.run(work, ranks=2, env={}) == 0
+    training = {"optimizer": {"name": "SGD", "lr": 0.1}, "classWeights": {"3": 5}}
+    work = task(model={"layers": layers}, batchSize=101, **training)
+    fields = {"class_metrics": True, "data": {"name": "digits", "validation": 181}}  # uneven shards
+    _, expected, _ = alone(work, **fields)
+    assert "val_roc_auc" in expected[0][1]
+    assert rig.run(work, ranks=2, env={}, **fields) == 0
     assert [u.metrics for u in rig.updates] == [pytest.approx(m, rel=1e-4) for _, m in expected]
     assert sorted(claim.follows for claim in rig.claims) == [False, True]
     assert len(list_checkpoints(rig.store, 3)) == 2

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from nasop_trial.data.classes import class_weights, require_two_test_classes
 from nasop_trial.data.dataset import Dataset, Samples, load_dataset, load_test
 from nasop_trial.data.memory_cache import cached_dataset
 from nasop_trial.data.places import Access, Place, local_path
@@ -24,9 +25,11 @@ __all__ = [
     "Samples",
     "TableError",
     "cached_dataset",
+    "class_weights",
     "encode_table",
     "load_dataset",
     "load_test",
     "local_path",
+    "require_two_test_classes",
     "usable_columns",
 ]

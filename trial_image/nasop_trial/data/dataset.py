@@ -12,16 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nasop.api.data import Data
-from nasop.api.datasets import DatasetInfo, check_data, check_stated, validation_size
+from nasop.api.datasets import DatasetInfo, check_data, check_stated
 from nasop.store import FolderStore, Store
+from nasop_trial.data.classes import positive_class, require_two_classes, require_two_test_classes
 from nasop_trial.data.formats import read_source
 from nasop_trial.data.places import Access
 from nasop_trial.data.source import Part, Source, Tick
 from nasop_trial.data.spellings import label_warnings
+from nasop_trial.data.splits import choose_split
 from nasop_trial.data.targets import Coding, choose_coding
 from nasop_trial.errors import Invalid
 from nasop_trial.log import say
-from nasop_trial.shuffle import permutation
 
 _DIGESTED_AT_ONCE = 4096
 
@@ -44,6 +45,50 @@ class Dataset:
     names: dict[str, Any]  # JSON: `classes` or `tokens`, and for a table `features` and `targets`
     unlabelled: NDArray[Any] | None = None  # inputs like the others
     warnings: list[str] = field(default_factory=list)
+    positive: int | None = None  # of two classes
+
+
+class Unsplit:
+    """A dataset with all its samples in one place, from which each fold's are taken.
+
+    With `class_metrics`, it refuses data on which ROC AUC and the like are undefined.
+    """
+
+    def __init__(
+        self, data: Data, access: Access, tokenizer: str | None, class_metrics: bool = False
+    ) -> None:
+        with _opened(data, access, tokenizer) as (source, coding, self._info):
+            self._inputs = np.ascontiguousarray(source.train.inputs)
+            self._targets = targets = coding.encode(source.train)
+            # So that its faults show now, and not after the search.
+            test = _test_samples(source, coding) if data.test else None
+        self._split = choose_split(data, targets, source.split_keys)
+        if class_metrics and coding.classes:
+            require_two_classes(data, coding.classes, targets, self._split)
+            if test:
+                require_two_test_classes(coding.classes, test.targets)
+        self._positive = positive_class(data, coding.classes, targets)
+        self._preprocessor, self._unlabelled = source.preprocessor, source.unlabelled
+        self._names = source.names | ({"classes": coding.classes} if coding.classes else {})
+        self._digest = _digest(source, targets, self._info)
+        self._warnings = label_warnings(coding.classes, source.train.origin) + source.warnings
+        for warning in self._warnings:
+            say(warning)
+
+    def dataset(self, fold: int = -1) -> Dataset:
+        inputs, targets, rows = self._inputs, self._targets, self._split.rows(fold)
+        fitted = self._preprocessor.fitted(inputs, rows[0])
+        train, validation = (Samples(fitted.apply(inputs[part]), targets[part]) for part in rows)
+        return Dataset(
+            info=self._info,
+            train=train,
+            validation=validation,
+            digest=self._digest,
+            names={**self._names, **fitted.names},
+            unlabelled=self._unlabelled,
+            warnings=self._warnings,
+            positive=self._positive,
+        )
 
 
 def load_dataset(
@@ -54,29 +99,10 @@ def load_dataset(
     region: str | None = None,
     tokenizer: str | None = None,
     run: Store | None = None,
+    fold: int = -1,
 ) -> Dataset:
     """Raises SpecError, Invalid or StoreError. Calls `tick` as the reading advances."""
-    with _opened(data, _access(tick, endpoint, region, run), tokenizer) as (source, coding, info):
-        inputs, targets = np.ascontiguousarray(source.train.inputs), coding.encode(source.train)
-        if data.test:
-            _test_samples(source, coding)  # so that its faults show now, and not after the search
-
-    rows = _split(data, len(targets))
-    fitted = source.preprocessor.fitted(inputs, rows[0])
-    train, validation = (Samples(fitted.apply(inputs[part]), targets[part]) for part in rows)
-    names = {**source.names, **fitted.names}
-    names |= {"classes": coding.classes} if coding.classes else {}
-    digest = _digest(source, targets, info)
-    warnings = label_warnings(coding.classes, source.train.origin) + source.warnings
-    for warning in warnings:
-        say(warning)
-    return Dataset(info, train, validation, digest, names, source.unlabelled, warnings)
-
-
-def _split(data: Data, samples: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The rows to train on, and those to validate on."""
-    held_out, order = validation_size(data, samples), permutation(samples, "split", data.seed)
-    return order[held_out:], order[:held_out]
+    return Unsplit(data, access_for(tick, endpoint, region, run), tokenizer).dataset(fold)
 
 
 def load_test(
@@ -87,15 +113,17 @@ def load_test(
     region: str | None = None,
     tokenizer: str | None = None,
     run: Store | None = None,
+    fold: int = -1,
 ) -> Samples | None:
-    """Encoded as the training set is, which it therefore reads too. None if there is none."""
-    with _opened(data, _access(tick, endpoint, region, run), tokenizer) as (source, coding, _):
-        test, inputs = _test_samples(source, coding), source.train.inputs
-    fitted = source.preprocessor.fitted(inputs, _split(data, len(inputs))[0])
+    """Encoded as the fold's training set is, which it therefore reads too. None without one."""
+    with _opened(data, access_for(tick, endpoint, region, run), tokenizer) as (source, coding, _):
+        test, targets = _test_samples(source, coding), coding.encode(source.train)
+    trained = choose_split(data, targets, source.split_keys).rows(fold)[0]
+    fitted = source.preprocessor.fitted(source.train.inputs, trained)
     return test and Samples(fitted.apply(test.inputs), test.targets)
 
 
-def _access(tick: Tick, endpoint: str | None, region: str | None, run: Store | None) -> Access:
+def access_for(tick: Tick, endpoint: str | None, region: str | None, run: Store | None) -> Access:
     # The workers of a run in a folder share a machine, and so its cache.
     return Access(tick, endpoint, region, None if isinstance(run, FolderStore) else run)
 
@@ -146,12 +174,13 @@ def _test_samples(source: Source, coding: Coding) -> Samples | None:
 
 
 def _digest(source: Source, targets: NDArray[Any], info: DatasetInfo) -> str:
-    digest, inputs, more = hashlib.sha256(), source.train.inputs, source.unlabelled
+    digest, inputs = hashlib.sha256(), source.train.inputs
     for start in range(0, len(inputs), _DIGESTED_AT_ONCE):
         piece = source.preprocessor.apply(inputs[start : start + _DIGESTED_AT_ONCE])
         digest.update(np.ascontiguousarray(piece).data)
     # Stored runs rely on this: a label that fits in a byte is hashed as one.
     fits = info.task == "classification" and info.outputs <= 256
     digest.update((targets.astype(np.uint8) if fits else targets).tobytes())
-    digest.update(b"" if more is None else more.tobytes())
+    for more in source.unlabelled, source.split_keys:
+        digest.update(b"" if more is None else more.tobytes())
     return f"sha256:{digest.hexdigest()}"

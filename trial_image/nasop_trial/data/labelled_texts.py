@@ -1,7 +1,5 @@
 """A table of texts and labels, as the tokens of a pretrained model."""
 
-from functools import partial
-
 from nasop.api.data import Data
 from nasop_trial.data.files import unpacked
 from nasop_trial.data.places import Place
@@ -9,9 +7,11 @@ from nasop_trial.data.source import Part, Source, Tick
 from nasop_trial.data.table.kinds import check_categories
 from nasop_trial.data.table.labels import has_numeric_targets, open_table, part_of, with_targets
 from nasop_trial.data.table.opening import as_invalid, read_text
+from nasop_trial.data.table.split_column import split_keys
 from nasop_trial.data.table.standalone.cells import tidy
 from nasop_trial.data.table.standalone.files import read_sheet
 from nasop_trial.data.table.standalone.numbers import check_numbers, read_numbers
+from nasop_trial.data.table.standalone.sheet import Sheet
 from nasop_trial.data.table.standalone.tokens import load_tokenizer, tokenize
 from nasop_trial.errors import Invalid
 from nasop_trial.log import say
@@ -25,7 +25,7 @@ def read_texts(
     warnings: list[str] = []
 
     @as_invalid()
-    def labelled(place: Place) -> Part:
+    def labelled(place: Place) -> tuple[Part, Sheet]:
         sheet = open_table(place, data)
         texts, labels = sheet.find(name, "spec.data.text"), sheet.find(data.targets[0])
         are_numbers = has_numeric_targets(sheet, data)
@@ -37,15 +37,19 @@ def read_texts(
             numbers = read_numbers(sheet, [labels], None, None)[0]
         else:
             check_categories(sheet, labels, is_target=True, are_labels=True)
-        return part_of(sheet, tokenize(loaded, written, tick), [labels], numbers)
+        return part_of(sheet, tokenize(loaded, written, tick), [labels], numbers), sheet
 
+    train, sheet = labelled(file)
+    with as_invalid():
+        keys = split_keys(sheet, data)
     return Source(
-        labelled(file),
-        partial(labelled, test) if test else None,
+        train,
+        (lambda: labelled(test)[0]) if test else None,
         names={"tokenizer": tokenizer, "text": name, "targets": data.targets},
         unlabelled=tokenize(loaded, _unlabelled(more, name), tick) if more else None,
         vocabulary=loaded.get_vocab_size(),
         warnings=warnings,
+        split_keys=keys,
     )
 
 

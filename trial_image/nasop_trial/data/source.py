@@ -48,3 +48,5 @@ class Source:
     vocabulary: int = 0  # of a pretrained tokenizer
     preprocessor: Preprocessor = field(default_factory=Preprocessor)
     warnings: list[str] = field(default_factory=list)  # reading the test set adds to them
+    # For each training sample, a number for its `data.group` or its `data.time`.
+    split_keys: NDArray[Any] | None = None

@@ -2,6 +2,7 @@
 
 from nasop_trial.model.cells import Gates
 from nasop_trial.model.checkpoint import Checkpoint
+from nasop_trial.model.classification import class_metrics
 from nasop_trial.model.elastic import (
     ElasticClassifier,
     TextClassifier,
@@ -26,13 +27,12 @@ from nasop_trial.model.model import (
     try_out,
 )
 from nasop_trial.model.modules import Network
-from nasop_trial.model.scoring import LOSSES, Sums, score
+from nasop_trial.model.scoring import Sums, score, training_loss
 from nasop_trial.model.shared import ModuleSupernet, chosen_weights, cut
 
 __all__ = [
     "ACTIVATIONS",
     "HEAD_GAIN",
-    "LOSSES",
     "Checkpoint",
     "ElasticClassifier",
     "Encoder",
@@ -50,6 +50,7 @@ __all__ = [
     "call_factory",
     "choice_points",
     "chosen_weights",
+    "class_metrics",
     "counting_flops",
     "cut",
     "evaluate",
@@ -61,6 +62,7 @@ __all__ = [
     "plain_scaler",
     "score",
     "sizes_of",
+    "training_loss",
     "try_out",
     "validation_split",
 ]

@@ -49,7 +49,10 @@ def load_model(
 
 
 def validation_split(data: Data | Mapping[str, Any]) -> tuple[Tensor, Tensor]:
-    """The inputs and targets that trials with this `spec.data` were scored on."""
+    """The inputs and targets that trials with this `spec.data` were scored on.
+
+    With `folds`, they are those of the last fold.
+    """
     samples = load_dataset(validate(Data, data, "spec.data")).validation
     return torch.from_numpy(samples.inputs), torch.from_numpy(samples.targets)
 

@@ -10,8 +10,8 @@ from nasop.api.spec import Data
 from nasop.api.training import fit_training, parse_training
 from nasop.protocol import Assignment
 from nasop.store import Store, layout
-from nasop_trial.data import load_test
-from nasop_trial.model import factory_of, load_model, score
+from nasop_trial.data import load_test, require_two_test_classes
+from nasop_trial.model import class_metrics, factory_of, load_model, score
 from nasop_trial.trainer.device import prepare_devices
 
 
@@ -21,7 +21,12 @@ def score_on_test_set(assignment: Assignment, store: Store) -> Iterator[dict[str
     data = validate(Data, assignment.data, "spec.data")
     tokenizer = (store.get(layout.TOKENIZER) or b"").decode() if data.text else None
     samples = load_test(
-        data, endpoint=address.endpoint, region=address.region, tokenizer=tokenizer, run=store
+        data,
+        endpoint=address.endpoint,
+        region=address.region,
+        tokenizer=tokenizer,
+        run=store,
+        fold=data.fold_of(task.repeat),
     )
     if samples is None:
         yield {}
@@ -29,5 +34,12 @@ def score_on_test_set(assignment: Assignment, store: Store) -> Iterator[dict[str
     model = load_model(store, task.checkpoints[0], factory_of(task.config["model"]))
     training = fit_training(parse_training(task.config.get("training")), model.info)
     model.to(prepare_devices()[0])
-    sums = score(model, torch.from_numpy(samples.inputs), torch.from_numpy(samples.targets))
-    yield {f"test_{name}": mean for name, mean in sums.means(training.validation_loss).items()}
+    inputs, targets = torch.from_numpy(samples.inputs), torch.from_numpy(samples.targets)
+    sums = score(model, inputs, targets, keeps_outputs=assignment.class_metrics)
+    found = sums.means(training.validation_loss)
+    if assignment.class_metrics:
+        classes, label = model.names["classes"], model.names.get("positive")
+        require_two_test_classes(classes, samples.targets)
+        positive = None if label is None else classes.index(label)
+        found |= class_metrics(sums.outputs, targets, positive)
+    yield {f"test_{name}": value for name, value in found.items()}

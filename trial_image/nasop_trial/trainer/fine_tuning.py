@@ -113,10 +113,11 @@ class FineTuner(Learner):
         classes, targets = self.model.info.outputs, targets.repeat(len(outputs))
         logits, features = outputs.flatten(0, 1).tensor_split([classes], 1)
         if self._teacher is None:
-            return functional.cross_entropy(logits, targets)
+            return self._criterion(logits, targets)
         taught, their_features = self._teacher[targets].float().tensor_split([classes], 1)
         soft = functional.cross_entropy(logits / TEMPERATURE, (taught / TEMPERATURE).softmax(1))
-        hard = functional.cross_entropy(logits, self._labels[targets], reduction="none")
+        labels = self._labels[targets]
+        hard = functional.cross_entropy(logits, labels, self._class_weights, reduction="none")
         distance = functional.mse_loss(features, their_features) / their_features.square().mean()
         labelled = (hard * (targets < self._labelled)).mean()
         return labelled + TEMPERATURE**2 * soft + FEATURE_WEIGHT * distance

@@ -14,6 +14,7 @@ from nasop.api.training import Augment, fit_training, parse_training
 from nasop.network import smallest_batch
 from nasop.network.genotypes import supernet_space
 from nasop.protocol import Metrics, Start, Task
+from nasop_trial.data import class_weights
 from nasop_trial.errors import Diverged, Invalid
 from nasop_trial.model import (
     Checkpoint,
@@ -21,9 +22,11 @@ from nasop_trial.model import (
     Network,
     Sums,
     build_model,
+    class_metrics,
     factory_of,
     measure,
     score,
+    training_loss,
 )
 from nasop_trial.trainer.data_loader import Chunk, Cursor, DataLoader, Sampling
 from nasop_trial.trainer.device import DeviceContext
@@ -44,6 +47,7 @@ class Learner:
 
     needs_all_weights = False  # of a checkpoint that it starts from
     is_worth_saving = True
+    reports_class_metrics = False
 
     def __init__(
         self, task: Task, data: dict[str, Any], loader: DataLoader, group: ProcessGroup
@@ -62,6 +66,8 @@ class Learner:
         self._position = 0  # samples done in the next one
         with self._context.active():
             self.model = self._build(task)
+            self._class_weights = self._weigh_classes()
+            self._criterion = training_loss(str(training.loss), self._class_weights)
             hooks = task.config["model"].get("hooks")
             hooks = hooks and import_named(hooks, "spec.model.hooks")()
             is_supernet = supernet_space(task.config["model"]) is not None
@@ -134,9 +140,9 @@ class Learner:
         start_saving()
         random_state = self._context.random_state()
         with self._context.active():
-            metrics |= self._means(
-                "val", self._validate(tick), training.validation_loss, self.epoch
-            )
+            sums = self._validate(tick)
+            metrics |= self._means("val", sums, training.validation_loss, self.epoch)
+            metrics |= self._class_metrics(sums) if self.reports_class_metrics else {}
         self._context.restore(random_state)
         return metrics | self._size
 
@@ -153,11 +159,13 @@ class Learner:
                 "random": states,
                 **self._train_step.state(),
             }
-        dataset = self.loader.dataset
+        dataset, names = self.loader.dataset, self.loader.dataset.names
+        if self.reports_class_metrics and dataset.positive is not None:
+            names = names | {"positive": names["classes"][dataset.positive]}
         return Checkpoint(
             config=self._config,
             info=dataset.info,
-            names=dataset.names,
+            names=names,
             weights=self.model.state_dict(),
             state=state,
         )
@@ -211,8 +219,9 @@ class Learner:
         if rank < len(state["random"]["cpu"]):
             self._context.restore({name: states[rank] for name, states in state["random"].items()})
 
-    def _student(self) -> tuple[nn.Module, Loss] | None:
-        return None
+    def _student(self) -> tuple[nn.Module, Loss]:
+        """What a training step runs, and the loss of what that gives."""
+        return self.model.network, self._criterion
 
     def _learning_rate(self, epochs: float) -> float:
         return learning_rate(self.training, self._train_step.initial_lr, epochs)
@@ -226,7 +235,23 @@ class Learner:
             self._group.shard, (loader.validation_inputs, loader.validation_targets)
         )
         # Without gradients, twice a training batch takes less memory than one with them.
-        return score(self.model, inputs, targets, max(2, 2 * self.training.batch_size), tick)
+        size = max(2, 2 * self.training.batch_size)
+        return score(self.model, inputs, targets, size, tick, self.reports_class_metrics)
+
+    def _class_metrics(self, sums: Sums) -> Metrics:
+        targets = self.loader.validation_targets
+        logits = self._group.unshard(sums.outputs, len(targets))
+        if self._group.rank:
+            return {}
+        found = class_metrics(logits, targets, self.loader.dataset.positive)
+        return {f"val_{name}": value for name, value in found.items()}
+
+    def _weigh_classes(self) -> Tensor | None:
+        if (wanted := self.training.class_weights) == "none":
+            return None
+        dataset = self.loader.dataset
+        weights = class_weights(wanted, dataset.names["classes"], dataset.train.targets)
+        return torch.from_numpy(weights).to(self.loader.device)
 
     def _build(self, task: Task) -> Model:
         settings = task.config["model"]

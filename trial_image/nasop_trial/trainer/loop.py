@@ -8,11 +8,12 @@ from functools import partial
 
 import torch
 
+from nasop.api.errors import show
 from nasop.api.one_shot import Elastic, one_shot_settings
 from nasop.api.spec import Search
 from nasop.protocol import Assignment, Histogram, Metrics
 from nasop.space.choices import CHOICES
-from nasop_trial.data import cached_dataset
+from nasop_trial.data import Dataset, cached_dataset
 from nasop_trial.errors import TrialError
 from nasop_trial.model import Checkpoint
 from nasop_trial.trainer.data_loader import Chunk, Cursor, DataLoader
@@ -24,7 +25,7 @@ from nasop_trial.trainer.process_group import ProcessGroup, join_process_group
 from nasop_trial.trainer.supernet import ElasticSupernet, Subnet, Supernet
 from nasop_trial.worker import Attempt, Halted
 
-_loaders: dict[torch.device, DataLoader] = {}  # kept from one assignment to the next
+_loaders: list[DataLoader] = []  # kept from one assignment to the next
 
 
 class _Next(IntEnum):
@@ -44,16 +45,22 @@ def run(assignment: Assignment, attempts: list[Attempt]) -> None:
             raise TrialError(f"trial.requireGpu is set, and {why_no_gpu()}")
         first.warn(f"Trials hold a GPU but train on the CPU. {why_no_gpu()}")
     tick = partial(_tick, attempts)
-    dataset = cached_dataset(assignment, first.store, tick)
+    datasets = [cached_dataset(assignment, first.store, tick, each.task) for each in attempts]
+    _loaders[:] = [each for each in _loaders if any(each.dataset is d for d in datasets)]
     with join_process_group(first, devices) as group:
         members = [_Member(attempt, group, tick) for attempt in attempts]
-        for index, member in enumerate(members, first.rank):
-            device = devices[index % len(devices)]
-            if device not in _loaders or _loaders[device].dataset is not dataset:
-                _loaders[device] = DataLoader(dataset, device)
-            member.do(member.prepare, _loaders[device])
+        for index, (member, dataset) in enumerate(zip(members, datasets, strict=True), first.rank):
+            member.do(member.prepare, _loader_for(dataset, devices[index % len(devices)]))
         while members := [member for member in members if not member.attempt.has_ended]:
             _take_turns(members)
+
+
+def _loader_for(dataset: Dataset, device: torch.device) -> DataLoader:
+    for loader in _loaders:
+        if loader.dataset is dataset and loader.device == device:
+            return loader
+    _loaders.append(DataLoader(dataset, device))
+    return _loaders[-1]
 
 
 def _take_turns(members: list["_Member"]) -> None:
@@ -85,6 +92,18 @@ def _learner_for(attempt: Attempt, loader: DataLoader, group: ProcessGroup) -> L
     return Supernet(*arguments, settings)
 
 
+def _explain_class_metrics(attempt: Attempt, dataset: Dataset) -> None:
+    classes = dataset.names["classes"]
+    if dataset.positive is not None:
+        attempt.say(f"The positive class is {show(classes[dataset.positive])}.")
+    elif absent := sorted({*range(len(classes))} - {*dataset.validation.targets.tolist()}):
+        attempt.warn(
+            f"The validation set lacks {len(absent)} of the {len(classes)} classes, such as "
+            f"{show(classes[absent[0]])}. ROC AUC, average precision and balanced accuracy are "
+            "means over the others. Hold out more samples, or set data.stratify."
+        )
+
+
 def _tick(attempts: list[Attempt]) -> None:
     """A trial that waits its turn has not stalled."""
     for attempt in attempts:
@@ -111,6 +130,11 @@ class _Member:
     def prepare(self, loader: DataLoader) -> None:
         attempt, dataset = self.attempt, loader.dataset
         self.learner = learner = _learner_for(attempt, loader, self._group)
+        if folds := attempt.assignment.data.get("folds"):
+            attempt.say(f"Fold {attempt.task.repeat % folds + 1} of {folds}.")
+        if attempt.assignment.class_metrics:
+            learner.reports_class_metrics = True
+            _explain_class_metrics(attempt, dataset)
         attempt.say(
             f"Training {sum(p.numel() for p in learner.model.parameters()):,} parameters on "
             f"{loader.device} with {len(dataset.train.targets):,} samples; "

@@ -32,6 +32,10 @@ class ProcessGroup:
     def shard(self, values: Tensor) -> Tensor:
         return values
 
+    def unshard(self, values: Tensor, rows: int) -> Tensor:
+        """Puts each rank's `shard` of so many rows together again."""
+        return values
+
     def wrap(self, network: nn.Module, may_idle: bool) -> nn.Module:
         """After a backward pass through the result, all have the mean of their gradients.
 
@@ -61,6 +65,12 @@ class _Distributed(ProcessGroup):
 
     def shard(self, values: Tensor) -> Tensor:
         return values[self.rank :: self.size].contiguous()
+
+    def unshard(self, values: Tensor, rows: int) -> Tensor:
+        whole = values.new_zeros(rows, *values.shape[1:])  # all_gather needs shards of one size
+        whole[self.rank :: self.size] = values
+        distributed.all_reduce(whole)
+        return whole
 
     def wrap(self, network: nn.Module, may_idle: bool) -> nn.Module:
         return nn.parallel.DistributedDataParallel(network, find_unused_parameters=may_idle)

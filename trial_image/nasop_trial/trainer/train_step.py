@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from nasop.api.training import Training
 from nasop_trial.errors import Invalid
 from nasop_trial.log import say
-from nasop_trial.model import LOSSES, Model, Network
+from nasop_trial.model import Model, Network
 from nasop_trial.trainer.auxiliary_head import WithAuxiliaryHead
 from nasop_trial.trainer.graphs import GraphedStep, Step
 from nasop_trial.trainer.optimizers import make_optimizer
@@ -22,7 +22,7 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 class TrainStep:
     """`stream` is the CUDA stream that it is called on, if any.
 
-    A `student` is run in the network's place, and has a loss of its own for what that gives.
+    The `student` is the network or what is run in its place, and the loss of what that gives.
     """
 
     def __init__(
@@ -32,10 +32,10 @@ class TrainStep:
         hooks: Any,
         group: ProcessGroup,
         stream: torch.cuda.Stream | None,
-        is_supernet: bool = False,
-        student: tuple[nn.Module, Loss] | None = None,
+        is_supernet: bool,
+        student: tuple[nn.Module, Loss],
     ) -> None:
-        network, self._loss = student or (model.network, LOSSES[str(training.loss)])
+        network, self._loss = student
         self._auxiliary_weight, self._settings = training.auxiliary_weight, training.optimizer
         self._head: nn.Module | None = None
         has_choices = is_supernet or bool(model.choices)

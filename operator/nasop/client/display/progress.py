@@ -109,7 +109,7 @@ def in_one_line(text: str) -> str:
 def progress_line(state: State, status: Status) -> str:
     if status.reason == "Profiling":
         return status.message
-    budget = (state.spec.budget.trials or 0) * state.spec.search.repeats
+    budget = (state.spec.budget.trials or 0) * state.spec.trials_per_config
     parts = [f"{status.stage}:"] if status.stage else []
     budget = budget and max(budget, state.stages[state.stage].trials)  # with added points
     parts.append(f"{state.done}{f'/{budget}' if budget else ''} trials done")

@@ -130,10 +130,11 @@ def print_best(run: StoredRun) -> None:
     """Raises NotFound."""
     trial, confirmed = run.describe(best := run.trial(None)), confirmation_status(run.state)
     remarks = ", ".join(map(as_text, [trial["state"], *_marks(run, best)]))
+    averaged = "Folds" if run.state.spec.folds > 1 else "Seeds"
     rows = {
         "Best trial": f"{trial['number']} ({remarks}), at step {trial['step']}",
         "Metrics": pairs(trial["metrics"]),
-        "Seeds' mean": pairs(trial["meanMetrics"] or {}),
+        f"{averaged}' mean": pairs(trial["meanMetrics"] or {}),
         "Confirm": as_text(confirmed.message) if confirmed else "",
         "Test set": pairs(trial["testMetrics"] or {}),
         "Parameters": parameter_pairs(trial["parameters"]),

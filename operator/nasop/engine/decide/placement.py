@@ -134,7 +134,7 @@ def _find_work(plan: ReconcilePlan, state: State, vacant: int, fill: Fill) -> No
         case e.Halted() as halt:
             plan.events.append(halt)
         case None if state.room > 0:
-            configs = min(math.ceil(vacant / state.spec.search.repeats), state.room)
+            configs = min(math.ceil(vacant / state.spec.trials_per_config), state.room)
             plan.actions.append(Action("suggest", 1 if state.paused else int(configs)))
         case None if not (state.active or state.running):
             plan.events += [

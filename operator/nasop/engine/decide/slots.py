@@ -64,7 +64,7 @@ def _in_order(state: State) -> list[TrialState]:
 def _workers_for_trials(state: State) -> tuple[float, ...]:
     """The scheduler may resume no paused trial, so those ask for one slot at a time."""
     spec, shape = state.spec, shape_of(state.spec.trial)
-    to_come = max(0, state.room) * spec.search.repeats + bool(state.paused) + len(state.points)
+    to_come = max(0, state.room) * spec.trials_per_config + bool(state.paused) + len(state.points)
     trials = _in_order(state) if "gpu" in spec.trial.resources.cited else []
     count = int(min(spec.budget.parallel, len(state.active) + to_come))
     own = [own_resources(spec, trial).gpus for trial in trials[:count]]

@@ -91,7 +91,7 @@ def shares_left(state: State, spend: Spend) -> dict[str, float]:
     """Of each budget that is set, by its field's name."""
     budget, stage, spend = state.spec.budget, state.stages[state.stage], _charged(state, spend)
     used_and_allowed = {
-        "trials": (state.done / state.spec.search.repeats, budget.trials),
+        "trials": (state.done / state.spec.trials_per_config, budget.trials),
         "duration": (spend.seconds, budget.duration and seconds(budget.duration)),
         "gpuHours": (spend.gpu_seconds / 3600, budget.gpu_hours),
         # It takes one more than is allowed to end the run.
@@ -116,7 +116,7 @@ def forecast(state: State, observed: ObservedState) -> Spend | None:
     by_trials = None
     if state.room < math.inf and state.done:
         mean = _finished_seconds(state) / state.done
-        work = max(0, state.room) * state.spec.search.repeats * mean
+        work = max(0, state.room) * state.spec.trials_per_config * mean
         for number in state.active:
             trial = state.trials[number]
             current = observed.now - trial.attempt.started if trial.attempt else 0.0

@@ -6,7 +6,7 @@ from typing import Literal
 from nasop.api.units import counted
 from nasop.engine.observe.budget import duration_left, gpu_seconds_left
 from nasop.engine.observe.observed import ObservedState
-from nasop.engine.state import State, TrialState
+from nasop.engine.state import State, TrialState, result_of
 from nasop.engine.validation import CONFIRM, RETRAIN, SEARCH
 from nasop.protocol import Cause
 
@@ -64,6 +64,9 @@ def _complete(state: State) -> Conclusion | None:
         return Conclusion("Failed", "NothingToTry", message.strip())
     if stage.failed == count and (count or not state.is_past_search):
         return Conclusion("Failed", "AllTrialsFailed", f"All failed. {_latest_failure(state)}")
+    if _each_config_lacks_a_fold(state):
+        message = f"Every config has a fold that failed. {_latest_failure(state)}"
+        return Conclusion("Failed", "AllTrialsFailed", message)
     trials = counted(count, "trial")
     if state.stage == RETRAIN:
         return Conclusion("Succeeded", "TrialsDone", f"Retrained {trials} after the search.")
@@ -76,6 +79,13 @@ def _complete(state: State) -> Conclusion | None:
         message = f"Finished {trials}. The last {latest} gave no better result (budget.patience)."
         return Conclusion("Succeeded", "PatienceSpent", message)
     return Conclusion("Succeeded", "SpaceUsedUp", f"No config is left after {trials}.")
+
+
+def _each_config_lacks_a_fold(state: State) -> bool:
+    stage = state.stages[state.stage]
+    if state.spec.folds == 1 or not stage.configs or stage.failed < len(stage.configs):
+        return False
+    return not any(result_of(state, config) for config in stage.configs)
 
 
 def _out_of_time(state: State, observed: ObservedState) -> Conclusion | None:
@@ -99,7 +109,7 @@ def _failing_streak(state: State) -> list[TrialState]:
     if any(state.trials[number].scored for number in state.active):
         return []
     # The repeats of a config are bound to fail alike.
-    length = _LONGER_STREAKS.get(cause, STREAK) * state.spec.search.repeats
+    length = _LONGER_STREAKS.get(cause, STREAK) * state.spec.trials_per_config
     streak = [state.latest_retry(trial) for trial in state.trials[first : first + length]]
     return streak if [trial.cause for trial in streak] == [cause] * length else []
 

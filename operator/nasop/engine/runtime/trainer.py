@@ -8,7 +8,13 @@ from nasop.api.datasets import DatasetInfo, check_data, kind_of
 from nasop.api.errors import SpecError, did_you_mean
 from nasop.api.goals import LATENCY, Bound, Objective
 from nasop.api.hardware import Hardware, target_settings
-from nasop.api.training import TRAINER_METRICS, Training, fit_training, parse_training
+from nasop.api.training import (
+    CLASS_METRICS,
+    TRAINER_METRICS,
+    Training,
+    fit_training,
+    parse_training,
+)
 from nasop.engine.runtime.backend import Backend, Launch
 from nasop.engine.runtime.base import Runtime, TrialValues
 from nasop.engine.runtime.command import cites_trial
@@ -58,6 +64,7 @@ class TrainerRuntime(Runtime):
         tasks = [t for t in TRAINER_METRICS if (t == "language") == is_text]
         tasks = [data.task] if data else tasks
         known = {*self.size_metrics, *(name for task in tasks for name in TRAINER_METRICS[task])}
+        known.update(CLASS_METRICS if "classification" in tasks else ())
         groups: dict[str, Sequence[Objective | Bound]] = {
             "objectives": spec.objectives,
             "constraints": spec.constraints,

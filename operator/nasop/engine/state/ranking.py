@@ -25,10 +25,14 @@ class Standing(IntEnum):
 
 @dataclass(frozen=True)
 class Result:
-    """A config's scores so far. Its repeats are averaged, without those that failed."""
+    """A config's scores so far. Its repeats are averaged, without those that failed.
+
+    Its folds are averaged too. They differ in difficulty, so one that ends without a score leaves
+    the config without a result.
+    """
 
     config: int
-    trial: TrialState  # the best of the repeats
+    trial: TrialState  # the best of the repeats, or the last of the folds
     metrics: Metrics
     is_whole: bool  # whether every repeat has a score, or has failed
     is_final: bool
@@ -77,7 +81,12 @@ def result_of(state: State, config: int) -> Result | None:
     if not scored or scored[0].stage == SUPERNET:
         return None
     each = [trial.metrics for trial in scored]
-    best = min(scored, key=lambda trial: _first_loss(state.spec, trial.metrics))
+    if state.spec.folds == 1:
+        best = min(scored, key=lambda trial: _first_loss(state.spec, trial.metrics))
+    elif any(trial.outcome and not trial.has_result for trial in trials):
+        return None
+    else:  # the best score would only tell the easiest fold
+        best = scored[-1]
     return Result(
         config=config,
         trial=best,

@@ -10,7 +10,7 @@ from nasop.store import layout
 
 def create(state: State, event: e.TrialCreated) -> None:
     assert event.trial == len(state.trials)
-    in_a_row = event.trial // state.spec.search.repeats
+    in_a_row = event.trial // state.spec.trials_per_config
     trial = TrialState(
         number=event.trial,
         seed=event.seed,

@@ -81,6 +81,7 @@ class Proposer:
 
     def _trials(self, config: int, candidate: Candidate) -> list[e.TrialCreated]:
         search, size = self.spec.search, self._sizer.size_of(candidate)
+        count = self.spec.trials_per_config
         return [
             e.TrialCreated(
                 at=0.0,
@@ -92,7 +93,7 @@ class Proposer:
                 size=size,
                 value_format=VALUE_FORMAT,
             )
-            for number in range(config * search.repeats, (config + 1) * search.repeats)
+            for number in range(config * count, (config + 1) * count)
         ]
 
     def _admits(self, candidate: Candidate) -> bool:

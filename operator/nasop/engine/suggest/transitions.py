@@ -134,7 +134,7 @@ def _retrials(state: State, now: float) -> list[e.TrialCreated]:
                 parents=[origin.number],
                 start=weights_to_retrain(state),
             )
-            configs.append([created] * manifest.search.repeats)
+            configs.append([created] * manifest.trials_per_config)
         taken.add(final.key)
     trials = numbered(state, configs, now)
     return [replace(each, seed=trial_seed(manifest.search.seed, each.trial)) for each in trials]

@@ -24,8 +24,28 @@ def check_workflow(spec: Spec, space: Space) -> None:
     if spec.confirm and (inherits or spec.scheduler.algorithm == "pbt"):
         cause = "cannot repeat a trial that went on from another's weights, as here they do"
         raise SpecError("spec.confirm", cause)
+    if spec.folds > 1:
+        _check_folds(spec, bool(inherits))
     if spec.retrain:
         _check_retrain(spec, space)
+
+
+def _check_folds(spec: Spec, inherits: bool) -> None:
+    if not runtime_of(spec).needs_data:
+        cause = "is for the built-in trainer; for your own program's, set trial.metrics.folds"
+        raise SpecError("spec.data.folds", cause)
+    leak = "the weights that a fold starts from may have been trained on its validation set"
+    obstacles = {
+        "search.algorithm": one_shot_settings(spec.search) and leak,
+        "search.settings.inherit": inherits and leak,
+        "load": spec.load and leak,
+        "scheduler.algorithm": spec.scheduler.algorithm not in ("none", "plateau")
+        and "it would compare trials that are scored on different folds; use none or plateau",
+        "confirm": spec.confirm and "set search.repeats to train each fold with several seeds",
+    }
+    for field, reason in obstacles.items():
+        if reason:
+            raise SpecError(f"spec.{field}", f"does not go with data.folds: {reason}")
 
 
 def _check_one_shot(spec: Spec, space: Space, settings: OneShot) -> None:

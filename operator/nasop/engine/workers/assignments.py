@@ -4,6 +4,8 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from nasop.api.one_shot import ONE_SHOT
+from nasop.api.spec import Spec
+from nasop.api.training import CLASS_METRICS
 from nasop.api.units import seconds
 from nasop.engine.observe import RunContext, time_limit
 from nasop.engine.runtime import shape_of
@@ -37,6 +39,7 @@ def assignment_for(context: RunContext, worker: Worker, works: list[Work]) -> As
         store=context.address,
         data=spec.data.to_json() if spec.data else {},
         stage=trials[0].stage,
+        class_metrics=_names_class_metric(context.state.manifest),
         gpus=sum(trial.attempt.gpus for trial in trials if trial.attempt),
         requires_gpu=bool(spec.trial.require_gpu),
         checkpoint_interval=seconds(spec.checkpoints.interval),
@@ -81,8 +84,19 @@ def _auxiliary(context: RunContext, task: e.AuxiliaryTask) -> Assignment:
         if state.is_corrected and not state.profile:  # a stored table is of the spec before
             survey["afresh"] = True
     assert state.spec.data
-    data = state.spec.data.to_json()
-    return Assignment(tasks=tasks, store=context.address, data=data, kind=task.kind, survey=survey)
+    return Assignment(
+        tasks=tasks,
+        store=context.address,
+        data=state.spec.data.to_json(),
+        kind=task.kind,
+        class_metrics=_names_class_metric(state.manifest),
+        survey=survey,
+    )
+
+
+def _names_class_metric(spec: Spec) -> bool:
+    named = [*spec.steering_metrics, *(bound.metric for bound in spec.trial.stop_when)]
+    return any(metric in CLASS_METRICS for metric in named)
 
 
 def _task(state: State, trial: TrialState) -> Task:

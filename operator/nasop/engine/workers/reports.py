@@ -295,7 +295,7 @@ class ReportHandler:
         if spec.scheduler.max_steps and reported.step >= spec.scheduler.max_steps:
             return "Reached scheduler.maxSteps"
         # Otherwise the score is not known until the end.
-        is_mean = spec.search.repeats > 1 or spec.trial.metrics.folds
+        is_mean = spec.trials_per_config > 1 or spec.trial.metrics.folds
         if self._objective.use == "best" and not is_mean:
             if meets_targets(spec, self._trial.standing | metrics):
                 self._record_held()  # to see whether this is the step that scores the trial

@@ -16,6 +16,7 @@ from nasop_trial.data.table.kinds import (
     holds_numbers,
     is_date_column,
 )
+from nasop_trial.data.table.split_column import split_column
 from nasop_trial.data.table.standalone.cells import Cells
 from nasop_trial.data.table.standalone.dates import has_time, proven_order, read_dates
 from nasop_trial.data.table.standalone.errors import listed
@@ -97,7 +98,8 @@ def _choose(sheet: Sheet, targets: list[int], data: Data) -> list[int]:
     if data.features:
         columns = [sheet.find(name, "spec.data.features") for name in data.features]
     else:
-        columns = [c for c in range(len(sheet.header)) if c not in targets and _is_used(sheet, c)]
+        taken = [*targets, split_column(sheet, data)]
+        columns = [c for c in range(len(sheet.header)) if c not in taken and _is_used(sheet, c)]
     if set(columns) & set(targets):
         raise SpecError("spec.data.features", "names the target, which is no feature")
     return columns

@@ -17,6 +17,7 @@ from nasop_trial.data.table.columns import (
 from nasop_trial.data.table.kinds import OR_LEAVE_OUT, check_categories
 from nasop_trial.data.table.labels import has_numeric_targets, open_table, part_of, with_targets
 from nasop_trial.data.table.opening import as_invalid
+from nasop_trial.data.table.split_column import split_keys
 from nasop_trial.data.table.standalone.encoding import numbers_of, refuse_summary
 from nasop_trial.data.table.standalone.features import (
     compact,
@@ -103,6 +104,7 @@ def read_table(file: Place, test: Place | None, data: Data, tick: Tick) -> Sourc
         return read_part(with_targets(other, data, are_numbers, warnings.append))[0]
 
     train, decimal["seen"] = read_part(sheet)
+    keys = split_keys(sheet, data, _MARKS[data.decimal])
     del sheet
     pa.default_memory_pool().release_unused()  # before the far larger inputs are made
     return Source(
@@ -111,4 +113,5 @@ def read_table(file: Place, test: Place | None, data: Data, tick: Tick) -> Sourc
         names=names,
         preprocessor=_Expansion(names["features"], data.missing != "refuse"),
         warnings=warnings,
+        split_keys=keys,
     )

@@ -14,7 +14,7 @@ from nasop.network.genotypes import supernet_space
 from nasop.protocol import Metrics, Task
 from nasop.search.policy import read_policy
 from nasop_trial.errors import Invalid
-from nasop_trial.model import LOSSES, Checkpoint, Gates, ModuleSupernet, Network, Sums
+from nasop_trial.model import Checkpoint, Gates, ModuleSupernet, Network, Sums
 from nasop_trial.shuffle import stream
 from nasop_trial.trainer.data_loader import Cursor, DataLoader
 from nasop_trial.trainer.learner import Learner
@@ -165,7 +165,7 @@ class Supernet(_Sharing):
     def _probe(self, gates: Gates, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         self._network.choose(gates)
         outputs, targets = self._network(self._group.shard(inputs)), self._group.shard(targets)
-        loss = LOSSES[str(self.training.loss)](outputs, targets)
+        loss = self._criterion(outputs, targets)
         if (task := self.model.info.task) == "classification":
             return loss, (outputs.argmax(1) == targets).float().mean()
         return loss, _REWARD_TIMES_PERPLEXITY / loss.exp() if task == "language" else -loss

@@ -1,0 +1,35 @@
+"""The column that `data.group` or `data.time` names."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nasop.api.data import Data
+from nasop_trial.data.table.kinds import holds_numbers
+from nasop_trial.data.table.standalone.dates import read_dates
+from nasop_trial.data.table.standalone.numbers import check_numbers, read_numbers
+from nasop_trial.data.table.standalone.sheet import Sheet
+
+
+def split_column(sheet: Sheet, data: Data) -> int | None:
+    if data.group:
+        return sheet.find(data.group, "spec.data.group")
+    return sheet.find(data.time, "spec.data.time") if data.time else None
+
+
+def split_keys(sheet: Sheet, data: Data, decimal_mark: str | None = None) -> NDArray[Any] | None:
+    """A number for each row's group or time."""
+    if (column := split_column(sheet, data)) is None:
+        return None
+    cells, advice = sheet.columns[column], "fill it in or delete the row"
+    if data.group:
+        if "" in cells.counts:
+            raise sheet.fault(column, "", f"is empty, and spec.data.group needs a value; {advice}")
+        return cells.codes
+    if (gaps := np.flatnonzero(cells.missing)).size:
+        raise sheet.fault(column, cells[gaps[0]], f"has no time for spec.data.time; {advice}")
+    if not holds_numbers(cells):
+        return read_dates(sheet, column, data.date_order)
+    check_numbers(sheet, column)
+    return read_numbers(sheet, [column], decimal_mark, None)[0][column]

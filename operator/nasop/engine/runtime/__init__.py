@@ -20,9 +20,9 @@ from nasop.engine.runtime.command import (
     check_references,
     cites_trial,
 )
-from nasop.engine.runtime.doubts import FIRST_REPORT, mixed_units
 from nasop.engine.runtime.new_arguments import only_passes_additions
-from nasop.engine.runtime.output import STOP_FLAG, OutputParser, OutputSummary
+from nasop.engine.runtime.output.ambiguities import FIRST_REPORT, mixed_units
+from nasop.engine.runtime.output.parser import STOP_FLAG, OutputParser, OutputSummary
 from nasop.engine.runtime.registry import runtime_of
 from nasop.engine.runtime.resources import (
     as_quantity,

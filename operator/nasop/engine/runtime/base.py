@@ -9,7 +9,7 @@ from nasop.api.spec import Spec
 from nasop.api.values import without_points
 from nasop.engine.runtime.backend import Backend, Exited, Launch
 from nasop.engine.runtime.command import build_launch
-from nasop.engine.runtime.output import OutputParser
+from nasop.engine.runtime.output.parser import OutputParser
 from nasop.engine.runtime.shape import sharing_field
 from nasop.engine.runtime.spec_warnings import spec_warnings
 from nasop.engine.runtime.tags import trial_tag

@@ -1,7 +1,7 @@
 """A user's Python function: a program with the SDK, whose command is the launcher's own."""
 
 from nasop.api.errors import SpecError
-from nasop.engine.runtime.output import OutputParser
+from nasop.engine.runtime.output.parser import OutputParser
 from nasop.engine.runtime.program import SDK_FILE, ProgramRuntime
 from nasop.protocol import Update
 from nasop.space import Space

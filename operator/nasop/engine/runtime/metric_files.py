@@ -4,7 +4,7 @@ import re
 
 from nasop.api.errors import SpecError
 from nasop.api.trial import MetricSource, TrialSpec
-from nasop.engine.runtime.formats import Patterns
+from nasop.engine.runtime.output.formats import Patterns
 from nasop.engine.runtime.references import REFERENCE
 from nasop.engine.runtime.shape import shape_of
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from nasop.engine.runtime.numerals import (
+from nasop.engine.runtime.output.numerals import (
     MAX_PARSED,
     WHOLE_VALUE,
     WRAPPER,

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from nasop.engine.runtime.numerals import Found
+from nasop.engine.runtime.output.numerals import Found
 from nasop.protocol import MAX_HISTOGRAMS, MAX_METRICS, Histogram, Metrics, Update
 
 MAX_NAMES = 1000

@@ -11,15 +11,22 @@ from typing import Literal, Self
 
 from nasop.api.goals import Objective
 from nasop.api.spec import Spec
-from nasop.engine.runtime.bars import MIN_CHANGES, Bars, Frame, Redraw, ends_keras_epoch, frame_in
-from nasop.engine.runtime.doubts import Doubts
-from nasop.engine.runtime.echoes import Echoes
-from nasop.engine.runtime.epochs import Epochs, epoch_in, names_batch
-from nasop.engine.runtime.formats import Patterns, UsualFormats
-from nasop.engine.runtime.hints import NearestLine
-from nasop.engine.runtime.numerals import Found
-from nasop.engine.runtime.remarks import Remarks
-from nasop.engine.runtime.steps import Steps
+from nasop.engine.runtime.output.ambiguities import Ambiguities
+from nasop.engine.runtime.output.bars import (
+    MIN_CHANGES,
+    Bars,
+    Frame,
+    Redraw,
+    ends_keras_epoch,
+    frame_in,
+)
+from nasop.engine.runtime.output.echoes import Echoes
+from nasop.engine.runtime.output.epochs import Epochs, epoch_in, names_batch
+from nasop.engine.runtime.output.formats import Patterns, UsualFormats
+from nasop.engine.runtime.output.hints import NearestLine
+from nasop.engine.runtime.output.numerals import Found
+from nasop.engine.runtime.output.remarks import Remarks
+from nasop.engine.runtime.output.steps import Steps
 from nasop.engine.util import ESCAPE
 from nasop.protocol import MAX_METRIC_NAME, Update
 from nasop.records.lines import Redrawn
@@ -79,7 +86,7 @@ class OutputParser:
         self._informal = Steps(self._vital, step_metric)
         self._explicit_names: set[str] = set()  # of the vital ones
         self._bars, self._nearest = Bars(), NearestLine(objective.metric)
-        self._epochs, self._doubts = Epochs(objective, step_metric), Doubts(steering)
+        self._epochs, self._ambiguities = Epochs(objective, step_metric), Ambiguities(steering)
         self._last_found: list[Found] = []  # on the last step's line
         self._last_text = ""  # that line
         self._is_redrawn = False  # the line at hand
@@ -113,23 +120,23 @@ class OutputParser:
     @property
     def warnings(self) -> dict[str, str]:
         """So far, by kind. Each follows the words "Trial 3"."""
-        return self._doubts.found
+        return self._ambiguities.found
 
     @property
     def units(self) -> dict[str, str]:
         """Those that were left off the metrics that steer the search."""
-        return self._doubts.units
+        return self._ambiguities.units
 
     def summary(self) -> OutputSummary:
         """Once the output has ended."""
-        closing = Doubts(self._steering)
+        closing = Ambiguities(self._steering)
         self._check_first_report(closing, has_ended=True)
         if self._informal.count == 1 and not self._explicit.count and min(self._rich_epochs or {0}):
             closing.last_frame_only()
         if self._hides_reports and self._explicit.count == 1:
             closing.hidden_reports()
         may_be_setting = self._epochs.is_scored_by_first and not closing.found
-        if may_be_setting and (line := self._doubts.odd_first_line):
+        if may_be_setting and (line := self._ambiguities.odd_first_line):
             closing.setting(line)
         if self._bars.ends_with_batches:
             closing.batches()
@@ -157,7 +164,7 @@ class OutputParser:
             self._rich_epochs.add(frame.epoch)
         found, drawn = self._read(text, frame)
         self._epochs.see(text, bool(frame) or any(map(self._is_report, found)))
-        self._doubts.check_units(found)
+        self._ambiguities.check_units(found)
         if self._explicit.count == 1:
             self._hides_reports |= any(map(self._is_hidden, found))
         found = self._choose(found, text, drawn)
@@ -168,7 +175,7 @@ class OutputParser:
         update = self._gather(sequence, found)
         if update is None or update.amends:
             return update if self._sent else None
-        self._doubts.check_line(found, text)
+        self._ambiguities.check_line(found, text)
         is_copy = text == self._last_text
         self._last_found, self._last_text = found, text
         return self._review(update, frame.rest if frame and not drawn else text, redraw, is_copy)
@@ -241,12 +248,12 @@ class OutputParser:
             step = [each.value for each in found if each.name == self._step_metric]
             redraw = self._bars.drawn(drawn, report.value, step, self._is_redrawn)
             if self._bars.shows_batches:
-                self._doubts.batches()
+                self._ambiguities.batches()
             return redraw
         if self._is_redrawn and names_batch(text) and found != self._last_found:
             self._redrawn_batches += 1
             if self._redrawn_batches > MIN_CHANGES:
-                self._doubts.batches()
+                self._ambiguities.batches()
         if report.is_informal:
             is_summary = self._epochs.repeats_score(report.value) and _BEST.search(text)
             return "stale" if is_summary else "new"
@@ -271,7 +278,7 @@ class OutputParser:
 
     def _start_again(self) -> None:
         self._epochs.start_again()
-        self._doubts, self._reports = Doubts(self._steering), 0
+        self._ambiguities, self._reports = Ambiguities(self._steering), 0
 
     def _goes_with_explicit(self, found: Found) -> bool:
         """Of informal metrics, only those that the spec names and that come in no other way."""
@@ -287,15 +294,15 @@ class OutputParser:
         if self._reports <= self._skip_first:
             return None
         is_first = self._reports == self._skip_first + 1 and not is_correction
-        self._doubts.check_step(text, is_first and not self._skip_first)
+        self._ambiguities.check_step(text, is_first and not self._skip_first)
         new_fold = None
         if not is_correction:
             self._check_wording(text, update.metrics[self._objective])
             new_fold = self._epochs.report(update.metrics, update.step, text, is_copy)
-        self._check_first_report(self._doubts, has_ended=False)
+        self._check_first_report(self._ambiguities, has_ended=False)
         # Hugging Face's epochs count what is done, so only `eval_on_start` reports at 0.
         if is_first and update.metrics.get("epoch") == 0 and "eval_runtime" in update.metrics:
-            self._doubts.first_report("was evaluated at epoch 0")
+            self._ambiguities.first_report("was evaluated at epoch 0")
         if is_first:
             update = replace(update, first_epoch=self._epochs.current)
             update = replace(update, replaces="attempt") if self._sent else update
@@ -306,7 +313,7 @@ class OutputParser:
             update = replace(update, metrics=update.metrics | mean)
             update = replace(update, replaces="attempt") if new_fold else update
         elif new_fold:
-            self._doubts.folds(new_fold)
+            self._ambiguities.folds(new_fold)
         if update.is_tentative:
             self._place = self._place_of(text)
             update = replace(update, place=self._place)
@@ -315,7 +322,7 @@ class OutputParser:
 
     def _check_wording(self, text: str, value: float | None) -> None:
         if not (self.has_patterns or frame_in(text) or self._epochs.restates(value)):
-            self._doubts.check_wording(text, value)
+            self._ambiguities.check_wording(text, value)
 
     def _place_of(self, text: str) -> _Place:
         is_row = not re.search("[:=]", text) and re.search(r"\d[,;\t]|[,;\t]\d", text)
@@ -327,12 +334,12 @@ class OutputParser:
             return "whole epoch"
         return None if self._epochs.current is None else "epoch"
 
-    def _check_first_report(self, doubts: Doubts, has_ended: bool) -> None:
+    def _check_first_report(self, ambiguities: Ambiguities, has_ended: bool) -> None:
         if self._skip_first:
             return
         if self._epochs.has_extra_first_report(has_ended):
-            doubts.first_report(f'reported "{self._objective}" once more at its first step')
+            ambiguities.first_report(f'reported "{self._objective}" once more at its first step')
         elif self._epochs.began_unnumbered or (has_ended and self._epochs.had_report_before_epochs):
-            doubts.first_report(f'reported "{self._objective}" before its first epoch')
+            ambiguities.first_report(f'reported "{self._objective}" before its first epoch')
         elif self._reports == 1 and (epoch := self._epochs.current or 0) < 0:
-            doubts.first_report(f"began at step {epoch:g}")
+            ambiguities.first_report(f"began at step {epoch:g}")

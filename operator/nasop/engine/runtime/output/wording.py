@@ -2,7 +2,7 @@
 
 import re
 
-from nasop.engine.runtime.hints import excerpt
+from nasop.engine.runtime.output.hints import excerpt
 
 _WORD = re.compile(r"[^\W\d_]++")
 _LABEL = re.compile(r"(?<![^\s(\[])([^\W\d][\w-]{0,30}+) $")

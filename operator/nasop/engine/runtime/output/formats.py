@@ -9,8 +9,8 @@ import re2
 
 from nasop.api.errors import SpecError
 from nasop.api.goals import LATENCY
-from nasop.engine.runtime.dicts import LongDicts, cut_dicts
-from nasop.engine.runtime.numerals import (
+from nasop.engine.runtime.output.dicts import LongDicts, cut_dicts
+from nasop.engine.runtime.output.numerals import (
     MAX_PARSED,
     NUMBER,
     TIME_APART,
@@ -22,7 +22,7 @@ from nasop.engine.runtime.numerals import (
     number,
     read_value,
 )
-from nasop.engine.runtime.tables import Table
+from nasop.engine.runtime.output.tables import Table
 
 MAX_PATTERN_STEPS = 1000
 MAX_MATCHES = 2000

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from nasop.engine.runtime.hints import excerpt
-from nasop.engine.runtime.numerals import Found
-from nasop.engine.runtime.wording import Wording
+from nasop.engine.runtime.output.hints import excerpt
+from nasop.engine.runtime.output.numerals import Found
+from nasop.engine.runtime.output.wording import Wording
 
 FIRST_REPORT = "first report"
 
@@ -20,7 +20,7 @@ _CHECK = re.compile(
 _REFERENCE = re.compile(r"\bbaseline\b|zero.shot", re.IGNORECASE)
 
 
-class Doubts:
+class Ambiguities:
     """`found` holds one message of each kind, to follow the words "Trial 3"."""
 
     def __init__(self, names: Sequence[str]) -> None:

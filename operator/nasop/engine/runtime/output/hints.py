@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from nasop.engine.runtime.numerals import MAX_PARSED, NUMBER
+from nasop.engine.runtime.output.numerals import MAX_PARSED, NUMBER
 
 _SHOWN = 100
 _NUMBER = re.compile(rf"(?<![\w.]) {NUMBER}", re.VERBOSE)

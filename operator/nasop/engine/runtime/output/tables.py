@@ -2,7 +2,7 @@
 
 import csv
 
-from nasop.engine.runtime.numerals import MAX_PARSED, WHOLE_VALUE, Found, number
+from nasop.engine.runtime.output.numerals import MAX_PARSED, WHOLE_VALUE, Found, number
 
 _NO_VALUE = ("", "NA", "N/A", "-")
 

@@ -1,0 +1,1 @@
+"""Reads metrics from what a user's program prints. `parser.py` drives the other modules."""

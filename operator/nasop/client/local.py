@@ -1,15 +1,14 @@
 """Runs an experiment on this machine."""
 
 import asyncio
-import hashlib
 import importlib.util
 import os
 import shutil
 import socket
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,18 +23,15 @@ from nasop.api.status import Status, Waiting
 from nasop.backends.local import (
     STILL_ENDING,
     LocalBackend,
-    WorkerFolder,
-    discard_workers,
-    left_behind,
 )
 from nasop.backends.local.machine import Machine
+from nasop.client.local_lock import locked_folder
 from nasop.client.signals import Signals
 from nasop.engine.decide import DesiredState
 from nasop.engine.reconcile import Run, WebhookError, make_app, read_url
 from nasop.protocol import StoreAddress, worker_url
 from nasop.results import FINAL_PHASES, StoredRun
-from nasop.store import FolderStore, Store, StoreError, layout, lock_run
-from nasop.store.files import remove_temporaries
+from nasop.store import Store, StoreError, layout
 from nasop.store.journal import Journal
 
 NAMESPACE = "default"
@@ -127,7 +123,7 @@ async def run_locally(
         spec=spec, owner=uuid.uuid4().hex, stopped_by=("spec.stop",) if spec.stop else ()
     )
     with (
-        _lock(root.child(folder), endpoint) as home,
+        locked_folder(root.child(folder), endpoint) as home,
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -200,36 +196,3 @@ async def _supervise(
             rest = min(max(0.1, (time.monotonic() - began) / _SHOWING_SHARE), 0.5)
             await asyncio.wait_for(is_idle.wait(), rest)
     raise driver.exception() or RuntimeError("the run's loop ended")
-
-
-@contextmanager
-def _lock(store: Store, endpoint: str | None) -> Iterator[Path]:
-    """Locks the run's folder on this machine. For S3, one in the cache stands in."""
-    home = store if isinstance(store, FolderStore) else FolderStore(_cache_folder(store, endpoint))
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(lock_run(home))
-        except StoreError as error:
-            raise StoreError(str(error) if home is store else f"{store.url}: {error}") from None
-        if (home is not store or left_behind(home.path)) and Journal(store).newest() is None:
-            discard_workers(home.path)  # the run has been deleted since
-            if home is not store:
-                home.delete(home.keys(""))  # what its programs saved
-        if any(map(_writes_to_store, left_behind(home.path))):
-            stack.callback(remove_temporaries, home.path)
-        else:
-            remove_temporaries(home.path)
-        yield home.path
-
-
-def _writes_to_store(worker: WorkerFolder) -> bool:
-    """The built-in trainer does so itself. A program's sidecar has died with its runner."""
-    record = worker.read()
-    return bool(record and not record.is_program and worker.is_in_use())
-
-
-def _cache_folder(store: Store, endpoint: str | None) -> Path:
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = Path(os.environ.get("NASOP_CACHE") or caches / "nasop")
-    server = endpoint or os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    return cache / "runs" / hashlib.sha256(os.fsencode(f"{server} {store.url}")).hexdigest()[:16]

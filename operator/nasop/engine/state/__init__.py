@@ -30,8 +30,9 @@ from nasop.engine.state.ranking import (
     result_of,
     to_confirm,
 )
-from nasop.engine.state.reducer import MAX_METRIC_NAMES, apply_event
+from nasop.engine.state.reducer import apply_event
 from nasop.engine.state.state import State, Worker
+from nasop.engine.state.step_reducer import MAX_METRIC_NAMES
 from nasop.engine.state.store import Outdated, StateStore, append_events, catch_up, read_state
 from nasop.engine.state.usage import split
 from nasop.engine.state.work import Attempt, AuxiliaryState, Point, Span, TrialState, Work

@@ -1,7 +1,5 @@
 """A worker's report, turned into events and judged step by step."""
 
-from dataclasses import replace
-
 from nasop.engine.observe import RunContext
 from nasop.engine.runtime import FIRST_REPORT, STOP_FLAG
 from nasop.engine.state import TrialState, fail, loss, meets_targets, point_of, read_ending
@@ -9,16 +7,13 @@ from nasop.engine.state import events as e
 from nasop.engine.suggest import SchedulerDriver
 from nasop.engine.util import last_lines, printable
 from nasop.engine.validation import misfit_in_size
-from nasop.protocol import MAX_METRICS, Cause, Metrics, Report, Update
+from nasop.engine.workers.informal import InformalSteps
+from nasop.engine.workers.numbering import numbered, starts_again
+from nasop.protocol import Cause, Metrics, Report, Update
 from nasop.store import layout
 
 # Once a trial has recorded this many steps, a report leaves only its best and its last.
 UNTHINNED_STEPS = 256
-# Each late metric records its step anew, so a program must not be able to add them for ever.
-MAX_AMENDED_METRICS = 2 * MAX_METRICS
-# How far informal steps may go past maxSteps before they count, as the program may be endless.
-INFORMAL_OVERRUN = 100
-BATCH_OVERRUN = 10_000
 MAX_DATASET_WARNINGS = 12
 
 
@@ -34,6 +29,7 @@ class ReportHandler:
         self._at = at
         self._spec = context.state.spec
         self._objective = self._spec.objectives[0]
+        self._informal = InformalSteps(context, scheduler, trial)
         self._held: list[e.StepReported] = []  # steps that thinning may yet drop
 
     def take(self, report: Report) -> None:
@@ -71,13 +67,13 @@ class ReportHandler:
 
     def take_updates(self, updates: list[Update]) -> None:
         trial = self._trial
-        for step, update in _numbered(trial, self._spec.steering_metrics, updates):
+        for step, update in numbered(trial, self._spec.steering_metrics, updates):
             if not (update.amends or self._context.state.runtime.speaks_protocol):
                 printed = update.sequence / 1e9  # a line's number is its time
                 number = None if trial.outcome else step
                 self._context.observer.note_step(trial, printed, number)
             if update.replaces == "attempt" and not self._spec.trial.metrics.folds:
-                self._note_replacement(update)
+                self._informal.note_replacement(update)
             if trial.outcome and not update.amends:
                 if update.checkpoint:
                     self._context.observer.unrecorded_uploads.add(trial.number)
@@ -115,7 +111,7 @@ class ReportHandler:
 
     def _take_step(self, step: int, update: Update) -> None:
         trial, metrics = self._trial, finite(update.metrics)
-        is_remark = self._may_be_remark(step, update)
+        is_remark = self._informal.may_be_remark(step, update)
         broken = [o.metric for o in self._spec.objectives if metrics.get(o.metric, 0) is None]
         if broken and not trial.outcome:
             self._record_held()
@@ -126,7 +122,7 @@ class ReportHandler:
                 self._skip(step, update, message)
             else:
                 self._take_no_number(step, update, message)
-                self._warn_of_informal_end(update)
+                self._informal.warn_if_ended(update)
             return
         assert trial.attempt
         if not trial.attempt.has_stepped:
@@ -152,48 +148,7 @@ class ReportHandler:
         if not trial.outcome and (metrics.get(STOP_FLAG) or not (is_check or is_remark)):
             self._judge(reported)
             if not metrics.get(STOP_FLAG):
-                self._warn_of_informal_end(update)
-
-    def _may_be_remark(self, step: int, update: Update) -> bool:
-        """An informal step decides nothing until the run has shown that no other form follows."""
-        observer, trial = self._context.observer, self._trial
-        if not update.is_tentative:
-            observer.informal_trials.discard(trial.number)
-            return False
-        observer.informal_trials.add(trial.number)
-        observer.has_informal_epochs |= update.place == "whole epoch"
-        if observer.replaces_tentative_steps or (
-            observer.has_informal_preamble and not update.place
-        ):
-            return True
-        if observer.has_informal_epochs and update.place in ("epoch", "whole epoch"):
-            return False
-        if self._has_ended_informally():
-            return False
-        overrun = step - (self._spec.scheduler.max_steps or step)
-        if overrun > 0 and update.place != "batch":
-            self._warn_of_informal_lines("went on past scheduler.maxSteps with lines")
-        return overrun < (BATCH_OVERRUN if update.place == "batch" else INFORMAL_OVERRUN)
-
-    def _has_ended_informally(self) -> bool:
-        """Only a trial that ran to its end succeeds without a message."""
-        known = self._context.state.trials
-        trials = (known[number] for number in self._context.observer.informal_trials)
-        return any(trial.outcome == "Succeeded" and not trial.message for trial in trials)
-
-    def _warn_of_informal_end(self, update: Update) -> None:
-        is_epoch = update.place in ("epoch", "whole epoch")
-        if is_epoch or not (self._trial.outcome and update.is_tentative):
-            return
-        if update.place == "batch" or not self._has_ended_informally():
-            self._warn_of_informal_lines("was ended on a line")
-
-    def _warn_of_informal_lines(self, what: str) -> None:
-        self._context.warn(
-            "informal steps",
-            f'Trial {self._trial.number} {what} such as "{self._objective.metric}: 0.5", which '
-            "can be a report or a mere remark. trial.metrics.patterns says which to read.",
-        )
+                self._informal.warn_if_ended(update)
 
     def _take_no_number(self, step: int, update: Update, message: str) -> None:
         """Before a program's first number, NaN means that it has nothing to report yet."""
@@ -227,7 +182,7 @@ class ReportHandler:
         assert trial.attempt
         if first.step is not None or trial.attempt.after_step <= 0:
             return
-        if _starts_again(trial, first):
+        if starts_again(trial, first):
             self._context.warn(
                 "started again",
                 f"Trial {trial.number} started from its beginning although its checkpoint folder "
@@ -249,24 +204,6 @@ class ReportHandler:
             return False
         earlier = (point[0] for _, point in self._trial.curve)
         return all(old is None or loss(self._objective, value) < old for old in earlier)
-
-    def _note_replacement(self, update: Update) -> None:
-        """The program's `name: value` lines, or the like, have turned out not to be its reports."""
-        observer = self._context.observer
-        if update.is_tentative:  # only those before the first epoch
-            observer.has_informal_preamble = True
-            return
-        if not observer.replaces_tentative_steps:
-            self._scheduler.forget()
-        observer.replaces_tentative_steps = True
-        if self._trial.outcome:
-            name = self._objective.metric
-            self._context.warn(
-                "two forms",
-                f'Trial {self._trial.number} was ended on a line such as "{name}: 0.5", and then '
-                f'printed one such as "{name}=0.5", which would have replaced it. '
-                "trial.metrics.patterns says which to read.",
-            )
 
     def _judge(self, reported: e.StepReported) -> None:
         step, spec, trial = reported.step, self._spec, self._trial
@@ -326,60 +263,6 @@ class ReportHandler:
         value = reported.metrics[self._objective.metric]
         assert value is not None
         return loss(self._objective, value)
-
-
-def _starts_again(trial: TrialState, first: Update) -> bool:
-    """Whether an attempt's first step is in the very epoch that the trial began with."""
-    before, now = trial.first_epoch, first.first_epoch
-    return before is not None and now is not None and now <= before <= 1
-
-
-def _numbered(
-    trial: TrialState, steering: list[str], updates: list[Update]
-) -> list[tuple[int, Update]]:
-    """The new steps and checkpoints with their step numbers, and late metrics merged in."""
-    assert trial.attempt
-    sequence, step = trial.attempt.sequence, trial.attempt.step
-    base = max(0, trial.attempt.after_step)
-    fresh: list[tuple[int, Update]] = []
-    for update in updates:
-        if update.sequence <= sequence:
-            continue
-        sequence = update.sequence
-        if update.amends:
-            _amend(trial, fresh, update, steering)
-            continue
-        metrics = trial.size | update.metrics if update.metrics else {}
-        if steering[0] in metrics if metrics else update.checkpoint:
-            if _starts_again(trial, update):
-                step = base = 0
-            elif update.replaces:
-                step = base if update.replaces == "attempt" else max(base, step - 1)
-            step = step + bool(metrics) if update.step is None else update.step
-            fresh.append((step, replace(update, metrics=metrics)))
-    return fresh
-
-
-def _amend(
-    trial: TrialState, fresh: list[tuple[int, Update]], late: Update, steering: list[str]
-) -> None:
-    """Late metrics add to the attempt's latest step, and change nothing that it holds."""
-    assert trial.attempt
-
-    def added_to(held: Metrics) -> Metrics:
-        if len(metrics := late.metrics | held) <= MAX_AMENDED_METRICS:
-            return metrics
-        return {name: late.metrics[name] for name in steering if name in late.metrics} | held
-
-    if fresh:
-        step, earlier = fresh[-1]
-        if earlier.metrics:
-            fresh[-1] = step, replace(earlier, metrics=added_to(earlier.metrics))
-    elif (latest := trial.latest) and trial.attempt.sequence and not trial.no_number:
-        metrics = added_to(latest.metrics)
-        if len(latest.metrics) < len(metrics):
-            amended = replace(late, metrics=metrics, checkpoint=latest.checkpoint)
-            fresh.append((latest.number, amended))
 
 
 def finite(metrics: Metrics) -> Metrics:

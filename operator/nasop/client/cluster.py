@@ -65,7 +65,7 @@ class Cluster:
     def server(self) -> str:
         return self._api.server
 
-    def call(self, method: str, path: str, body: Object | None = None, **query: str) -> Object:
+    def call(self, method: str, path: str, body: Any = None, **query: str) -> Object:
         return self._wait(self._api.call(method, path, body, **query))
 
     def experiments(self, everywhere: bool = False) -> list[Object]:
@@ -80,23 +80,23 @@ class Cluster:
     def apply(self, body: Object) -> None:
         """Of one that exists, it replaces the spec, and adds to the labels and annotations."""
         try:
-            self._wait(self._api.call("POST", path_of(PLURAL, self.namespace), body))
+            self.call("POST", path_of(PLURAL, self.namespace), body)
         except ApiError as error:
             if error.status != 409:
                 raise
             path = path_of(PLURAL, self.namespace, body["metadata"]["name"])
             # The server keeps 3.0 as 3, and its rules then take 3.0 for a change.
             patch = [{"op": "replace", "path": "/spec", "value": without_points(body["spec"])}]
-            self._wait(self._api.call("PATCH", path, patch))
-            self._wait(self._api.call("PATCH", path, {"metadata": body["metadata"]}))
+            self.call("PATCH", path, patch)
+            self.call("PATCH", path, {"metadata": body["metadata"]})
 
     def announce(self, name: str, run: str, requests: int) -> None:
         """An experiment that has succeeded no longer looks into its folder by itself."""
         patch = {"metadata": {"annotations": {REQUESTS_ANNOTATION: f"{run}/{requests}"}}}
-        self._wait(self._api.call("PATCH", path_of(PLURAL, self.namespace, name), patch))
+        self.call("PATCH", path_of(PLURAL, self.namespace, name), patch)
 
     def delete(self, name: str) -> None:
-        self._wait(self._api.call("DELETE", path_of(PLURAL, self.namespace, name)))
+        self.call("DELETE", path_of(PLURAL, self.namespace, name))
 
     def store_of(self, name: str) -> tuple[Store, str | None]:
         """The store's root, and the current run. For a deleted experiment, the likeliest root."""

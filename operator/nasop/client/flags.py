@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from nasop.api.base import PLURAL, STOP_ANNOTATION, STOP_TRIAL_ANNOTATION
-from nasop.engine.state import NotFound, NotStarted
+from nasop.engine.state import NotFound, NotStarted, check_store_exists
 from nasop.results import find_run
-from nasop.store import FolderStore, Store
+from nasop.store import Store
 from nasop.store.stopfile import add_stopped_trial, read_stop_file, write_stop_file
 
 
@@ -22,8 +22,7 @@ def flag_in_store(
 ) -> Outcome:
     """Without a name, the flag is the one for all experiments in the store."""
     if name is None:
-        if isinstance(root, FolderStore) and not root.path.is_dir():
-            raise NotFound(f"{root.url} does not exist")
+        check_store_exists(root)
         messages = [_flag_file(root, stop, f"for all of {root.url}")]
         return Outcome(
             messages if stop else messages + [_still_set(url) for url in _stopped_runs(root)]

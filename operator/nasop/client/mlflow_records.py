@@ -10,10 +10,7 @@ from typing import Any, NamedTuple
 from nasop.engine.state import TrialState, best_result
 from nasop.engine.util import printable
 from nasop.protocol import Metrics
-from nasop.records.files import read_rows
-from nasop.records.rows import joined
-from nasop.results import StoredRun, leaves, tag_of
-from nasop.store import layout
+from nasop.results import FINAL_PHASES, StoredRun, leaves
 
 ID_TAG, TRIAL_TAG = "nasop.id", "nasop.trial"
 _AS_TAGS = (
@@ -69,7 +66,7 @@ def search_record(run: StoredRun) -> Record:
         "nasop.objectives": ", ".join(f"{o.direction} {o.metric}" for o in spec.objectives),
         "nasop.best": best and best.trial.number,
     }
-    is_over = status.phase in ("Succeeded", "Failed", "Stopped")
+    is_over = status.phase in FINAL_PHASES
     return Record(
         name=f"{run.name}/{spec.run}",
         status=_STATUSES.get(status.phase, "SCHEDULED"),
@@ -109,8 +106,7 @@ def _trial_record(run: StoredRun, trial: TrialState, started: float) -> Record:
 
 
 def curves_of(run: StoredRun, trial: TrialState) -> Iterator[Point]:
-    written = read_rows(run.store.child(layout.records_folder(tag_of(trial))))
-    for row in joined(list(written), trial.unwritten):
+    for row in run.rows(trial):
         for metric, value in _numbers("", row.metrics).items():
             yield Point(metric, value, row.time, row.step)
 

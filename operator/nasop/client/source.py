@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from nasop.api.experiment import Experiment
 from nasop.api.spec import Storage
 from nasop.api.status import Status
-from nasop.engine.state import NotFound, NotStarted
+from nasop.engine.state import NotStarted, check_store_exists, list_runs
 from nasop.results import StoredRun, find_run
-from nasop.store import FolderStore, Store, open_store
+from nasop.store import Store, open_store
 from nasop.store.journal import JournalError
 
 if TYPE_CHECKING:
@@ -65,8 +65,7 @@ class StoreSource(Source):
         return self._root.folders(self._namespace)
 
     def experiments(self, everywhere: bool) -> list[Listed]:
-        if isinstance(self._root, FolderStore) and not self._root.path.is_dir():
-            raise NotFound(f"{self._root.url} does not exist")
+        check_store_exists(self._root)
         namespaces = self._root.folders("") if everywhere else [self._namespace]
         return [listed for namespace in namespaces for listed in self._runs(namespace)]
 
@@ -74,15 +73,14 @@ class StoreSource(Source):
         return find_run(self._root, self._namespace, name, run)
 
     def _runs(self, namespace: str) -> Iterator[Listed]:
-        for name in self._root.folders(namespace):
-            for run in self._root.folders(f"{namespace}/{name}"):
-                try:
-                    status = find_run(self._root, namespace, name, run).status()
-                except NotStarted:
-                    continue
-                except JournalError as error:  # which must not hide the others
-                    status = Status(phase="Failed", reason="JournalDamaged", message=str(error))
-                yield Listed(namespace, name, run, status)
+        for name, run in list_runs(self._root, namespace):
+            try:
+                status = find_run(self._root, namespace, name, run).status()
+            except NotStarted:
+                continue
+            except JournalError as error:  # which must not hide the others
+                status = Status(phase="Failed", reason="JournalDamaged", message=str(error))
+            yield Listed(namespace, name, run, status)
 
 
 class ClusterSource(Source):

@@ -24,8 +24,7 @@ class Command:
 
     @classmethod
     def of(cls, launch: Launch) -> "Command":
-        env = {v["name"]: v.get("value", "") for v in launch.env if "valueFrom" not in v}
-        return cls(command_of(launch), env)
+        return cls(command_of(launch), launch.values)
 
 
 class Listener(Protocol):

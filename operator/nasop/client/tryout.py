@@ -22,10 +22,8 @@ from nasop.engine.runtime import runtime_of
 from nasop.engine.state import TrialState
 from nasop.protocol import Update
 from nasop.records import Row
-from nasop.records.files import read_rows
-from nasop.records.rows import joined
-from nasop.results import StoredRun, tag_of
-from nasop.store import FolderStore, Store, layout
+from nasop.results import StoredRun
+from nasop.store import FolderStore, Store
 from nasop.store.manifests import read_manifest
 
 # Where a trial of unknown length is stopped: two steps tell going on from beginning again. One
@@ -187,8 +185,7 @@ class Tryout:
     def _steps(self) -> list[Row]:
         if not (self._found and (trial := self._trial)):
             return []
-        written = read_rows(self._found.store.child(layout.records_folder(tag_of(trial))))
-        return joined(list(written), trial.unwritten)
+        return self._found.rows(trial)
 
 
 def _files(store: Store, checkpoint: str) -> dict[str, str]:

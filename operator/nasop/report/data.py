@@ -7,13 +7,11 @@ from functools import cached_property
 from typing import TypeVar
 
 from nasop.engine.state import Result, Span, TrialState
-from nasop.records.files import read_rows
-from nasop.records.rows import Row, joined
+from nasop.engine.util import evenly
+from nasop.records.rows import Row
 from nasop.report.decisions import Column, Floats, columns_of, scores_of
-from nasop.report.figures import evenly
-from nasop.results import StoredRun, tag_of
+from nasop.results import StoredRun
 from nasop.space import Space
-from nasop.store import layout
 from nasop.store.journal import READERS
 
 T = TypeVar("T")
@@ -75,11 +73,6 @@ class ChartData:
     def objective(self) -> str:
         return self.run.state.spec.objectives[0].metric
 
-    def rows(self, trial: TrialState) -> list[Row]:
-        """Its steps, with those that are still to be written."""
-        folder = self.run.store.child(layout.records_folder(tag_of(trial)))
-        return joined(list(read_rows(folder)), trial.unwritten)
-
     def curves(self, trials: Sequence[TrialState], metric: str, points: int) -> list[Curve]:
         """The state holds the first objective. Any other metric takes a read for each trial."""
         if metric == self.objective:
@@ -88,7 +81,7 @@ class ChartData:
         def read(trial: TrialState) -> Curve:
             known = self.read_curves.get((trial.number, metric))
             if known is None or known[0] != trial.steps_recorded:
-                known = trial.steps_recorded, evenly(curve_in(self.rows(trial), metric), points)
+                known = trial.steps_recorded, evenly(curve_in(self.run.rows(trial), metric), points)
                 self.read_curves[trial.number, metric] = known
             return known[1]
 

@@ -5,13 +5,12 @@ A colour such as `var(--ink)` is looked up in theme.css by plot.js.
 
 import html
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from nasop.engine.state import TrialState
 from nasop.engine.util import printable
 from nasop.results import tag_of
 
-T = TypeVar("T")
 Figure = dict[str, Any]
 Trace = dict[str, Any]
 Mark = tuple[Any, Any, TrialState | None]  # x and y
@@ -86,13 +85,6 @@ def lines(name: str, colour: str, paths: Iterable[Path], **line: Any) -> Trace:
     trace = dots(name, colour, marks)
     del trace["marker"]
     return trace | {"mode": "lines", "line": {"color": colour, "width": 1} | line}
-
-
-def evenly(items: Sequence[T], limit: int) -> list[T]:
-    """No more than `limit`, with the first and the last."""
-    if len(items) <= limit:
-        return list(items)
-    return [items[round(index * (len(items) - 1) / (limit - 1))] for index in range(limit)]
 
 
 def short(value: float | None) -> float | None:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from nasop.engine.util import evenly
 from nasop.records.rows import Row
 from nasop.report.data import ChartData, Curve, curve_in
-from nasop.report.figures import COLOURS, Figure, counting, evenly, figure, plain
+from nasop.report.figures import COLOURS, Figure, counting, figure, plain
 from nasop.report.scores import stairs
 
 MAX_POINTS = 1000

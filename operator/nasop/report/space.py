@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nasop.engine.state import loss
+from nasop.engine.util import evenly
 from nasop.report.data import ChartData, Sample
 from nasop.report.decisions import Column, Floats, column, labels_of
 from nasop.report.figures import (
@@ -16,7 +17,6 @@ from nasop.report.figures import (
     Path,
     Trace,
     dots,
-    evenly,
     figure,
     lines,
     plain,

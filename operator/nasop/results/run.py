@@ -33,6 +33,8 @@ from nasop.engine.state import (
 from nasop.engine.status import RunFacts, build_status, log_line
 from nasop.engine.suggest import conclude, why_no_retry
 from nasop.engine.validation import SEARCH
+from nasop.records.files import read_rows
+from nasop.records.rows import Row, joined
 from nasop.store import Store, layout
 from nasop.store.journal import Journal
 
@@ -156,7 +158,7 @@ class StoredRun:
 
     def result_of(self, trial: TrialState) -> Result | None:
         """That of its config, whose repeats are averaged."""
-        return result_of(self.state, self.state.config_of(trial))
+        return result_of(self.state, trial.config_number)
 
     def results(self) -> list[Result]:
         """One for each config that has a score."""
@@ -172,6 +174,11 @@ class StoredRun:
         """The first objective by step, thinned. The trial's metrics.jsonl has every step."""
         objective = self.state.spec.objectives[0]
         return [(step, loss(objective, point[0] or 0)) for step, point in trial.curve]
+
+    def rows(self, trial: TrialState) -> list[Row]:
+        """Every step, with those that are still to be written."""
+        written = read_rows(self.store.child(layout.records_folder(tag_of(trial))))
+        return joined(list(written), trial.unwritten)
 
     def spans(self) -> dict[int, list[Span]]:
         """By trial, with any open attempt as far as it is known to have run."""

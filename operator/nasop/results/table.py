@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from nasop.api.errors import SpecError, did_you_mean
+from nasop.space.values import is_number
 
 Described = dict[str, Any]  # a trial, as StoredRun.describe gives it
 
@@ -99,7 +100,7 @@ def read_condition(text: str, columns: list[str]) -> Callable[[Mapping[str, Any]
         value = row.get(column)
         if column == "state" and match[3].lower() == str(row["cause"] or value).lower():
             value = match[3]  # the table shows a failed trial's cause as its state
-        if number is not None and _is_number(value):
+        if number is not None and is_number(value):
             return compare(value, number)
         return is_equality and compare(
             str("" if value is None else value).lower(), match[3].lower()
@@ -108,9 +109,5 @@ def read_condition(text: str, columns: list[str]) -> Callable[[Mapping[str, Any]
     return holds
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
 def _order(value: Any) -> tuple[bool, float, str]:
-    return (False, value, "") if _is_number(value) else (True, 0, str(value))
+    return (False, value, "") if is_number(value) else (True, 0, str(value))

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from nasop.search.axis import Floats
-from nasop.search.gp import OFFSET, distances, slope_by_feature
+from nasop.search.gp import OFFSET, distances, posterior_cost, slope_by_feature
 from nasop.search.history import Indexes
 
 # How far values are expected to fall from the first step to the last, before any has been seen to.
@@ -93,11 +93,8 @@ class Kernel:
         shared = drift * _pick((1 + root * (1 + root / 3)) * decay, owners, owners)
         own *= owners[:, None] == owners
         covariance = shared + own + course + OFFSET + self.noise * np.eye(len(values))
-        factor = linalg.cholesky(covariance, lower=True, check_finite=False)
-        half = np.tril(linalg.lapack.dpotri(factor, lower=True)[0])
-        inverse = half + half.T - np.diag(half.diagonal())
-        alpha = inverse @ values
-        slope = (inverse - np.outer(alpha, alpha)) / 2  # of the cost, by each covariance
+        off = (self.logs - self._centre) / self._spread
+        value, slope = posterior_cost(covariance, values, off)
 
         starts = np.flatnonzero(np.diff(owners, prepend=-1))
         by_pair = np.add.reduceat(np.add.reduceat(slope * drift, starts, 0), starts, 1)
@@ -112,8 +109,6 @@ class Kernel:
             *(-np.vdot(part, r * r / (1 + r)) for part, r in zip(parts, scaled, strict=True)),
             2 * (parts[0] + parts[1]).sum(axis=0) @ at.times,
         ]
-        off = (self.logs - self._centre) / self._spread
-        value = (values @ alpha + off @ off) / 2 + np.log(factor.diagonal()).sum()
         return value, gradient + off / self._spread
 
 

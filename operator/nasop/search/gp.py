@@ -86,11 +86,8 @@ class GaussianProcess:
             decay = signal * np.exp(-root)
             matern = (1 + root * (1 + root / 3)) * decay
             covariance = matern + trend * products + OFFSET + noise * np.eye(len(points))
-            factor = linalg.cholesky(covariance, lower=True, check_finite=False)
-            half = np.tril(linalg.lapack.dpotri(factor, lower=True)[0])
-            inverse = half + half.T - np.diag(half.diagonal())
-            alpha = inverse @ values
-            slope = (inverse - np.outer(alpha, alpha)) / 2  # of the cost, by each covariance
+            off = (logs - self._centre) / self._spread
+            value, slope = posterior_cost(covariance, values, off)
             by_feature = slope_by_feature(slope * decay * (1 + root) * (-5 / 6), points)
             gradient = [
                 *np.bincount(self._groups, by_feature) * np.exp(logs[:-3]),
@@ -98,8 +95,6 @@ class GaussianProcess:
                 np.vdot(slope, products) * trend,
                 slope.trace() * noise,
             ]
-            off = (logs - self._centre) / self._spread
-            value = (values @ alpha + off @ off) / 2 + np.log(factor.diagonal()).sum()
             return value, gradient + off / self._spread
 
         bounds = optimize.Bounds(self._centre - 9, self._centre + 6)
@@ -107,6 +102,19 @@ class GaussianProcess:
         self._logs = optimize.minimize(
             cost, self._logs, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         ).x
+
+
+def posterior_cost(covariance: Floats, values: Floats, off: Floats) -> tuple[float, Floats]:
+    """The negative log posterior, and its slope by each covariance.
+
+    `off` is how many standard deviations each hyperparameter lies from its prior's mean.
+    """
+    factor = linalg.cholesky(covariance, lower=True, check_finite=False)
+    half = np.tril(linalg.lapack.dpotri(factor, lower=True)[0])
+    inverse = half + half.T - np.diag(half.diagonal())
+    alpha = inverse @ values
+    cost = (values @ alpha + off @ off) / 2 + np.log(factor.diagonal()).sum()
+    return cost, (inverse - np.outer(alpha, alpha)) / 2
 
 
 def distances(left: Floats, right: Floats, weights: Floats) -> Floats:

@@ -15,7 +15,7 @@ from nasop.sidecar.config import LINE_MARK, RESTORED, STOP_PORT, VARIABLE
 from nasop.sidecar.kernel import hide_process
 from nasop.sidecar.loop import Sidecar
 from nasop.sidecar.watch import other_processes
-from nasop.store import Store, StoreError, open_store
+from nasop.store import Store, StoreError, open_root
 
 
 def attend(has_ended: Callable[[], bool], scratch: Path, prepared: Path) -> str:
@@ -25,7 +25,7 @@ def attend(has_ended: Callable[[], bool], scratch: Path, prepared: Path) -> str:
     sidecar, at = Sidecar(config), config.store
 
     def run_store() -> Store:
-        return open_store(at.url, endpoint=at.endpoint, region=at.region).child(at.run)
+        return open_root(at).child(at.run)
 
     def wait_for_end(seconds: float) -> bool:
         time.sleep(0 if has_ended() else seconds)

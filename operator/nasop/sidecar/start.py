@@ -5,14 +5,14 @@ from pathlib import Path
 from nasop.protocol import Start, StoreAddress
 from nasop.sidecar.config import SDK_CHECKPOINT
 from nasop.sidecar.folder import clear
-from nasop.store import StoreError, open_store
+from nasop.store import StoreError, open_root
 from nasop.store.checkpoints import fetch_checkpoint
 from nasop.store.manifests import DamagedCheckpoint
 
 
 def fetch_start(at: StoreAddress, start: Start, folder: Path) -> None:
     """Into an empty folder. Raises StoreError or OSError."""
-    run = open_store(at.url, endpoint=at.endpoint, region=at.region).child(start.run or at.run)
+    run = open_root(at).child(start.run or at.run)
     try:
         fetch_checkpoint(run, start.checkpoint, folder)
     except DamagedCheckpoint as error:

@@ -2,7 +2,7 @@
 
 from nasop.store.base import Store, StoreError
 from nasop.store.folder import FolderStore
-from nasop.store.opening import ensure_bucket, honours_create, lock_run, open_store
+from nasop.store.opening import ensure_bucket, honours_create, lock_run, open_root, open_store
 from nasop.store.s3_client import Credentials
 
 __all__ = [
@@ -13,5 +13,6 @@ __all__ = [
     "ensure_bucket",
     "honours_create",
     "lock_run",
+    "open_root",
     "open_store",
 ]

@@ -5,6 +5,7 @@ import uuid
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
+from nasop.protocol import StoreAddress
 from nasop.store.base import Store, StoreError, prefix_of
 from nasop.store.folder import FolderStore
 from nasop.store.s3 import S3Store
@@ -39,6 +40,11 @@ def open_store(
         )
     prefix = prefix_of((address[2] or "").strip("/"))
     return S3Store(Connection(address[1], endpoint, region, credentials), prefix)
+
+
+def open_root(address: StoreAddress) -> Store:
+    """The whole store that a worker is told of, with the credentials of its environment."""
+    return open_store(address.url, endpoint=address.endpoint, region=address.region)
 
 
 def ensure_bucket(store: Store) -> None:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from nasop.api.status import Status
 from nasop.client.source import Listed, Source
 from nasop.engine.runtime import BackendError
-from nasop.engine.state import NotFound
+from nasop.engine.state import NotFound, check_store_exists, list_runs
 from nasop.engine.util import DaemonThreads
 from nasop.store import FolderStore, Store, open_store
 from nasop.store.journal import READERS, JournalError
@@ -59,16 +59,9 @@ class Catalog:
 
     def _in_store(self, root: Store) -> list[Listed]:
         """Unlike `Source.experiments`, it reads only what is new in each journal."""
-        if isinstance(root, FolderStore) and not root.path.is_dir():
-            raise NotFound(f"{root.url} does not exist")
-        keys = [
-            RunKey(namespace, name, run)
-            for namespace in (
-                [self.origin.namespace] if self.origin.namespace else root.folders("")
-            )
-            for name in root.folders(namespace)
-            for run in root.folders(f"{namespace}/{name}")
-        ]
+        check_store_exists(root)
+        namespaces = [self.origin.namespace] if self.origin.namespace else root.folders("")
+        keys = [RunKey(each, *run) for each in namespaces for run in list_runs(root, each)]
         # No pool, whose threads would hold up Ctrl-C while a store does not answer.
         threads, at_once = DaemonThreads("ui"), 1 if isinstance(root, FolderStore) else READERS
         groups = (keys[start : start + at_once] for start in range(0, len(keys), at_once))

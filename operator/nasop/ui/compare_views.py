@@ -55,7 +55,7 @@ def compare_chart(catalog: Catalog, address: Address) -> Figure:
         with live.reading() as snapshot:
             label = f"{side.upper()}: {live.key.name}/{live.key.run}"
             if trial := _trial(snapshot, address, side):
-                rows[f"{label}:{trial.number}"] = snapshot.charts.rows(trial)
+                rows[f"{label}:{trial.number}"] = snapshot.run.rows(trial)
             else:
                 is_its_own = snapshot.charts.objective == metric
                 stairs[label] = best_so_far(snapshot.charts) if is_its_own else []

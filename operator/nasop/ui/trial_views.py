@@ -63,7 +63,7 @@ def metrics_of(snapshot: Snapshot, trial: TrialState) -> list[str]:
 def trial_curve(live: LiveRun, number: int, metric: str) -> Figure:
     with live.reading() as snapshot:
         trial = snapshot.run.trial(number)
-        rows = snapshot.remembered(("rows", number), lambda: snapshot.charts.rows(trial))
+        rows = snapshot.remembered(("rows", number), lambda: snapshot.run.rows(trial))
     return curves_of({f"Trial {number}": rows}, metric)
 
 

@@ -13,7 +13,7 @@ from nasop.client.old_runs import references
 from nasop.client.old_runs.references import Reference
 from nasop.engine.decide import outranked
 from nasop.engine.runtime import BackendError
-from nasop.engine.state import State, read_state
+from nasop.engine.state import State, list_runs, read_state
 from nasop.engine.state.events import CheckpointsSwept
 from nasop.results import FINAL_PHASES, StoredRun
 from nasop.store import FolderStore, Store, StoreError, layout, lock_run
@@ -65,11 +65,7 @@ class Surveyed:
 
 def survey(root: Store, namespace: str, ask: Experiments, keep: int = 1) -> list[Surveyed]:
     """A folder without a journal is no run, and is left out."""
-    folders = (
-        (name, run)
-        for name in root.folders(namespace)
-        for run in root.folders(f"{namespace}/{name}")
-    )
+    folders = list_runs(root, namespace)
     runs = [found for each in folders if (found := _survey_run(root, namespace, *each, keep))]
     if runs and not isinstance(root, FolderStore):  # which no operator uses
         _mark_named(runs, namespace, ask)

@@ -33,7 +33,7 @@ def _is_spared(state: State, trial: TrialState) -> bool:
         return True
     if any(trial.number in state.trials[child].parents for child in state.children):
         return True
-    result = result_of(state, state.config_of(trial))
+    result = result_of(state, trial.config_number)
     if result is None or trial.outcome == "Failed":
         return False
     if not result.is_final:  # even a repeat that leads can still fail, and leave this one the best

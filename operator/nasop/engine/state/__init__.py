@@ -12,7 +12,15 @@ from nasop.engine.state.endings import (
     retry_later,
 )
 from nasop.engine.state.events import WarmStarted
-from nasop.engine.state.lookup import NotFound, NotStarted, find_state, read_versions
+from nasop.engine.state.lookup import (
+    NotFound,
+    NotStarted,
+    check_store_exists,
+    find_earlier,
+    find_state,
+    list_runs,
+    read_versions,
+)
 from nasop.engine.state.ranking import (
     Result,
     Standing,
@@ -59,16 +67,19 @@ __all__ = [
     "apply_event",
     "best_result",
     "catch_up",
+    "check_store_exists",
     "events",
     "excesses",
     "fail",
     "finalists",
+    "find_earlier",
     "find_state",
     "finish",
     "give_up",
     "halt_for",
     "is_feasible",
     "is_too_slow",
+    "list_runs",
     "loss",
     "losses",
     "meets_targets",

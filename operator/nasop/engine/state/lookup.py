@@ -1,13 +1,14 @@
 """Finds a run in a store."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 
-from nasop.api.errors import did_you_mean
+from nasop.api.errors import SpecError, did_you_mean
 from nasop.engine.state.state import State
 from nasop.engine.state.store import read_state
-from nasop.store import Store, layout
-from nasop.store.journal import Journal
+from nasop.store import FolderStore, Store, layout
+from nasop.store.journal import Journal, JournalError
 
 
 class NotFound(LookupError):
@@ -43,6 +44,29 @@ def find_state(
     if other_than:  # a warm start has no use for a run that halted before its first trial
         found = [each for each in found if each[1].trials] or found
     return max(found, key=lambda each: each[1].applied)
+
+
+def find_earlier(
+    root: Store, own: str, name: str, run: str | None, field: str
+) -> tuple[Journal, State]:
+    """One that the spec of the run in the folder `own` names. Raises SpecError at `field`."""
+    try:
+        return find_state(root, own.split("/")[0], name, run, other_than=own)
+    except (NotFound, JournalError) as error:
+        raise SpecError(field, str(error)) from None
+
+
+def check_store_exists(root: Store) -> None:
+    """A mistyped folder would read as an empty store. Raises NotFound."""
+    if isinstance(root, FolderStore) and not root.path.is_dir():
+        raise NotFound(f"{root.url} does not exist")
+
+
+def list_runs(root: Store, namespace: str) -> Iterator[tuple[str, str]]:
+    """The name and the run of each folder, whether or not it holds a journal."""
+    for name in root.folders(namespace):
+        for run in root.folders(f"{namespace}/{name}"):
+            yield name, run
 
 
 def read_versions(store: Store) -> dict[str, list[str]]:

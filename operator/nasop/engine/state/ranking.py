@@ -10,6 +10,7 @@ from nasop.api.goals import LATENCY, Bound, Objective
 from nasop.api.spec import Spec
 from nasop.engine.state.state import State
 from nasop.engine.state.work import Point, Step, TrialState
+from nasop.engine.util import evenly
 from nasop.engine.validation import CONFIRM, RETRAIN, SUPERNET
 from nasop.protocol import Metrics
 
@@ -123,7 +124,7 @@ def _can_win(state: State, result: Result) -> bool:
 
 def rank(state: State, trial: TrialState) -> tuple[float, ...]:
     """Sorts the best first, and last those that cannot be best."""
-    result = result_of(state, state.config_of(trial))
+    result = result_of(state, trial.config_number)
     if not (result and trial.has_result and state.counts(trial) and _can_win(state, result)):
         return math.inf, trial.number
     return *_order(state.spec, result), trial is not result.trial, trial.number
@@ -171,8 +172,7 @@ def _leaders(state: State, count: int, configs: list[int]) -> list[Result]:
     for entry in sorted(_points(state, configs)) if len(state.spec.objectives) > 1 else []:
         if not any(_dominates(point, entry[0]) for point, _, _ in front):
             front.append(entry)
-    places = min(count, len(front))
-    spread = [front[round(k * (len(front) - 1) / max(1, places - 1))][2] for k in range(places)]
+    spread = [result for _, _, result in evenly(front, count)]
     return list({result.config: result for result in (*spread, *results)}.values())[:count]
 
 
@@ -193,7 +193,7 @@ def meets_targets(spec: Spec, metrics: Metrics) -> bool:
 
 
 def _open_configs(state: State) -> set[int]:
-    return {state.config_of(state.trials[number]) for number in state.unfinished}
+    return {state.trials[number].config_number for number in state.unfinished}
 
 
 def _feasible(state: State, configs: Iterable[int]) -> list[Result]:

@@ -240,9 +240,6 @@ class State:
     def trials_in(self, stage: str) -> list[TrialState]:
         return [trial for config in self.stages[stage].configs for trial in self.repeats_of(config)]
 
-    def config_of(self, trial: TrialState) -> int:
-        return trial.config_number
-
     def repeats_of(self, config: int) -> list[TrialState]:
         return [self.trials[number] for number in self.repeats[config]]
 

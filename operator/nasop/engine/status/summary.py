@@ -20,7 +20,7 @@ from nasop.engine.status.agreement import agreement
 from nasop.engine.status.confirmation import confirmation_status
 from nasop.engine.status.finalists import hardware_status
 from nasop.engine.status.warnings import warnings_of
-from nasop.engine.util import clip, printable
+from nasop.engine.util import clip, evenly, printable
 from nasop.engine.validation import RETRAIN, SEARCH
 
 # These keep a status under 16 kB.
@@ -124,9 +124,7 @@ def _front(state: State) -> api.Front:
         for result in pareto_front(state)
     ]
     size = max((len(json.dumps(member.to_json())) for member in members), default=1)
-    shown, last = min(len(members), MAX_FRONT_BYTES // size), len(members) - 1
-    chosen = [members[round(k * last / max(1, shown - 1))] for k in range(shown)]
-    return api.Front(size=len(members), trials=chosen)
+    return api.Front(size=len(members), trials=evenly(members, MAX_FRONT_BYTES // size))
 
 
 def _warm_start(event: WarmStarted) -> api.WarmStart:

@@ -6,7 +6,13 @@ from nasop.api.errors import SpecError
 from nasop.api.one_shot import Controlled, one_shot_settings
 from nasop.api.spec import Spec
 from nasop.engine.runtime import runtime_of
-from nasop.engine.state import NotFound, State, TrialState, best_result, find_state, result_of
+from nasop.engine.state import (
+    State,
+    TrialState,
+    best_result,
+    find_earlier,
+    result_of,
+)
 from nasop.engine.state import events as e
 from nasop.engine.validation import SEARCH, SUPERNET
 from nasop.protocol import Start
@@ -15,7 +21,6 @@ from nasop.space import Space
 from nasop.space.space import Parent
 from nasop.store import Store
 from nasop.store.checkpoints import fetch_temporarily
-from nasop.store.journal import JournalError
 from nasop.store.manifests import DamagedCheckpoint, is_save
 
 
@@ -66,12 +71,9 @@ def fork_point(state: State, parent: TrialState) -> str | None:
 
 def find_loaded(spec: Spec, root: Store, folder: str) -> e.CheckpointFound:
     """What `spec.load` names. `folder` is this run's. Raises StoreError or SpecError."""
-    load, namespace = spec.load, folder.split("/")[0]
+    load = spec.load
     assert load
-    try:
-        journal, state = find_state(root, namespace, load.name, load.run, other_than=folder)
-    except (NotFound, JournalError) as error:
-        raise SpecError("spec.load", str(error)) from None
+    journal, state = find_earlier(root, folder, load.name, load.run, "spec.load")
     run = "/".join(journal.store.url.split("/")[-3:])
     is_one_shot = one_shot_settings(spec.search) is not None
     default = ["weights", "controller", "trainer"] if is_one_shot else ["weights"]

@@ -11,14 +11,13 @@ from nasop.cost.primitives import primitives_of
 from nasop.cost.survey import draw_networks
 from nasop.cost.table import Table, read_table, setup_of
 from nasop.engine.runtime import runtime_of, without_citations
-from nasop.engine.state import NotFound, State, find_state
+from nasop.engine.state import State, find_earlier
 from nasop.engine.state import events as e
 from nasop.engine.util import printable
 from nasop.engine.validation import Sizer, final_spec
 from nasop.network import graph_for
 from nasop.space.choices import module_name
 from nasop.store import Store, layout
-from nasop.store.journal import JournalError
 
 _TABLE = "spec.hardware.table"
 _PROBES = 20
@@ -49,10 +48,7 @@ def fit_cost_model(state: State, root: Store, folder: str) -> e.Event:
     assert data
     own = root.child(folder)
     if earlier := hardware.table:
-        try:
-            journal, _ = find_state(root, folder.split("/")[0], earlier.name, earlier.run, folder)
-        except (NotFound, JournalError) as error:
-            raise SpecError(_TABLE, str(error)) from None
+        journal, _ = find_earlier(root, folder, earlier.name, earlier.run, _TABLE)
         table = load_table(journal.store, _TABLE)
         _check_suits(table, manifest, data)
         own.put(layout.LATENCY_TABLE, table.to_bytes())

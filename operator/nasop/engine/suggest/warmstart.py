@@ -9,7 +9,7 @@ from nasop.api.errors import SpecError
 from nasop.api.origins import Member
 from nasop.api.spec import Spec
 from nasop.engine.runtime import runtime_of
-from nasop.engine.state import NotFound, State, TrialState, find_state, losses
+from nasop.engine.state import State, TrialState, find_earlier, losses
 from nasop.engine.state import events as e
 from nasop.engine.suggest.observations import config_result
 from nasop.engine.util import printable
@@ -19,7 +19,6 @@ from nasop.search import check_search
 from nasop.space import Decision, Space
 from nasop.space.values import as_number, canonical
 from nasop.store import Store
-from nasop.store.journal import JournalError
 
 MAX_TRIALS = 2000
 MAX_REASONS = 20
@@ -31,10 +30,8 @@ def warm_start(spec: Spec, root: Store, folder: str) -> e.WarmStarted:
     fitting = [_member(spec, space, member, namespace) for member in spec.search.members]
     skipped: Counter[str] = Counter()
     for index, source in enumerate(spec.search.warm_start):
-        try:
-            journal, state = find_state(root, namespace, source.name, source.run, other_than=folder)
-        except (NotFound, JournalError) as error:
-            raise SpecError(f"spec.search.warmStart[{index}]", str(error)) from None
+        field = f"spec.search.warmStart[{index}]"
+        journal, state = find_earlier(root, folder, source.name, source.run, field)
         run = "/".join(journal.store.url.split("/")[-3:])
         earlier = Space(state.manifest)
         results = []

@@ -1,6 +1,7 @@
-"""Timers, threads and text, which know nothing of a run."""
+"""Timers, threads, text and sequences, which know nothing of a run."""
 
 from nasop.engine.util.meter import Clock, Meter, Timing, timed, unmetered
+from nasop.engine.util.sequences import evenly
 from nasop.engine.util.text import ESCAPE, clip, last_lines, printable
 from nasop.engine.util.threads import DaemonThreads, compute
 
@@ -12,6 +13,7 @@ __all__ = [
     "Timing",
     "clip",
     "compute",
+    "evenly",
     "last_lines",
     "printable",
     "timed",

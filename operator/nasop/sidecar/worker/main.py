@@ -16,7 +16,7 @@ from nasop.sidecar.config import WorkerConfig
 from nasop.sidecar.loop import in_thread
 from nasop.sidecar.worker.attempt import EXIT_KILLED, Attempt, Worker
 from nasop.sidecar.worker.slots import Launcher
-from nasop.store import open_store
+from nasop.store import open_root
 
 # Seconds that a worker holds its GPUs without work: before its first, and after that.
 FIRST_PATIENCE, IDLE_PATIENCE = 300.0, 30.0
@@ -27,7 +27,7 @@ _OWN_VARIABLES = "CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONUNBUFFERED"
 def serve(config: WorkerConfig, launcher: Launcher) -> int:
     """The exit status."""
     at, names = config.store, _OWN_VARIABLES if config.socket else ()
-    root = open_store(at.url, endpoint=at.endpoint, region=at.region)
+    root = open_root(at)
     worker = Worker(
         config=config,
         client=EngineClient(os.environ[URL_VARIABLE], os.environ[TOKEN_VARIABLE]),

@@ -22,7 +22,7 @@ from nasop.sidecar.kernel import hide_process
 from nasop.sidecar.loop import in_thread
 from nasop.sidecar.worker.main import serve
 from nasop.sidecar.worker.slots import Launcher
-from nasop.store import StoreError, open_store
+from nasop.store import StoreError, open_root
 
 CODE_PATIENCE = 300.0  # it is uploaded just after its experiment is made
 _OURS = URL_VARIABLE, TOKEN_VARIABLE, INSTANCE_VARIABLE, WORKER_VARIABLE
@@ -80,7 +80,7 @@ def _fetch_code(config: WorkerConfig, folder: Path, has_ended: Callable[[], bool
 
     at, deadline = config.store, time.monotonic() + CODE_PATIENCE
     try:
-        run = open_store(at.url, endpoint=at.endpoint, region=at.region).child(at.run)
+        run = open_root(at).child(at.run)
         while not fetch_code(run, config.code, folder / CODE_DIR):
             if has_ended() or time.monotonic() > deadline:
                 return "The folder that trial.code names is not in the store. Submit it again."

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from nasop.client.bytecode import essence
+from nasop.client.bytecode import code_fingerprint
 
 Objective = Callable[[Any], object]
 
@@ -50,7 +50,7 @@ def digest_of(objective: Objective) -> str:
             seen = inspect.getclosurevars(inner)
             values = [*seen.globals.values(), *seen.nonlocals.values(), *(inner.__defaults__ or ())]
             parts = [value for value in values if isinstance(value, int | float | str)]
-        parts += [repr(essence(inner.__code__))]
+        parts += [repr(code_fingerprint(inner.__code__))]
     return hashlib.sha256(repr(sorted(map(repr, parts))).encode(errors="replace")).hexdigest()
 
 

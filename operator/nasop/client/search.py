@@ -196,10 +196,10 @@ class Search:
         point = point_of(spec, own.standing | values)
         match self._scheduler.judge(own.number, step, point, goes_on):
             case "pause":
-                why = self._scheduler.verdict(own.number, "Paused", step)
+                why = self._scheduler.explain(own.number, "Paused", step)
                 self._end(own, e.TrialPaused(at=at, trial=own.number, message=why), at)
             case "prune":
-                why = self._scheduler.verdict(own.number, "Pruned", step)
+                why = self._scheduler.explain(own.number, "Pruned", step)
                 self._end(
                     own, e.TrialEnded(at=at, trial=own.number, outcome="Pruned", message=why), at
                 )

@@ -7,7 +7,7 @@ from nasop.api.errors import SpecError, did_you_mean
 from nasop.api.experiment import Experiment
 from nasop.api.spec import Spec
 from nasop.backends.kubernetes.api import ApiError, Object
-from nasop.client import travel
+from nasop.client import function_source
 from nasop.client.attachments import read_code, read_files, read_requirements
 from nasop.client.cluster import Cluster, is_current, status_of
 from nasop.client.cluster_handle import ClusterHandle
@@ -54,9 +54,9 @@ def submit(
         draft.set_code(packed.digest)
     if objective is not None:
         check_objective(objective)
-        draft.set_function(travel.FUNCTION, name_of(objective))
-        origins = travel.Origins(packed, list(draft.files))
-        draft.files[travel.FILE] = travel.write_module(objective, origins)
+        draft.set_function(function_source.FUNCTION, name_of(objective))
+        origins = function_source.Origins(packed, list(draft.files))
+        draft.files[function_source.FILE] = function_source.write_module(objective, origins)
     experiment = draft.checked()
 
     name, own = experiment.metadata.name, experiment.metadata.namespace

@@ -87,11 +87,11 @@ async def _lead(
         await _await_crd(api, manager)
         ready.set()
         log.info("Watching %s.", ", ".join(settings.namespaces) or "all namespaces")
-        upkeep = asyncio.create_task(manager.keep_up())
+        background = asyncio.create_task(manager.keep_up())
         try:
             await watch(api, manager, settings.namespaces)
         finally:
-            upkeep.cancel()
+            background.cancel()
 
     leading = [election.hold(), election.until_displaced(manager.conflicts)] if election else []
     tasks = [asyncio.create_task(job) for job in (work(), *leading)]

@@ -12,7 +12,7 @@ from nasop.backends.kubernetes.api import Api, ApiError, Object
 from nasop.backends.kubernetes.job import EXPERIMENT_LABEL, RUN_LABEL
 from nasop.controller.settings import Settings
 from nasop.controller.sharing.allocator import Allocator
-from nasop.controller.sharing.upkeep import Upkeep
+from nasop.controller.sharing.refresher import Refresher
 from nasop.controller.supervisor import Supervisor
 from nasop.engine.reconcile import Run
 
@@ -30,7 +30,7 @@ class ExperimentManager:
         self._tasks: dict[tuple[str, str], dict[Supervisor, asyncio.Task[None]]] = {}
         self._deleted: deque[str] = deque(maxlen=1000)  # a slow list must not revive them
         self._allocator = Allocator(settings.sharing)
-        self._upkeep = Upkeep(api, settings, self._allocator)
+        self._refresher = Refresher(api, settings, self._allocator)
         self.last_round = math.inf  # of listing, once that has begun
 
     def notice_experiment(self, body: Object, deleted: bool = False) -> None:
@@ -88,7 +88,7 @@ class ExperimentManager:
 
     async def keep_up(self) -> None:
         experiments = self.experiments.values()
-        sharing = self._upkeep.run(lambda: all(each.has_joined for each in experiments))
+        sharing = self._refresher.run(lambda: all(each.has_joined for each in experiments))
         await asyncio.gather(sharing, self._keep_listing())
 
     async def _keep_listing(self) -> None:
@@ -107,7 +107,7 @@ class ExperimentManager:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._upkeep.save(), 2)
+            await asyncio.wait_for(self._refresher.save(), 2)
 
     def _stop_file_interval(self) -> float:
         """Many runs look less often, so that looking does not become the operator's main work."""

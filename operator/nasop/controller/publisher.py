@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from nasop.api.base import GROUP, KIND, PLURAL, VERSION
 from nasop.api.status import Condition, Status
 from nasop.backends.kubernetes.api import Api, ApiError, Object, path_of
-from nasop.controller.events import tell
+from nasop.controller.events import events_for
 from nasop.engine.util import clip
 
 # The clocks in a status change all the time. Alone they are worth a write only this often.
@@ -86,10 +86,12 @@ class Publisher:
         ]
         path = path_of(PLURAL, subject["namespace"], subject["name"])
         await self._api.call("PATCH", f"{path}/status", patch)
-        for note in tell(before, status):
-            log.info("%s/%s: %s: %s", subject["namespace"], subject["name"], note.reason, note.text)
-            if note.is_milestone or self._can_afford_event():
-                await self._post_event(note.reason, note.text, note.is_warning, now)
+        for event in events_for(before, status):
+            log.info(
+                "%s/%s: %s: %s", subject["namespace"], subject["name"], event.reason, event.text
+            )
+            if event.is_milestone or self._can_afford_event():
+                await self._post_event(event.reason, event.text, event.is_warning, now)
         # Last, as the supervisor lets go of a run once this says that it has succeeded.
         self.status, self._written = status, time.monotonic()
         return True

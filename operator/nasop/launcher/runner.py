@@ -26,7 +26,7 @@ class Request(NamedTuple):
 
 
 class CannotPreload(Exception):
-    """This fork server is spoilt. Another may do better without the module, if one is named."""
+    """This fork server is tainted. Another may do better without the module, if one is named."""
 
     def __init__(self, cause: str, module: str | None = None) -> None:
         super().__init__(cause)
@@ -58,7 +58,7 @@ class Runner:
             os._exit(_CANNOT_RUN)
 
     def learn(self, request: Request, imported: Message) -> None:
-        """In the slot, after a trial. Raises CannotPreload if that has spoilt the slot."""
+        """In the slot, after a trial. Raises CannotPreload if that has tainted the slot."""
 
 
 def execute(argv: Sequence[str], environ: Mapping[str, str]) -> NoReturn:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from . import processes
 from .channel import Channel
 from .runner import CannotPreload, Request, Runner
-from .slot import SPOILT, Slot
+from .slot import EXIT_TAINTED, Slot
 
 
 def serve(supervisor: Channel, load: Callable[[], Runner]) -> int:
@@ -77,7 +77,7 @@ class _Server:
         for pid, status in processes.reap().items():
             if not (sidecar := self._slots.pop(pid, None)):
                 continue
-            if status == SPOILT:
+            if status == EXIT_TAINTED:
                 self._fork_slot(sidecar, None, learns=False)
                 continue
             if status:

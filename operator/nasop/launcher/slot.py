@@ -16,7 +16,7 @@ from .channel import Channel
 from .runner import CannotPreload, Request, Runner
 from .trial import TrialProcess
 
-SPOILT = 75  # a slot's exit status, when it wants to be replaced by one that learns nothing
+EXIT_TAINTED = 75  # a slot's exit status, when it wants to be replaced by one that learns nothing
 _FINISHING_SECONDS = 5.0  # for what follows a `trials()` loop
 
 
@@ -43,7 +43,7 @@ class Slot:
                 try:
                     self._runner.learn(request, trial.imported)
                 except CannotPreload:
-                    return SPOILT
+                    return EXIT_TAINTED
             request = None
         self._dismiss_resident()
         return 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nasop.report import scores, space
-from nasop.report.data import ChartData, Sample
+from nasop.report.data import ChartData, Subset
 from nasop.report.figures import Figure, figure
 from nasop.report.timeline import timeline
 from nasop.results import Importance
@@ -31,9 +31,9 @@ class Chart:
     decisions: tuple[str, ...] = ()  # by path
 
 
-def draw(data: ChartData, chart: Chart, sample: Sample = Sample()) -> Figure:  # noqa: B008
+def draw(data: ChartData, chart: Chart, subset: Subset = Subset()) -> Figure:  # noqa: B008
     """If there is nothing to draw, its note says why."""
-    made, note, limit = _draw(data, chart, sample)
+    made, note, limit = _draw(data, chart, subset)
     if made["data"] and limit and len(data.ranked) > limit:
         note += f" These are the best trials and an even selection, {limit:,} in all."
     return made | {
@@ -53,41 +53,41 @@ def fronts(data: ChartData) -> list[Chart]:
     return [Chart("front", metric) for metric in others or [""]]
 
 
-def weightiest_first(data: ChartData, shares: Mapping[str, float]) -> tuple[str, ...]:
+def by_importance(data: ChartData, shares: Mapping[str, float]) -> tuple[str, ...]:
     """The paths of the decisions that vary."""
     return tuple(sorted(data.columns, key=lambda path: -shares.get(path, 0)))
 
 
-def _draw(data: ChartData, chart: Chart, sample: Sample) -> tuple[Figure, str, int]:
+def _draw(data: ChartData, chart: Chart, subset: Subset) -> tuple[Figure, str, int]:
     columns = [data.columns[path] for path in chart.decisions if path in data.columns]
     match chart.kind, columns:
         case "progress", _:
             note = "Each trial's score, at what the whole search had spent when the trial stopped."
-            return scores.progress(data, sample), note, scores.MAX_DOTS
+            return scores.progress(data, subset), note, scores.MAX_DOTS
         case "history", _:
             note = "Each trial's score, in the order in which the trials were made."
-            return scores.history(data, sample), note, scores.MAX_DOTS
+            return scores.history(data, subset), note, scores.MAX_DOTS
         case "curves", _:
             metric = chart.metric or data.objective
             limit = scores.MAX_CURVES if metric == data.objective else scores.MAX_READ_CURVES
             note = "A cross marks where a trial was pruned."
-            return scores.curves(data, sample, metric), note, limit
+            return scores.curves(data, subset, metric), note, limit
         case "front", _:
             note = "No trial beats one on the front in every objective."
             if not chart.metric:
                 note = "With one objective, no trial beats one on this front in score and cost."
-            return scores.front(data, sample, chart.metric), note, scores.MAX_DOTS
+            return scores.front(data, subset, chart.metric), note, scores.MAX_DOTS
         case "timeline", _:
             note = "A bar for each attempt at a trial. In a wide gap, a slot stood empty."
-            return timeline(data, sample), note, 0
+            return timeline(data, subset), note, 0
         case "parallel", [_, *_]:
             note = "A line for each trial, through its decisions, weightiest first, to its score."
-            return space.parallel(data, sample, columns), note, space.MAX_TRIALS
+            return space.parallel(data, subset, columns), note, space.MAX_TRIALS
         case "slice", [across]:
-            return space.slice_of(data, sample, across), "", 0
+            return space.slice_of(data, subset, across), "", 0
         case "contour", [across, up]:
             note = "The mean score of the trials nearby. Bright is good."
-            return space.contour(data, sample, across, up), note, space.MAX_TRIALS
+            return space.contour(data, subset, across, up), note, space.MAX_TRIALS
     return figure([], "", ""), "", 0
 
 

@@ -19,7 +19,7 @@ Curve = list[tuple[int, float | None]]
 
 
 @dataclass(frozen=True)
-class Sample:
+class Subset:
     numbers: Collection[int] | None = None  # None for all
     is_thinned: bool = True
 

@@ -7,7 +7,7 @@ from nasop.engine.util import evenly
 from nasop.records.rows import Row
 from nasop.report.data import ChartData, Curve, curve_in
 from nasop.report.figures import COLOURS, Figure, counting, figure, plain
-from nasop.report.scores import stairs
+from nasop.report.scores import best_score_line
 
 MAX_POINTS = 1000
 _STYLES = (COLOURS["Succeeded"], "solid"), (COLOURS["Pruned"], "dash")
@@ -40,4 +40,4 @@ def curves_of(steps: Mapping[str, Sequence[Row]], metric: str) -> Figure:
 
 def best_so_far(data: ChartData) -> list[tuple[float | None, float]]:
     points = [(float(result.trial.number), result) for result in data.results]
-    return stairs(data.run.state.spec, points, len(data.run.state.trials) - 1)
+    return best_score_line(data.run.state.spec, points, len(data.run.state.trials) - 1)

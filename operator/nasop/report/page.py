@@ -54,7 +54,7 @@ def render(run: StoredRun, status: Status) -> str:
 
 def figures_of(data: ChartData, importance: Importance) -> dict[str, Figure]:
     """By the id of each one's place in the page."""
-    paths = charts.weightiest_first(data, importance.shares)
+    paths = charts.by_importance(data, importance.shares)
     scores = {"progress": Chart("progress"), "curves": Chart("curves")}
     others = {f"front-{index}": each for index, each in enumerate(charts.fronts(data))}
     others |= {"parallel": Chart("parallel", decisions=paths), "timeline": Chart("timeline")}

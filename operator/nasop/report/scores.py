@@ -6,7 +6,7 @@ import numpy as np
 
 from nasop.api.spec import Spec
 from nasop.engine.state import Result, Span, TrialState, is_feasible, loss
-from nasop.report.data import ChartData, Sample
+from nasop.report.data import ChartData, Subset
 from nasop.report.figures import (
     BEST,
     COLOURS,
@@ -31,7 +31,7 @@ _INFEASIBLE = "Breaks a constraint"
 Point = tuple[float, Result]  # with its place on the horizontal axis
 
 
-def progress(data: ChartData, sample: Sample) -> Figure:
+def progress(data: ChartData, subset: Subset) -> Figure:
     """Each score at the cost of the whole search by the time that its trials stopped."""
     state, spans, results = data.run.state, data.spans, data.results
     every = [span for own in spans.values() for span in own]
@@ -45,20 +45,20 @@ def progress(data: ChartData, sample: Sample) -> Figure:
     costs = (np.interp(ends, times, hours) * per_hour).tolist()
     points = sorted(zip(costs, results, strict=True), key=lambda point: point[0])
     cost = f"GPU {unit}" if has_gpus else f"Trial {unit} (no GPUs)"
-    return _rising(state.spec, sample, points, hours[-1] * per_hour, cost)
+    return _rising(state.spec, subset, points, hours[-1] * per_hour, cost)
 
 
-def history(data: ChartData, sample: Sample) -> Figure:
+def history(data: ChartData, subset: Subset) -> Figure:
     state = data.run.state
     points: list[Point] = [(result.trial.number, result) for result in data.results]
-    return counting(_rising(state.spec, sample, points, len(state.trials) - 1, "Trial"))
+    return counting(_rising(state.spec, subset, points, len(state.trials) - 1, "Trial"))
 
 
-def curves(data: ChartData, sample: Sample, metric: str) -> Figure:
+def curves(data: ChartData, subset: Subset, metric: str) -> Figure:
     leaders = {trial.number for trial in data.ranked}
     others = [t for t in data.run.state.trials if t.curve and t.number not in leaders]
     is_objective = metric == data.objective
-    shown = Sample(sample.numbers, sample.is_thinned or not is_objective).take(
+    shown = Subset(subset.numbers, subset.is_thinned or not is_objective).take(
         [*data.ranked, *others],
         MAX_CURVES if is_objective else MAX_READ_CURVES,
         lambda trial: trial.number,
@@ -81,7 +81,7 @@ def curves(data: ChartData, sample: Sample, metric: str) -> Figure:
     return focused(data.run.state.spec, made) if is_objective else made
 
 
-def front(data: ChartData, sample: Sample, metric: str) -> Figure:
+def front(data: ChartData, subset: Subset, metric: str) -> Figure:
     """The first objective against another. With only one, against what a trial costs."""
     spec, results = data.run.state.spec, data.results
     if metric:
@@ -89,14 +89,14 @@ def front(data: ChartData, sample: Sample, metric: str) -> Figure:
             [(value, r) for r in group if (value := r.metrics.get(metric)) is not None]
             for group in (results, data.run.pareto_front())
         )
-        return _front(spec, sample, metric, points, edge)
+        return _front(spec, subset, metric, points, edge)
     has_sizes = len({result.trial.size.get("parameters") for result in results}) > 1
     points = [
         ((r.trial.size["parameters"] or 0) if has_sizes else r.trial.seconds, r) for r in results
     ]
     points.sort(key=lambda p: (p[0], loss(spec.objectives[0], _score(spec, p[1]))))
     cost = "parameters" if has_sizes else "Seconds of training"
-    return _front(spec, sample, cost, points, _improvements(spec, points))
+    return _front(spec, subset, cost, points, _improvements(spec, points))
 
 
 def focused(spec: Spec, made: Figure) -> Figure:
@@ -111,25 +111,27 @@ def focused(spec: Spec, made: Figure) -> Figure:
     return made
 
 
-def stairs(spec: Spec, points: list[Point], end: float) -> list[tuple[float | None, float]]:
+def best_score_line(
+    spec: Spec, points: list[Point], end: float
+) -> list[tuple[float | None, float]]:
     """The corners of the line of the best score so far."""
     found = [(short(place), _score(spec, result)) for place, result in _improvements(spec, points)]
     return [*found, (short(end), found[-1][1])] if found else []
 
 
-def _rising(spec: Spec, sample: Sample, points: list[Point], end: float, title: str) -> Figure:
-    paths: list[Path] = [(corners, None)] if (corners := stairs(spec, points, end)) else []
+def _rising(spec: Spec, subset: Subset, points: list[Point], end: float, title: str) -> Figure:
+    paths: list[Path] = [(corners, None)] if (corners := best_score_line(spec, points, end)) else []
     line = lines("Best so far", BEST, paths, width=2, shape="hv") | {"hoverinfo": "skip"}
-    traces = [*_by_state(spec, sample, points), line]
+    traces = [*_by_state(spec, subset, points), line]
     return focused(spec, figure(traces, title, spec.objectives[0].metric))
 
 
-def _front(spec: Spec, sample: Sample, cost: str, points: list[Point], edge: list[Point]) -> Figure:
-    edge = sorted((p for p in edge if sample.has(p[1].trial.number)), key=lambda point: point[0])
+def _front(spec: Spec, subset: Subset, cost: str, points: list[Point], edge: list[Point]) -> Figure:
+    edge = sorted((p for p in edge if subset.has(p[1].trial.number)), key=lambda point: point[0])
     line = dots("Pareto front", BEST, _marks(spec, edge), size=9, symbol="diamond", opacity=1)
     if len(spec.objectives) <= 2:  # else it is no line in two dimensions
         line |= {"mode": "lines+markers", "line": {"color": BEST, "width": 1}}
-    made = figure([*_by_state(spec, sample, points), line], cost, spec.objectives[0].metric)
+    made = figure([*_by_state(spec, subset, points), line], cost, spec.objectives[0].metric)
     places = [place for place, _ in points]
     if places and min(places) > 0 and max(places) > 30 * min(places):
         made["layout"]["xaxis"]["type"] = "log"
@@ -155,10 +157,10 @@ def _marks(spec: Spec, points: Iterable[Point]) -> list[Mark]:
     return [(short(place), _score(spec, result), result.trial) for place, result in points]
 
 
-def _by_state(spec: Spec, sample: Sample, points: list[Point]) -> list[Trace]:
+def _by_state(spec: Spec, subset: Subset, points: list[Point]) -> list[Trace]:
     ranked = sorted(points, key=lambda p: loss(spec.objectives[0], _score(spec, p[1])))
     groups: dict[str, list[Point]] = {name: [] for name in (*COLOURS, _INFEASIBLE)}
-    for place, result in sample.take(ranked, MAX_DOTS, lambda point: point[1].trial.number):
+    for place, result in subset.take(ranked, MAX_DOTS, lambda point: point[1].trial.number):
         fits = is_feasible(spec, result.metrics)
         groups[result.trial.state if fits else _INFEASIBLE].append((place, result))
     infeasible = dots(_INFEASIBLE, MUTED, _marks(spec, groups[_INFEASIBLE]), symbol="circle-open")

@@ -7,7 +7,7 @@ import numpy as np
 
 from nasop.engine.state import loss
 from nasop.engine.util import evenly
-from nasop.report.data import ChartData, Sample
+from nasop.report.data import ChartData, Subset
 from nasop.report.decisions import Column, Floats, column, labels_of
 from nasop.report.figures import (
     BEST,
@@ -60,7 +60,7 @@ def bars(shares: Mapping[str, float]) -> Figure:
     return made
 
 
-def parallel(data: ChartData, sample: Sample, columns: Sequence[Column]) -> Figure:
+def parallel(data: ChartData, subset: Subset, columns: Sequence[Column]) -> Figure:
     axes = [*columns[:MAX_AXES], column(data.objective, data.scores.tolist())]
     places = np.nan_to_num(np.column_stack([a.places for a in axes]), nan=_INACTIVE).round(3)
 
@@ -70,7 +70,7 @@ def parallel(data: ChartData, sample: Sample, columns: Sequence[Column]) -> Figu
     traces = [
         lines(name, colour, paths(indexes), width=2.5 if name == "Best" else 1)
         | {"hoverinfo": "text", "opacity": {"Best": 1, "The rest": 0.5}.get(name, 0.8)}
-        for name, colour, indexes in _bands(data, sample, np.arange(len(places)))
+        for name, colour, indexes in _bands(data, subset, np.arange(len(places)))
     ]
     made = figure(traces, "", "", 400)
     made["layout"]["yaxis"] |= {"visible": False}
@@ -90,15 +90,15 @@ def parallel(data: ChartData, sample: Sample, columns: Sequence[Column]) -> Figu
     return made
 
 
-def slice_of(data: ChartData, sample: Sample, across: Column) -> Figure:
+def slice_of(data: ChartData, subset: Subset, across: Column) -> Figure:
     """The score against one decision."""
-    made = figure(_dots(data, sample, _spread(across, data), data.scores), "", data.objective, 250)
+    made = figure(_dots(data, subset, _spread(across, data), data.scores), "", data.objective, 250)
     made["layout"]["xaxis"] |= _axis(across)
     made["layout"] |= {"showlegend": False}
     return focused(data.run.state.spec, made)
 
 
-def contour(data: ChartData, sample: Sample, across: Column, up: Column) -> Figure:
+def contour(data: ChartData, subset: Subset, across: Column, up: Column) -> Figure:
     """The mean score of the trials near each pair of values."""
     from scipy.ndimage import gaussian_filter
 
@@ -136,7 +136,7 @@ def contour(data: ChartData, sample: Sample, across: Column, up: Column) -> Figu
         "colorbar": {"title": {"text": plain(objective.metric, 30), "side": "right"}}
         | {"thickness": 10, "outlinewidth": 0},
     }
-    traces = _dots(data, sample, _spread(across, data), _spread(up, data))
+    traces = _dots(data, subset, _spread(across, data), _spread(up, data))
     for trace in traces:
         is_best = trace["name"] == "Best"
         trace["marker"] |= {"color": "white", "line": {"color": "black", "width": 1}}
@@ -149,11 +149,11 @@ def contour(data: ChartData, sample: Sample, across: Column, up: Column) -> Figu
     return made
 
 
-def _bands(data: ChartData, sample: Sample, indexes: Any) -> list[tuple[str, str, list[int]]]:
+def _bands(data: ChartData, subset: Subset, indexes: Any) -> list[tuple[str, str, list[int]]]:
     """Of these places in the ranking, those that are shown, by how good they are."""
     ranked = data.ranked
     found: dict[str, list[int]] = {name: [] for name in _BANDS}
-    shown = sample.take(indexes.tolist(), MAX_TRIALS, lambda index: ranked[index].number)
+    shown = subset.take(indexes.tolist(), MAX_TRIALS, lambda index: ranked[index].number)
     for index in filter(None, shown):
         within = [name for name, (share, _) in _BANDS.items() if index < share * len(ranked)]
         found[within[-1]].append(index)
@@ -161,7 +161,7 @@ def _bands(data: ChartData, sample: Sample, indexes: Any) -> list[tuple[str, str
     return [*bands, ("Best", BEST, [index for index in shown[:1] if index == 0])]
 
 
-def _dots(data: ChartData, sample: Sample, xs: Floats, ys: Floats) -> list[Trace]:
+def _dots(data: ChartData, subset: Subset, xs: Floats, ys: Floats) -> list[Trace]:
     best: dict[str, Any] = {"symbol": "diamond", "size": 10, "opacity": 1}
     return [
         dots(
@@ -171,7 +171,7 @@ def _dots(data: ChartData, sample: Sample, xs: Floats, ys: Floats) -> list[Trace
             **(best if name == "Best" else {"size": 7 if len(xs) < 300 else 5}),
         )
         | {"hoverinfo": "text+y"}
-        for name, colour, indexes in _bands(data, sample, np.flatnonzero(~np.isnan(xs + ys)))
+        for name, colour, indexes in _bands(data, subset, np.flatnonzero(~np.isnan(xs + ys)))
     ]
 
 

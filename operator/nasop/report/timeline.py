@@ -4,14 +4,14 @@ import heapq
 from itertools import accumulate
 
 from nasop.engine.state import Span
-from nasop.report.data import ChartData, Sample
+from nasop.report.data import ChartData, Subset
 from nasop.report.figures import COLOURS, FAINT, Figure, Path, figure, lines, short
 
 _UNITS = {"Days": 86_400, "Hours": 3600, "Minutes": 60, "Seconds": 1}
 _MAX_PLOT_HEIGHT = 520
 
 
-def timeline(data: ChartData, sample: Sample) -> Figure:
+def timeline(data: ChartData, subset: Subset) -> Figure:
     every = [(span, number) for number, own in data.spans.items() for span in own]
     if not every:
         return figure([], "", "")
@@ -29,7 +29,7 @@ def timeline(data: ChartData, sample: Sample) -> Figure:
 
     paths: dict[str, list[Path]] = {}
     for (span, number), lane in zip(every, lanes, strict=True):
-        if not sample.has(number):
+        if not subset.has(number):
             continue
         trial = data.run.state.trials[number]
         if span.began > span.started:

@@ -16,12 +16,12 @@ from nasop.space import Space
 FIRST_TRIALS = 5  # with `pause`, so many are begun before any is trained on
 # A new trial also teaches the model, which its own prospects leave out. That fades with the trials.
 NEW_BONUS, BONUS_FADE = 6.0, 25
-TELLING = 0.03  # and it is less if a first step explains less than this share of the end
+MIN_EXPLAINED = 0.03  # and it is less if a first step explains less than this share of the end
 # A running trial goes on while it is worth this share of the best alternative. Pruning is final.
 PAUSE_SLACK, PRUNE_SLACK = 0.7, 0.4
 SCARCE = 20  # with so few trials left in the budget, a new one is worth half
 TIME_MARGIN = 1.5
-LEAST_CHANCE = 0.05  # that a trial needs once no new one can be added
+MIN_CHANCE = 0.05  # that a trial needs once no new one can be added
 # One trial in 8 runs to 3 times its first step whatever it shows, one in 64 to 9 times, and so on.
 # That is how slow starters are found out.
 PROBE_ONE_IN, PROBE_FACTOR = 8, 3
@@ -102,7 +102,7 @@ class AutoScheduler(Scheduler):
             return "continue" if due in roster.active else self._stop()
         if not self.pauses and self._is_spared(record, now):
             return "continue"
-        if not roster.can_add and now.chance < LEAST_CHANCE:
+        if not roster.can_add and now.chance < MIN_CHANCE:
             return self._stop()
         alternative = max(self._new_worth(roster), self._best_paused(roster)[0])
         slack = PAUSE_SLACK if self.pauses else PRUNE_SLACK
@@ -196,7 +196,7 @@ class AutoScheduler(Scheduler):
             return 0.0
         budget = (self.spec.budget.trials or math.inf) * self._repeats
         room = math.inf if self.pauses else max(1, budget - len(self._records))
-        lesson = min(1, self._forecast.first_step_tells / TELLING)
+        lesson = min(1, self._forecast.first_step_explains / MIN_EXPLAINED)
         bonus = 1 + NEW_BONUS * lesson * math.exp(-len(self._records) / BONUS_FADE)
         return bonus * self._forecast.new_worth / (1 + SCARCE / room)
 
@@ -204,7 +204,7 @@ class AutoScheduler(Scheduler):
         hopefuls = (
             (outlook.worth, trial)
             for trial, outlook in self._outlooks().items()
-            if trial in roster.paused and (roster.can_add or outlook.chance >= LEAST_CHANCE)
+            if trial in roster.paused and (roster.can_add or outlook.chance >= MIN_CHANCE)
         )
         return max(hopefuls, default=(0.0, None))
 

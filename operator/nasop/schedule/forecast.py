@@ -20,7 +20,7 @@ RECENT = 6  # a new trial is taken to be like one of so many latest
 # An unfinished trial sets the bar at its expected end plus so many standard deviations.
 CAUTION = 0.5
 SURPRISE = 0.6  # the variance that it adds from a first step to the last
-LEAST_STARTUP = 0.25  # in steps, for a resumption
+MIN_STARTUP = 0.25  # in steps, for a resumption
 UNMET_DISCOUNT = 0.1  # of a trial that has come no nearer to meeting the constraints
 MAX_KNOWN = 100  # results that a further objective is predicted from
 
@@ -125,7 +125,7 @@ class Forecast:
         self.new_worth = float(np.mean([outlook.worth for outlook in outlooks[len(opened) :]]))
         new = covariances[-1]
         first = new[0, 0] + fit.posterior.kernel.noise
-        self.first_step_tells = float(new[0, -1] ** 2 / (first * new[-1, -1]))
+        self.first_step_explains = float(new[0, -1] ** 2 / (first * new[-1, -1]))
 
     def outlook(self, record: Record) -> tuple[Outlook, Outlook]:
         """If it goes on now, and if it is resumed later."""
@@ -160,7 +160,7 @@ class Forecast:
         self._step = geometric_mean(paces or starts or [1.0])
         self._start = max(0.0, median(starts or [0.0]) - self._step)
         resume = median(resumes) - self._step if resumes else self._start
-        self._resume = max(resume, LEAST_STARTUP * self._step)
+        self._resume = max(resume, MIN_STARTUP * self._step)
         lengths = [r.curve.steps[-1] for r in records if r.curve.is_complete]
         self._length = median(lengths or [self._fit.scales.last])
 

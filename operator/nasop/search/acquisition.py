@@ -19,7 +19,7 @@ MAX_PLANNED = 250
 DIRECTIONS = 96
 # With several objectives, this share of the suggestions goes by one alone, to extend the front.
 ENDS_SHARE = 0.3
-LEAST_COST_SPREAD = 0.1  # of the log of a step's seconds; less is noise
+MIN_COST_SPREAD = 0.1  # of the log of a step's seconds; less is noise
 COST_WEIGHT = 1.0
 
 Term = Callable[[Floats], Floats]
@@ -91,7 +91,7 @@ class Acquisition:
                 self._terms.append(self._chance_below_zero(("constraint", index), tamed))
         paces = np.log(history.step_seconds)
         timed = paces[self._shown][~np.isnan(paces[self._shown])]
-        if self._curve_model and len(timed) >= 3 and timed.std() > LEAST_COST_SPREAD:
+        if self._curve_model and len(timed) >= 3 and timed.std() > MIN_COST_SPREAD:
             cost = self._model("cost", paces, plans=False)
             self._terms.append(lambda points: -COST_WEIGHT * cost.mean(points))
         feasible = scored & ~(history.excesses > 0).any(axis=1)

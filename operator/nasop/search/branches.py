@@ -9,9 +9,9 @@ from nasop.search.encoding import Encoding
 from nasop.search.history import History, Mask
 
 # It has settled if so many results have gained less than this share of the best one's lead.
-PATIENCE, LEAST_GAIN = 12, 0.02
+PATIENCE, MIN_GAIN = 12, 0.02
 SHARE = 0.6  # of the configs, while it has
-LEAST_RESULTS = 3
+MIN_RESULTS = 3
 
 
 class Branch(NamedTuple):
@@ -29,12 +29,12 @@ def other_branch(history: History, encoding: Encoding, rng: np.random.Generator)
     if not encoding.gates or history.losses.shape[1] > 1 or len(scored) < 2 * PATIENCE:
         return None
     gain, lead = losses[:-PATIENCE].min() - losses.min(), np.quantile(losses, 0.9) - losses.min()
-    if gain > LEAST_GAIN * lead or rng.random() > SHARE:
+    if gain > MIN_GAIN * lead or rng.random() > SHARE:
         return None
     rows, best = history.rows[scored], history.rows[scored[losses.argmin()]]
     gate = int(rng.choice(encoding.gates))
     # The best of each other value, so that the most promising branch comes most often.
     others = rows[np.argsort(losses), gate]
     values = dict.fromkeys(others[(others != best[gate]) & ~np.isnan(others)].tolist())
-    known = [v for v in values if (others == v).sum() >= LEAST_RESULTS]
+    known = [v for v in values if (others == v).sum() >= MIN_RESULTS]
     return Branch(gate, known[(rng.geometric(0.6) - 1) % len(known)]) if known else None

@@ -13,11 +13,11 @@ _MAX_STRUCTURES = 20_000
 
 
 @dataclass
-class _Fork:
+class _TreeNode:
     """The values of the gates so far lead either to a further gate, or to the active columns."""
 
     gate: int | None = None
-    branches: dict[float, "_Fork"] = field(default_factory=dict)
+    branches: dict[float, "_TreeNode"] = field(default_factory=dict)
     active: list[int] | None = None
 
 
@@ -31,7 +31,7 @@ class Encoding:
         self.axes: list[Axis] = []
         self._space = space
         self._columns: dict[str, int] = {}
-        self._structures = _Fork()
+        self._structures = _TreeNode()
         self._structure_count = 0
         self._has_drawn = False
 
@@ -139,11 +139,11 @@ class Encoding:
 
     def _active(self, row: Floats, rng: np.random.Generator) -> list[int]:
         """Resolving is slow, so it is done once for each structure."""
-        fork: _Fork | None = self._structures
-        while fork and fork.gate is not None:
-            fork = fork.branches.get(row.item(fork.gate))
-        if fork and fork.active is not None:
-            return fork.active
+        node: _TreeNode | None = self._structures
+        while node and node.gate is not None:
+            node = node.branches.get(row.item(node.gate))
+        if node and node.active is not None:
+            return node.active
         try:
             active = [self._columns[path] for path in self.decode(row, rng).decisions]
         except DrawError:
@@ -155,10 +155,10 @@ class Encoding:
     def _remember(self, row: Floats, active: list[int]) -> None:
         self._structure_count += 1
         if self._structure_count % _MAX_STRUCTURES == 0:
-            self._structures = _Fork()
-        fork = self._structures
+            self._structures = _TreeNode()
+        node = self._structures
         for column in active:
             if self.axes[column].decision.field in self._space.gates:
-                fork.gate = column
-                fork = fork.branches.setdefault(row[column], _Fork())
-        fork.active = active
+                node.gate = column
+                node = node.branches.setdefault(row[column], _TreeNode())
+        node.active = active

@@ -14,10 +14,10 @@ from nasop.search.features import Features
 from nasop.search.gp import GaussianProcess
 from nasop.search.history import Indexes
 
-MAX_RESULTS, LEAST_RESULTS = 150, 3  # of one earlier search, in its model
+MAX_RESULTS, MIN_RESULTS = 150, 3  # of one earlier search, in its model
 LEADERS = 10
 # The prior of the sources' weights: their sum, the spread of that, and the spread between them.
-TRUST, DOUBT, DISCORD = 0.8, 0.6, 0.5
+WEIGHT_SUM, SUM_SPREAD, WEIGHT_SPREAD = 0.8, 0.6, 0.5
 NOISE = 0.6  # what they leave unexplained of this search's normal scores
 # The pull of each kind of prior at the start. It is halved after so many results.
 EARLIER_PULL, EARLIER_FADE = 4.0, 10
@@ -38,7 +38,7 @@ class EarlierSearches:
         self.leaders: Floats = np.empty((0, 0))
 
     def __bool__(self) -> bool:
-        return any(len(results) >= LEAST_RESULTS for results in self._results.values())
+        return any(len(results) >= MIN_RESULTS for results in self._results.values())
 
     def add(self, observation: Observation) -> None:
         self._results[observation.source].append(observation)
@@ -50,8 +50,8 @@ class EarlierSearches:
             self._features = features
             self._fit_sources(features)
         count, known = len(self._models), ~np.isnan(standings)
-        mean = np.full(count, TRUST / count)
-        covariance = (DOUBT / count) ** 2 + DISCORD**2 / count * np.eye(count)
+        mean = np.full(count, WEIGHT_SUM / count)
+        covariance = (SUM_SPREAD / count) ** 2 + WEIGHT_SPREAD**2 / count * np.eye(count)
         if (results := int(known.sum())) > 1:
             own = special.ndtri(standings[known] + 0.5 / results)
             told = self._predictions(features.of(rows[known]))
@@ -68,7 +68,7 @@ class EarlierSearches:
 
     def _fit_sources(self, features: Features) -> None:
         self._models, leaders = [], []
-        for results in (each for each in self._results.values() if len(each) >= LEAST_RESULTS):
+        for results in (each for each in self._results.values() if len(each) >= MIN_RESULTS):
             losses = np.array([(each.losses or [np.inf])[0] for each in results], float)
             order = np.argsort(losses, kind="stable")
             shown = _best_and_spaced(order)

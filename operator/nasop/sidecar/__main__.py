@@ -12,7 +12,7 @@ from pathlib import Path
 
 SCRATCH = Path("/tmp")  # a volume that the two share
 PREPARED = SCRATCH / "prepared"
-LAST_WORDS = Path("/dev/termination-log")  # which Kubernetes puts into the pod's status
+TERMINATION_LOG = Path("/dev/termination-log")  # which Kubernetes puts into the pod's status
 
 
 def main(verb: str) -> int:
@@ -20,16 +20,16 @@ def main(verb: str) -> int:
         has_ended = _catch_sigterm()
         from nasop.sidecar.container import attend
 
-        LAST_WORDS.write_text(problem := attend(has_ended, SCRATCH, PREPARED))
+        TERMINATION_LOG.write_text(problem := attend(has_ended, SCRATCH, PREPARED))
         return bool(problem)
     if verb == "serve":
         has_ended = _catch_sigterm()
-        from nasop.sidecar.worker.places import serve_in_pod
+        from nasop.sidecar.worker.startup import serve_in_pod
 
         serve_in_pod(has_ended, PREPARED)
         return 0
     if verb == "serve-here":
-        from nasop.sidecar.worker.places import serve_here
+        from nasop.sidecar.worker.startup import serve_here
 
         return serve_here()
 
@@ -37,7 +37,7 @@ def main(verb: str) -> int:
 
     while not PREPARED.exists():
         time.sleep(0.02)
-    LAST_WORDS.write_text(outcome := PREPARED.read_text())
+    TERMINATION_LOG.write_text(outcome := PREPARED.read_text())
     return outcome not in ("", RESTORED)
 
 

@@ -17,7 +17,7 @@ class Answer:
     action: Action
 
 
-class Messenger:
+class AnswerForwarder:
     def __init__(self, run: Store, config: SidecarConfig) -> None:
         assert config.checkpoint_dir
         self._run, self._config = run, config

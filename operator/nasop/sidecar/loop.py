@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from nasop.protocol import SidecarConfig
-from nasop.sidecar.answers import Messenger
+from nasop.sidecar.answers import AnswerForwarder
 from nasop.sidecar.saver import LOOK_EVERY, Saver
 from nasop.sidecar.tails import Tail, tail_of
 from nasop.store import Store, StoreError
@@ -26,7 +26,7 @@ class Sidecar:
         self._config = config
         self._saver: Saver | None = None
         self._tail: Tail | None = None
-        self._messenger: Messenger | None = None
+        self._forwarder: AnswerForwarder | None = None
         self._problems: list[str] = []
         self._is_abandoned = False
 
@@ -38,7 +38,7 @@ class Sidecar:
         saver = Saver(store := run(), self._config, scratch)
         has_saved_work = restore and saver.restore()
         self._saver = saver
-        self._messenger = Messenger(store, self._config) if self._config.answers else None
+        self._forwarder = AnswerForwarder(store, self._config) if self._config.answers else None
         return has_saved_work
 
     def run(
@@ -50,7 +50,7 @@ class Sidecar:
     ) -> str:
         """`emit` gets the lines of metrics files. Gives what went wrong, if anything did."""
         follower = self._tail and in_thread(self._follow, wait_for_end, emit)
-        if self._messenger:
+        if self._forwarder:
             in_thread(self._pass_answers_on, wait_for_end)
         if saver := self._saver:
             _keep_saving(saver, wait_for_end, is_running, log)
@@ -100,8 +100,8 @@ class Sidecar:
                 self._problems += [f"Its metrics cannot be read: {error}"] * is_last
 
     def _pass_answers_on(self, wait_for_end: WaitForEnd) -> None:
-        while self._messenger and not wait_for_end(ANSWER_EVERY):
-            self._messenger.look()
+        while self._forwarder and not wait_for_end(ANSWER_EVERY):
+            self._forwarder.look()
 
     def _finish(self, saver: Saver, log: Callable[[str], None]) -> list[str]:
         tries = 0

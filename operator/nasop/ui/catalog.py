@@ -83,5 +83,5 @@ class Catalog:
         for each in runs:
             if excess > 0:
                 before = each.trials_in_memory
-                each.rest()
+                each.unload()
                 excess -= before - each.trials_in_memory

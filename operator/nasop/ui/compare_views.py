@@ -49,7 +49,7 @@ def compare_page(catalog: Catalog, address: Address) -> tuple[str, Values]:
 
 def compare_chart(catalog: Catalog, address: Address) -> Figure:
     """Two trials' curves of a metric, or how the best score of two runs has risen."""
-    metric, rows, stairs = address.get("metric"), {}, {}
+    metric, rows, best_scores = address.get("metric"), {}, {}
     for side in SIDES:
         live = _run(catalog, address, side)
         with live.reading() as snapshot:
@@ -58,10 +58,10 @@ def compare_chart(catalog: Catalog, address: Address) -> Figure:
                 rows[f"{label}:{trial.number}"] = snapshot.run.rows(trial)
             else:
                 is_its_own = snapshot.charts.objective == metric
-                stairs[label] = best_so_far(snapshot.charts) if is_its_own else []
+                best_scores[label] = best_so_far(snapshot.charts) if is_its_own else []
     if rows:
         return curves_of(rows, metric)
-    return overlaid(stairs, "Trial", metric, shape="hv") | {"title": f"Best {metric} so far"}
+    return overlaid(best_scores, "Trial", metric, shape="hv") | {"title": f"Best {metric} so far"}
 
 
 def _run(catalog: Catalog, address: Address, side: str) -> LiveRun:

@@ -38,7 +38,7 @@ class LiveRun:
         self._connection = ExitStack()
         self._source: Source | None = None
         self._snapshot: Snapshot | None = None
-        self._resting: Journal | None = None  # of a state that has been dropped
+        self._unloaded: Journal | None = None  # of a state that has been dropped
         self._identity: bytes | None = None
         self._refreshed = self._seen = self._next_analysis = -math.inf
         self._findings: tuple[int, Findings] | None = None
@@ -86,7 +86,7 @@ class LiveRun:
     def summary(self) -> Status:
         """For the list of a store's runs. Raises one of UNREADABLE."""
         with self._lock:
-            if not (self._resting and self.status) or self._has_news(self._resting):
+            if not (self._unloaded and self.status) or self._has_news(self._unloaded):
                 self.refresh()
             if self.problem:
                 raise self.problem.with_traceback(None)
@@ -97,13 +97,13 @@ class LiveRun:
     def trials_in_memory(self) -> int:
         return len(snapshot.run.state.trials) if (snapshot := self._snapshot) else 0
 
-    def rest(self) -> None:
+    def unload(self) -> None:
         """Frees the memory of a run that has ended, unless it was seen lately."""
         with self._lock:
             is_over = self.status and self.status.phase in FINAL_PHASES
             is_unseen = time.monotonic() > self._seen + KEPT_SECONDS
             if self._snapshot and is_over and is_unseen and not self._analysis.locked():
-                self._resting = self._snapshot.run.journal
+                self._unloaded = self._snapshot.run.journal
                 self._snapshot = self._findings = None
                 self.close()
 
@@ -151,7 +151,7 @@ class LiveRun:
                 snapshot = Snapshot(snapshot.run, next(_versions), snapshot.charts.read_curves)
         else:
             run = self.source.find(self.key.name, self.key.run)
-            self._identity, self._findings, self._resting = _identity_of(run.journal), None, None
+            self._identity, self._findings, self._unloaded = _identity_of(run.journal), None, None
             snapshot = Snapshot(run, next(_versions), {})
         self._snapshot, self.status = snapshot, live or snapshot.run.status()
         if self._is_analysis_due():

@@ -74,7 +74,7 @@ def _tab(snapshot: Snapshot, tab: str, address: Address, shares: dict[str, float
             metrics = {name: name for name in snapshot.metrics}
             return {"metrics": metrics, "metric": address.get("metric") or data.objective}
         case "decisions":
-            paths = charts.weightiest_first(data, shares)
+            paths = charts.by_importance(data, shares)
             across = address.get("x") or next(iter(paths), "")
             up = address.get("y") or next((path for path in paths if path != across), "")
             return {

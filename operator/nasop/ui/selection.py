@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from nasop.api.errors import SpecError
 from nasop.report import charts
 from nasop.report.charts import Chart, Kind
-from nasop.report.data import Sample
+from nasop.report.data import Subset
 from nasop.report.figures import MUTED, Figure
 from nasop.report.selection import highlighted, trials_in
 from nasop.ui.address import Address
@@ -41,7 +41,7 @@ def selected(snapshot: Snapshot, address: Address) -> frozenset[int] | None:
 
         def in_box() -> frozenset[int]:
             # Also the trials that a large search's chart has no room for.
-            every = charts.draw(snapshot.charts, chart, Sample(is_thinned=False))
+            every = charts.draw(snapshot.charts, chart, Subset(is_thinned=False))
             return frozenset(trials_in(every, box[:2], box[2:]))
 
         found.append(snapshot.remembered((chart, box), in_box))
@@ -57,7 +57,7 @@ def figure_for(snapshot: Snapshot, address: Address) -> Figure:
         whole = whole | {"layout": whole["layout"] | {"yaxis": axis | {"type": "log"}}}
     if (numbers := selected(snapshot, address)) is None or not whole["data"]:
         return whole
-    figure = highlighted(whole, charts.draw(snapshot.charts, chart, Sample(numbers)))
+    figure = highlighted(whole, charts.draw(snapshot.charts, chart, Subset(numbers)))
     if address.get("box") and address.get("in") == address.get("chart"):
         outline = dict(zip(("x0", "x1", "y0", "y1"), _box(address), strict=True))
         outline_style = {"type": "rect", "line": {"color": MUTED, "width": 1, "dash": "dot"}}

@@ -6,7 +6,7 @@ from nasop.engine.state import Span
 from nasop.network import build_graph
 from nasop.report.charts import Chart
 from nasop.report.charts import draw as draw_chart
-from nasop.report.data import ChartData, Sample
+from nasop.report.data import ChartData, Subset
 from nasop.report.drawing import draw
 from nasop.report.page import figures_of
 from nasop.report.selection import highlighted, trials_in
@@ -72,7 +72,7 @@ def test_a_box_selects_also_the_trials_that_a_chart_has_no_room_for(large):
     chart = Chart("slice", decisions=("lr",))
     inside = {t.number for t in large.ranked if 1e-4 <= t.decisions["lr"] <= 1e-3}
     assert inside - shown(draw_chart(large, chart))
-    every = draw_chart(large, chart, Sample(is_thinned=False))
+    every = draw_chart(large, chart, Subset(is_thinned=False))
     assert every["layout"]["xaxis"]["type"] == "log"
     assert set(trials_in(every, (1e-3, 1e-4), (0, 100))) == inside
 
@@ -94,7 +94,7 @@ def test_every_chart_shows_a_selection_and_only_that(large, kind):
     chart, chosen = Chart(kind, decisions=("lr", "units")), {t.number for t in large.ranked[-3:]}
     whole = draw_chart(large, chart)
     assert len(shown(whole)) > 3
-    assert shown(highlighted(whole, draw_chart(large, chart, Sample(chosen)))) == chosen
+    assert shown(highlighted(whole, draw_chart(large, chart, Subset(chosen)))) == chosen
 
 
 def test_a_contour_is_lowest_where_the_loss_is(large):

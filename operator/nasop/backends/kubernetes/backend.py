@@ -17,7 +17,7 @@ from nasop.backends.kubernetes.job import (
     Site,
     build_job,
 )
-from nasop.backends.kubernetes.pods import UNEXPLAINED, gpus_of, images_of, read_complaint
+from nasop.backends.kubernetes.pods import UNEXPLAINED, gpus_of, images_of, read_warning_event
 from nasop.backends.kubernetes.sidecar import WORKER_DIR, was_restored
 from nasop.backends.kubernetes.workload import Workload
 from nasop.engine.runtime import Backend, Exited, Running, WorkerRefused, WorkerRequest, WorkerView
@@ -56,7 +56,7 @@ class KubernetesBackend(Backend):
             return
         worker = int(label)
         if deleted and worker not in self._workloads:
-            self._bury(metadata["uid"])
+            self._mark_deleted(metadata["uid"])
             return
         workload = self._workloads.setdefault(worker, Workload())
         known = workload.job if kind == "jobs" else workload.pods.get(metadata["uid"])
@@ -97,7 +97,7 @@ class KubernetesBackend(Backend):
                 unexplained, slow = unexplained & slow, unexplained
                 rounds = rounds + 1 if unexplained else 0
                 if rounds <= QUICK_LOOKS or rounds % QUICK_LOOKS == 0:
-                    await self._look_for_complaints(unexplained)
+                    await self._read_warning_events(unexplained)
                 await self._delete_strays()
             for worker in list(self._workloads):
                 self._refresh(worker)
@@ -208,7 +208,7 @@ class KubernetesBackend(Backend):
             return
         now, before = time.time(), self._views.get(worker)
         if workload.removed and not (workload.job or workload.lingering_pods(now)):
-            self._bury(*workload.pods)
+            self._mark_deleted(*workload.pods)
             del self._workloads[worker], self._views[worker]
             self._log_failures.pop(worker, None)
         else:
@@ -218,9 +218,9 @@ class KubernetesBackend(Backend):
 
     def _forget(self, workload: Workload, kind: str, uid: str) -> None:
         workload.drop(kind, uid)
-        self._bury(uid)
+        self._mark_deleted(uid)
 
-    def _bury(self, *uids: str) -> None:
+    def _mark_deleted(self, *uids: str) -> None:
         self._deleted |= dict.fromkeys(uids)
         while len(self._deleted) > MAX_DELETED:
             del self._deleted[next(iter(self._deleted))]
@@ -252,9 +252,9 @@ class KubernetesBackend(Backend):
         view, workload = self._views[worker], self._workloads[worker]
         pod = workload.last_pod
         is_due = pod["spec"].get("nodeName") if pod else workload.job
-        return bool(is_due) and view in (UNEXPLAINED, workload.complaint)
+        return bool(is_due) and view in (UNEXPLAINED, workload.warning_event)
 
-    async def _look_for_complaints(self, workers: set[int]) -> None:
+    async def _read_warning_events(self, workers: set[int]) -> None:
         """Searching Events is dear, and a run's workers wait alike: the oldest speaks for all."""
         for has_pod in False, True:
             waiting = [self._workloads[n] for n in sorted(workers) if n in self._workloads]
@@ -266,7 +266,7 @@ class KubernetesBackend(Backend):
             events = await self._api.list("events", self._site.namespace, fieldSelector=selector)
             for workload in alike:
                 if bool(workload.last_pod) == has_pod:
-                    workload.complaint = read_complaint(events)
+                    workload.warning_event = read_warning_event(events)
 
     async def _until_changed(self, worker: int, view: WorkerView | None) -> None:
         """A log ends a moment before the kubelet says that its container has."""

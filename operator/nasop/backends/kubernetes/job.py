@@ -56,7 +56,7 @@ _DO_NOT_EVICT = {
     "karpenter.sh/do-not-disrupt": "true",
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
 }
-_POWERLESS = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+_UNPRIVILEGED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 _STORE_VARIABLES = {
     "AWS_ACCESS_KEY_ID": False,
     "AWS_SECRET_ACCESS_KEY": False,
@@ -113,7 +113,7 @@ def build_job(site: Site, request: WorkerRequest, token: str) -> Object:
         template = merge(template, layer)
     template = merge(template, {"metadata": metadata})
     template = merge(template, _files(request.launch.files))
-    _reconcile(template["spec"])
+    _adjust_defaults(template["spec"])
     _complete_resources(site, request, template["spec"])
     template["spec"] = _away_from(request.avoided_nodes, template["spec"])
     if request.launch.sidecar:  # beneath the templates, which may then change its containers
@@ -185,7 +185,7 @@ def _defaults(site: Site, request: WorkerRequest) -> Object:
         "env": [{"name": name, "value": value} for name, value in env.items()],
         "volumeMounts": [{"name": name, "mountPath": path} for name, path in scratch.items()],
         "securityContext": {"readOnlyRootFilesystem": is_ours}
-        | (_POWERLESS if is_restricted else {}),
+        | (_UNPRIVILEGED if is_restricted else {}),
     }
     if site.image_pull_policy:
         container["imagePullPolicy"] = site.image_pull_policy
@@ -310,7 +310,7 @@ def _container(spec: Object) -> Object:
     return next(each for each in containers if each["name"] == CONTAINER)
 
 
-def _reconcile(spec: Object) -> None:
+def _adjust_defaults(spec: Object) -> None:
     """Withdraws the defaults that the merged templates contradict, and adds one that they allow."""
     container = _container(spec)
     if 0 in (

@@ -73,7 +73,7 @@ def gpus_of(pod: Object, resource: str) -> int:
     return sum(int(c.get("resources", {}).get("limits", {}).get(resource, 0)) for c in containers)
 
 
-def read_complaint(events: list[Object]) -> Waiting | None:
+def read_warning_event(events: list[Object]) -> Waiting | None:
     """Quota and admission refuse the pod and not the Job, and say so only in an Event."""
     if not events:
         return None

@@ -19,26 +19,26 @@ _DATA = b"\0"  # a message's first byte is its channel, and the other is for err
 @asynccontextmanager
 async def tunnel(api: Api, namespace: str, service: str, port: int) -> AsyncIterator[int]:
     """Gives the local port. Raises ApiError."""
-    way = _Way(api, namespace, service, port)
-    async with way.open():
+    forward = _PortForward(api, namespace, service, port)
+    async with forward.open():
         pass  # a refusal would otherwise show only as a connection that broke
-    carriers: set[asyncio.Task[None]] = set()
+    relays: set[asyncio.Task[None]] = set()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        carriers.add(task := asyncio.create_task(_carry(way, reader, writer)))
-        task.add_done_callback(carriers.discard)
+        relays.add(task := asyncio.create_task(_relay(forward, reader, writer)))
+        task.add_done_callback(relays.discard)
 
     server = await asyncio.start_server(accept, "127.0.0.1", 0)
     try:
         yield server.sockets[0].getsockname()[1]
     finally:
         server.close()
-        for task in carriers:
+        for task in relays:
             task.cancel()
-        await asyncio.gather(*carriers, return_exceptions=True)
+        await asyncio.gather(*relays, return_exceptions=True)
 
 
-class _Way:
+class _PortForward:
     def __init__(self, api: Api, namespace: str, service: str, port: int) -> None:
         self._api, self._namespace, self._service, self._port = api, namespace, service, port
         self._end: tuple[str, int] | None = None  # a pod and its port
@@ -69,10 +69,12 @@ async def _find_pod(api: Api, namespace: str, service: str, port: int) -> tuple[
     raise ApiError(503, f"no pod serves port {port} of the Service {namespace}/{service}")
 
 
-async def _carry(way: _Way, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _relay(
+    forward: _PortForward, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
     try:
         with suppress(ApiError):  # the client sees its connection break, and says so
-            async with way.open() as socket:
+            async with forward.open() as socket:
                 flows = _send(reader, socket), _receive(socket, writer)
                 tasks = [asyncio.create_task(flow) for flow in flows]
                 try:

@@ -31,7 +31,7 @@ class Workload:
     token: str | None = None
     stop_asked: float | None = None
     removed: bool = False
-    complaint: Waiting | None = None  # from Events: why it has no pod, or the pod no container
+    warning_event: Waiting | None = None  # from Events: why it has no pod, or the pod no container
     log: bytes = b""
     # With several pods, the first speaks for all. This is how another was seen to end, if badly.
     follower_end: Exited | None = None
@@ -49,7 +49,7 @@ class Workload:
             self._note_follower(body)
         elif uid not in self.dismissed_pods and _age_order(body) >= _age_order(self.last_pod):
             if self.last_pod is None or self.last_pod["metadata"]["uid"] != uid:
-                self.exited, self.end_seen, self.complaint = None, None, None
+                self.exited, self.end_seen, self.warning_event = None, None, None
             self.last_pod = body
 
     def drop(self, kind: str, uid: str) -> None:
@@ -75,8 +75,8 @@ class Workload:
             return Waiting(reason="Suspended", message=message, suspended=self.suspended)
         self.suspended = None
         view = self._with_followers(view or self._without_pod(now), now)
-        if view == UNEXPLAINED and self.complaint:
-            view = self.complaint
+        if view == UNEXPLAINED and self.warning_event:
+            view = self.warning_event
         if not self.stop_asked:
             return view
         if isinstance(view, Exited):

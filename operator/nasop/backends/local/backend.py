@@ -216,7 +216,7 @@ class LocalBackend(Backend):
 
     async def _supervise(self, worker: Worker, request: WorkerRequest, share: Share) -> None:
         try:
-            _furnish(Path(self.worker_dir(request.worker)), request.launch.files)
+            _make_worker_dir(Path(self.worker_dir(request.worker)), request.launch.files)
             worker.code = self._function_version or version_of(request.settings)
             command, env = command_of(request.launch), self._environment(worker, request, share)
             if request.launch.launcher:
@@ -280,7 +280,7 @@ def command_of(launch: Launch) -> list[str]:
     return [*launch.command, *launch.args]
 
 
-def _furnish(folder: Path, files: dict[str, str]) -> None:
+def _make_worker_dir(folder: Path, files: dict[str, str]) -> None:
     for name in OUTPUT_DIR, FILES_DIR:
         (folder / name).mkdir(parents=True, exist_ok=True)
     for name, text in files.items():

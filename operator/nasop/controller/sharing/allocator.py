@@ -78,7 +78,7 @@ class Allocator:
             free=free,
             reason=reason,
             message=message,
-            is_spent=bool(self._spent_allowance(namespace)),
+            is_spent=bool(self._spent_monthly_cap(namespace)),
             exceeds_quota=quota is not None and demand.workers[0] > quota.gpus,
         )
 
@@ -95,7 +95,9 @@ class Allocator:
             for m in members
         ]
         namespaces = {member.namespace for member in members}
-        caps = {name: 0 if self._spent_allowance(name) else self._cap(name) for name in namespaces}
+        caps = {
+            name: 0 if self._spent_monthly_cap(name) else self._cap(name) for name in namespaces
+        }
         shares = divide(claims, self._total, caps, lambda name: self._sharing.of(name).weight or 1)
         for member, granted in zip(members, shares, strict=True):
             if granted != member.granted:
@@ -129,7 +131,7 @@ class Allocator:
         hours = self._sharing.gpu_hours_per_month, self._sharing.of(namespace).gpu_hours_per_month
         return min(self._total, self._cap(namespace)) < math.inf or hours != (None, None)
 
-    def _spent_allowance(self, namespace: str) -> str:
+    def _spent_monthly_cap(self, namespace: str) -> str:
         """In words, if it or all namespaces have used up this month's."""
         for whose, caps in (namespace, self._sharing.of(namespace)), (None, self._sharing):
             if (hours := caps.gpu_hours_per_month) is not None and self.usage.hours(whose) >= hours:
@@ -141,7 +143,7 @@ class Allocator:
         namespace, workers = member.namespace, member.demand.workers
         if member.granted == len(workers) and not member.is_waiting:
             return "", ""
-        if message := self._spent_allowance(namespace):
+        if message := self._spent_monthly_cap(namespace):
             return "MonthlyCapSpent", message
         if member.granted == len(workers):
             return "GPUCap", self.unknown or "Other experiments' trials have yet to give way."

@@ -11,9 +11,9 @@ from nasop.engine.state import events as e
 from nasop.engine.suggest import retries
 
 AVOID_FOR = 3600.0
-LEAST_STREAK = 3
+MIN_STREAK = 3
 CHANCE = 0.001  # of such a streak on a sound node
-_LEAST_FAILURE_RATE = 0.05
+_MIN_FAILURE_RATE = 0.05
 # What CUDA, torch, nvidia-smi and NVIDIA's runtime say of faults that no config can cause.
 _HARDWARE_FAULTS = (
     "uncorrectable ECC error",
@@ -69,7 +69,7 @@ def _suspicion(state: State, node: str, streak: list[int]) -> str | None:
         return "another trial has failed there" if is_straggler else None
     if fault := _hardware_fault(latest.message):
         return f'trial {latest.number} failed there with "{fault}"'
-    if len(streak) < LEAST_STREAK or (rate := _failure_rate_elsewhere(state, node)) is None:
+    if len(streak) < MIN_STREAK or (rate := _failure_rate_elsewhere(state, node)) is None:
         return None
     is_unlikely = rate ** len(streak) <= CHANCE
     return f"{counted(len(streak), 'trial')} in a row failed there" if is_unlikely else None
@@ -83,4 +83,4 @@ def _failure_rate_elsewhere(state: State, node: str) -> float | None:
     rates = [
         state.nodes[name].failed / trials[name] if name in state.nodes else 0 for name in others
     ]
-    return max(_LEAST_FAILURE_RATE, sum(rates) / len(rates)) if rates else None
+    return max(_MIN_FAILURE_RATE, sum(rates) / len(rates)) if rates else None

@@ -6,8 +6,8 @@ from nasop.engine.decide.plan import Action, ReconcilePlan
 from nasop.engine.state import State, TrialState
 
 # Files are rewritten whole, so the larger they grow, the longer news waits for company.
-LEAST_DELAY = 30.0
-MOST_DELAY = 300.0
+MIN_DELAY = 30.0
+MAX_DELAY = 300.0
 STEPS_A_SECOND = 20
 LOG_BYTES_A_SECOND = 20_000
 MAX_WRITES = 12  # that one pass asks for, so that a backlog does not slow it
@@ -34,4 +34,4 @@ def _are_rows_due(plan: ReconcilePlan, trial: TrialState) -> bool:
 
 
 def _due(since: float, for_size: float) -> float:
-    return since + min(LEAST_DELAY + for_size, MOST_DELAY)
+    return since + min(MIN_DELAY + for_size, MAX_DELAY)

@@ -9,8 +9,8 @@ from nasop.api.one_shot import ONE_SHOT
 from nasop.engine.state import State
 from nasop.engine.validation import RETRAIN
 
-LEAST_FINALISTS = 3
-LEAST_AGREEMENT = 0.3
+MIN_FINALISTS = 3
+MIN_AGREEMENT = 0.3
 
 
 def agreement(state: State) -> float | None:
@@ -21,7 +21,7 @@ def agreement(state: State) -> float | None:
     for trial in state.trials_in(RETRAIN):
         if trial.outcome == "Succeeded" and (score := trial.metrics.get(metric)) is not None:
             retrained[trial.parents[0]].append(score)
-    if len(retrained) < LEAST_FINALISTS:
+    if len(retrained) < MIN_FINALISTS:
         return None
     pairs = [(state.trials[n].metrics[metric], fmean(scores)) for n, scores in retrained.items()]
     scores = np.array(pairs, float)
@@ -30,7 +30,7 @@ def agreement(state: State) -> float | None:
 
 
 def agreement_warnings(state: State) -> list[str]:
-    if (found := agreement(state)) is None or found >= LEAST_AGREEMENT:
+    if (found := agreement(state)) is None or found >= MIN_AGREEMENT:
         return []
     return [
         f"The supernet ranked the finalists otherwise than retraining did (Spearman {found:g}). "

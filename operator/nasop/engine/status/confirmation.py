@@ -32,7 +32,9 @@ def confirmation_status(state: State) -> api.Confirmation | None:
         if not state.complete_confirmations.issuperset(configs):
             message += " A leader cannot beat a confirmed one until all of its own have."
     else:
-        is_clear, message = _verdict(state, [leader for leader in leaders if leader.can_win])
+        is_clear, message = _compare_leaders(
+            state, [leader for leader in leaders if leader.can_win]
+        )
     shown = [leader.shown for leader in leaders[:MAX_SHOWN]]
     return api.Confirmation(leaders=shown, is_clear=is_clear, message=message)
 
@@ -64,7 +66,7 @@ def _leader(state: State, config: int) -> _Leader:
     return _Leader(shown, error, bool(can_win) and low is not None)
 
 
-def _verdict(state: State, leaders: list[_Leader]) -> tuple[bool, str]:
+def _compare_leaders(state: State, leaders: list[_Leader]) -> tuple[bool, str]:
     if not leaders:
         return False, "No leader is confirmed: most seeds failed, or the means break a constraint."
     best, *others = leaders

@@ -88,12 +88,12 @@ class SchedulerDriver:
 
         return self._consult(ask)
 
-    def verdict(self, trial: int, what: str, step: int) -> str:
+    def explain(self, trial: int, what: str, step: int) -> str:
         """The message of a trial that has just been paused or pruned."""
         name = self._context.state.spec.scheduler.algorithm
         reasons = self._consult(lambda scheduler: scheduler.explain(trial))
-        verdict = f"{what} by {name} at step {step}."
-        return f"{verdict} {reasons}" if isinstance(reasons, str) and reasons else verdict
+        message = f"{what} by {name} at step {step}."
+        return f"{message} {reasons}" if isinstance(reasons, str) and reasons else message
 
     @property
     def is_behind(self) -> bool:
@@ -146,15 +146,15 @@ class SchedulerDriver:
 
     def _current(self) -> Scheduler:
         state = self._context.state
-        era = self._context.epoch, state.stage, state.revision
-        if self._scheduler is None or self._scheduler[0] != era:
+        version = self._context.epoch, state.stage, state.revision
+        if self._scheduler is None or self._scheduler[0] != version:
             scheduler = make_scheduler(state.spec)
             judges = state.spec.scheduler.algorithm != "none"
             with state.trials.only_reading():
                 for trial in state.trials if judges else []:
                     for step, point in trial.curve if _is_judged(state, trial) else []:
                         scheduler.observe(_progress(state.spec, trial, step, point))
-            self._scheduler, self._concluded = (era, scheduler), 0
+            self._scheduler, self._concluded = (version, scheduler), 0
         scheduler = self._scheduler[1]
         is_interested = type(scheduler).conclude is not Scheduler.conclude
         ended = state.finished[self._concluded :] if is_interested else []

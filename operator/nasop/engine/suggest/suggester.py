@@ -42,7 +42,7 @@ class Suggester:
     def __init__(self, context: RunContext) -> None:
         self._context = context
         self._root, self._folder = context.root, context.address.run
-        self._era: tuple[int, int] | None = None  # the proposer's epoch and revision
+        self._version: tuple[int, int] | None = None  # the proposer's epoch and revision
         self._proposer: Proposer | None = None
         self._cursor = Cursor()
 
@@ -147,10 +147,10 @@ class Suggester:
         spec, config, supernet = state.spec, len(state.searched), supernet_of(state)
         if state.stage != SEARCH:
             return None
-        era = epoch, state.revision
-        if self._era != era or not (proposer and _basis(proposer.spec) == _basis(spec)):
+        version = epoch, state.revision
+        if self._version != version or not (proposer and _basis(proposer.spec) == _basis(spec)):
             proposer, self._cursor = None, Cursor()
-        self._era = None  # after any mishap, the next starts anew
+        self._version = None  # after any mishap, the next starts anew
         news = [self._cursor.advance(state, CONFIGS_AT_ONCE)]
         while self._cursor.is_behind(state):
             await asyncio.sleep(0)
@@ -184,7 +184,7 @@ class Suggester:
             return None
         if self._context.epoch != epoch or state.spec is not spec:
             return None
-        self._era = era
+        self._version = version
         return numbered(state, [trials], self._context.now())
 
 

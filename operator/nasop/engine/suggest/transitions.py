@@ -41,7 +41,7 @@ def conclude(state: State, observed: ObservedState) -> tuple[Conclusion | None, 
 
 def enter(state: State, stage: str, now: float) -> list[e.Event]:
     """For when no worker is left."""
-    first_trials = {CONFIRM: _confirmations, RETRAIN: _retrials}.get(stage)
+    first_trials = {CONFIRM: _confirming_trials, RETRAIN: _retraining_trials}.get(stage)
     return [
         e.StageEntered(at=now, stage=stage),
         *(first_trials(state, now) if first_trials else []),
@@ -91,7 +91,7 @@ def _has_finalist(state: State) -> bool:
     return state.best_finished is not None or bool(to_confirm(state, 1))
 
 
-def _confirmations(state: State, now: float) -> list[e.TrialCreated]:
+def _confirming_trials(state: State, now: float) -> list[e.TrialCreated]:
     """The seeds that the search's leaders still lack."""
     confirm, trials = state.manifest.confirm, list[e.TrialCreated]()
     assert confirm
@@ -113,7 +113,7 @@ def _confirmations(state: State, now: float) -> list[e.TrialCreated]:
     return trials
 
 
-def _retrials(state: State, now: float) -> list[e.TrialCreated]:
+def _retraining_trials(state: State, now: float) -> list[e.TrialCreated]:
     """Of those among the best that have not been retrained already, or only in vain."""
     manifest, configs = state.manifest, list[list[e.TrialCreated]]()
     assert manifest.retrain

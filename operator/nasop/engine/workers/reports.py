@@ -216,10 +216,10 @@ class ReportHandler:
         elif goes_on and (size := misfit_in_size(spec, reported.metrics)):  # a factory's network
             self._end("Pruned", f"Its network has {size}, which breaks spec.constraints.")
         elif judgement == "prune":
-            self._end("Pruned", self._scheduler.verdict(trial.number, "Pruned", step))
+            self._end("Pruned", self._scheduler.explain(trial.number, "Pruned", step))
         elif judgement == "pause" and trial.number in self._context.state.active:
             self._record_held()
-            why = self._scheduler.verdict(trial.number, "Paused", step)
+            why = self._scheduler.explain(trial.number, "Paused", step)
             self._context.record(e.TrialPaused(at=self._at, trial=trial.number, message=why))
 
     def _reason_to_succeed(self, reported: e.StepReported) -> str | None:

@@ -20,9 +20,9 @@ from nasop.sidecar.config import MAX_LOG_BYTES, SDK_FOLDER, WorkerConfig, seen_f
 from nasop.sidecar.kernel import oom_kills
 from nasop.sidecar.loop import Sidecar, in_thread
 from nasop.sidecar.saver import REST
-from nasop.sidecar.worker.meeting import Meeting
 from nasop.sidecar.worker.processes import Command, LauncherLost, Processes
 from nasop.sidecar.worker.ranks import Group, commands_of
+from nasop.sidecar.worker.rendezvous import Rendezvous
 from nasop.sidecar.worker.reporter import Reporter
 from nasop.sidecar.worker.slots import Launcher
 from nasop.store import Store, StoreError, layout
@@ -60,7 +60,7 @@ class Attempt:
         )
         self._config = replace(seen_from(worker.config.view, task.program.sidecar), answers=False)
         self._sidecar, self._slots = Sidecar(self._config), slots
-        self._meeting = Meeting(worker.run, task, assignment.pods)
+        self._rendezvous = Rendezvous(worker.run, task, assignment.pods)
         self._terminating, self._ended = worker.launcher.terminating, threading.Event()
         stores = worker.run, worker.root
         self._reporter = Reporter(
@@ -99,7 +99,7 @@ class Attempt:
         if end := end or self._run(commands):
             tail = self._log[-_TAIL_BYTES:].decode(errors="replace") if end.code else ""
             end = replace(end, warning=self._warning, tail=tail, has_log=self._store_log())
-        self._meeting.close()
+        self._rendezvous.close()
         self._reporter.finish(end)
         reporting.join()
         self.can_go_on = bool(end and end.has_log and self._reporter.was_heard)
@@ -111,7 +111,7 @@ class Attempt:
         elif not end or end.code != 0:
             self.status = (end and end.code) or EXIT_KILLED
             words = (end and end.message) or self._log[-600:].decode(errors="replace")
-            self._meeting.tell_failure(f"Pod {self._worker.pod} of the trial failed: {words}")
+            self._rendezvous.tell_failure(f"Pod {self._worker.pod} of the trial failed: {words}")
 
     def _folders(self) -> list[Path]:
         output = self._worker.config.view + self._program.output_dir
@@ -135,7 +135,9 @@ class Attempt:
         command = Command(self._program.command, env)
         if assignment.ranks == 1:
             return [command]
-        host, port = self._meeting.join(self._terminating) if worker.pod else self._meeting.open()
+        host, port = (
+            self._rendezvous.join(self._terminating) if worker.pod else self._rendezvous.open()
+        )
         size = {"ranks": assignment.ranks, "pods": assignment.pods, "pod": worker.pod}
         return commands_of(command, Group(**size, has_gpus=bool(devices), host=host, port=port))
 
@@ -174,7 +176,7 @@ class Attempt:
             return Exit(how="out of memory", code=code)
         if self._assignment.ranks > 1 and was_cut_short:  # a lost rank makes the others fail too
             return Exit(
-                how="killed", code=code, message=self._rank_failure or self._meeting.failure()
+                how="killed", code=code, message=self._rank_failure or self._rendezvous.failure()
             )
         return Exit(how="exited", code=code)
 
@@ -187,7 +189,7 @@ class Attempt:
         if self._worker.pod:  # the first pod may need its ranks for a save
             self._ended.wait(min(3 * REST, self._config.patience))
         else:
-            self._rank_failure = self._meeting.failure()
+            self._rank_failure = self._rendezvous.failure()
             self._sidecar.wait_for_save()
         self._was_signalled = processes.is_running
         processes.stop()

@@ -37,7 +37,7 @@ def commands_of(program: Command, group: Group) -> list[Command]:
     """One for each of this pod's ranks, or a single launcher that starts them."""
     # Unless it is told of the CPU, each rank of an Accelerate script would train on its own.
     device = {} if group.has_gpus else {"ACCELERATE_USE_CPU": "true"}
-    words, common = program.words, device | program.env | _meeting(group)
+    words, common = program.words, device | program.env | _master_address(group)
     accelerate = _end_of_accelerate(words)
     torchrun = next((i + 1 for i, word in enumerate(words) if _TORCHRUN.search(word)), None)
     if start := accelerate or torchrun:
@@ -64,7 +64,7 @@ def commands_of(program: Command, group: Group) -> list[Command]:
     return [on_node(rank, group.ranks, _identity(rank, group)) for rank in ranks]
 
 
-def _meeting(group: Group) -> dict[str, str]:
+def _master_address(group: Group) -> dict[str, str]:
     address = {"MASTER_ADDR": group.host, "MASTER_PORT": str(group.port)}
     return address | {f"PET_{name}": value for name, value in address.items()}
 

@@ -10,7 +10,7 @@ import types
 import pytest
 
 from nasop import SpecError
-from nasop.client.travel import Origins, write_module
+from nasop.client.function_source import Origins, write_module
 from nasop.store.code import pack_code
 
 _serial = itertools.count()

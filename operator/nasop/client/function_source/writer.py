@@ -17,10 +17,10 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from nasop.api.errors import SpecError
-from nasop.client.travel import definitions, literals, syntax
-from nasop.client.travel.definitions import Definition, NoSource
-from nasop.client.travel.origins import Origins, is_from_package, was_set_since_import
-from nasop.client.travel.statements import Cycle, Statements
+from nasop.client.function_source import definitions, literals, syntax
+from nasop.client.function_source.definitions import Definition, NoSource
+from nasop.client.function_source.origins import Origins, is_from_package, was_set_since_import
+from nasop.client.function_source.statements import Cycle, Statements
 
 FILE = "nasop_objective.py"
 FUNCTION = "nasop_objective:objective"

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from nasop.client.travel.syntax import assigned_by
+from nasop.client.function_source.syntax import assigned_by
 from nasop.store.code import Code
 
 _OURS = ("nasop", "nasop_sdk", "nasop_trial")  # which may be run from a checkout

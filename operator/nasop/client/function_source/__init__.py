@@ -8,7 +8,7 @@ literals        plain values as text
 statements      the module's names, and the order of its statements
 """
 
-from nasop.client.travel.origins import Origins
-from nasop.client.travel.writer import FILE, FUNCTION, write_module
+from nasop.client.function_source.origins import Origins
+from nasop.client.function_source.writer import FILE, FUNCTION, write_module
 
 __all__ = ["FILE", "FUNCTION", "Origins", "write_module"]

@@ -5,7 +5,7 @@ import itertools
 import keyword
 from dataclasses import dataclass
 
-from nasop.client.travel.syntax import globals_in
+from nasop.client.function_source.syntax import globals_in
 
 
 class Cycle(Exception):

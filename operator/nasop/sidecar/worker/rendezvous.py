@@ -11,7 +11,7 @@ from nasop.store import Store, StoreError, layout
 POLL_SECONDS = 0.2
 
 
-class Meeting:
+class Rendezvous:
     def __init__(self, run: Store, task: Task, pods: int) -> None:
         self._run, self._is_shared = run, pods > 1
         self._key = layout.meeting_key(task.trial, task.attempt)

@@ -22,7 +22,7 @@ START_PATIENCE = 30.0
 log = logging.getLogger(__name__)
 
 
-class Upkeep:
+class Refresher:
     def __init__(self, api: Api, settings: Settings, allocator: Allocator) -> None:
         self._api, self._allocator, self._map = api, allocator, settings.usage_map
         self._readers = defaultdict[str, QuotaReader](

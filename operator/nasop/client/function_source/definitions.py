@@ -15,8 +15,8 @@ from functools import cached_property
 from types import CellType, CodeType, FunctionType
 from typing import Any, Generic, TypeVar
 
-from nasop.client.bytecode import essence
-from nasop.client.travel.syntax import FUNCTIONS, Function, codes_in, names_bound_in
+from nasop.client.bytecode import code_fingerprint
+from nasop.client.function_source.syntax import FUNCTIONS, Function, codes_in, names_bound_in
 
 N = TypeVar("N", bound=ast.AST)
 
@@ -138,8 +138,8 @@ class _Source:
         for module in self.tree, ast.Module([top], []):
             with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
                 compiled = compile(module, "", "exec", flags, dont_inherit=True)
-                if essence(code) in (
-                    essence(each)
+                if code_fingerprint(code) in (
+                    code_fingerprint(each)
                     for each in codes_in(compiled)
                     if each.co_firstlineno == code.co_firstlineno
                 ):

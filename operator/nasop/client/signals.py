@@ -10,7 +10,7 @@ if hasattr(signal, "SIGHUP"):  # not on Windows
 
 
 class Signals:
-    """Notes them within its `with` block. Outside the main thread it hears none."""
+    """Notes them within its `with` block. Only the main thread can catch signals."""
 
     def __init__(self) -> None:
         self._heard: list[signal.Signals] = []
@@ -22,7 +22,7 @@ class Signals:
 
     @property
     def is_impatient(self) -> bool:
-        """Only Ctrl-C can be: a closing terminal sends SIGHUP twice by itself."""
+        """Whether Ctrl-C followed a first signal. A closing terminal sends SIGHUP twice."""
         return signal.SIGINT in self._heard[1:]
 
     def __enter__(self) -> Self:

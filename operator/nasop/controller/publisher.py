@@ -13,7 +13,7 @@ from nasop.backends.kubernetes.api import Api, ApiError, Object, path_of
 from nasop.controller.events import events_for
 from nasop.engine.util import clip
 
-# The clocks in a status change all the time. Alone they are worth a write only this often.
+# The spend and the forecast change all the time. Alone they are worth a write only this often.
 CLOCK_REFRESH = 300.0
 # Events about trials: a burst, and then one every so many seconds.
 EVENT_BURST = 25

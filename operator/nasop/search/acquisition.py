@@ -141,7 +141,7 @@ class Acquisition:
         return partial(_log_improvement, model.predict, best)
 
     def _drawn_end(self, curves: dict[int, Curve]) -> Term:
-        """Thompson sampling. First steps are cheap and noisy, so variety pays more than aim."""
+        """Thompson sampling. First steps are cheap and noisy, so exploring pays more."""
         assert self._curve_model
         places, known = np.array(list(curves)), list(curves.values())
         shown = selection(known, self._rng)

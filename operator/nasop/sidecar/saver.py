@@ -96,7 +96,7 @@ class Saver:
 
     @property
     def interval(self) -> float:
-        """Until the next look. Looks come quickly during a save, unless they are dear."""
+        """Until the next look. Looks come quickly during a save, unless they are costly."""
         watch = self._watch
         if self._is_stopping or time.monotonic() < watch.changed + REST:
             return max(QUICK_LOOK_EVERY, (watch.survey_cost + watch.search_cost) / QUICK_LOOK_SHARE)

@@ -233,7 +233,7 @@ def _add_digest(params: dict[str, Any], **_: Any) -> None:
 
 
 def _send_at_once(request: Any, **_: Any) -> None:
-    """Asking for leave to send a small body doubles the round trips."""
+    """`Expect: 100-continue` doubles the round trips of a small body."""
     if int(request.headers.get("Content-Length", SMALL_BODY)) < SMALL_BODY:
         request.headers.pop("Expect", None)
 

@@ -255,7 +255,7 @@ class KubernetesBackend(Backend):
         return bool(is_due) and view in (UNEXPLAINED, workload.warning_event)
 
     async def _read_warning_events(self, workers: set[int]) -> None:
-        """Searching Events is dear, and a run's workers wait alike: the oldest speaks for all."""
+        """Listing Events is costly, and workers wait alike, so only the oldest's are read."""
         for has_pod in False, True:
             waiting = [self._workloads[n] for n in sorted(workers) if n in self._workloads]
             alike = [workload for workload in waiting if bool(workload.last_pod) == has_pod]

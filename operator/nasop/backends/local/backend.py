@@ -90,7 +90,7 @@ class LocalBackend(Backend):
             if (record := folder.read()) is None:
                 folder.remove()
                 continue
-            # The time since then is nobody's to pay for.
+            # No budget is charged for the time after `lost`.
             lost = time.time() if folder.is_in_use() else folder.read_exit(record).ended
             view = Running(
                 instance=record.instance, started=record.started, stopping=True, lost=lost

@@ -30,7 +30,7 @@ def review_spec(
     """The event that applies the desired spec, or why it is refused, or None if it is applied."""
     if isinstance(desired.spec, SpecError):
         return Conclusion("Failed", INVALID_SPEC, str(desired.spec))
-    # Where the run lives, and whether it rests, are no part of what it is.
+    # The store's address and the stop flag are no part of the spec that the journal keeps.
     spec = {k: v for k, v in desired.spec.to_json().items() if k not in ("storage", "stop")}
     applied = e.SpecApplied(at=now, spec=spec, owner=desired.owner, generation=desired.generation)
     if state is None:

@@ -9,7 +9,7 @@ from nasop.engine.state import events as e
 
 # How long a warm worker has to obey a response, before it is stopped like any other.
 RESPONSE_PATIENCE = 10.0
-# And to claim its next work. One that is merely cut off gives up sooner by itself.
+# How long it has to claim its next work. One that is merely cut off gives up sooner by itself.
 RECLAIM_PATIENCE = 60.0
 
 

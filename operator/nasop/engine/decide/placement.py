@@ -89,7 +89,7 @@ def place_task(plan: ReconcilePlan, state: State, observed: ObservedState) -> No
         plan.events.append(e.WorkerAssigned(at=plan.now, worker=warm[0].number, aux_task=task))
         return
     gpus, worker, share = task_gpus(state, task), state.next_worker, observed.share
-    # A spent allowance does not keep a finished search waiting for the next month.
+    # A spent monthly cap does not keep a finished search waiting for the next month.
     if gpus and share and gpus > share.free and not (share.is_spent and plan.conclusion):
         return
     plan.events.append(_launched(at=plan.now, worker=worker, trials=[], gpus=gpus, aux_task=task))
@@ -167,7 +167,7 @@ def _packs(plan: ReconcilePlan, state: State, ready: list[TrialState]) -> list[l
 def _overtake_queue(
     plan: ReconcilePlan, state: State, observed: ObservedState, idle: Worker
 ) -> bool:
-    """Or else trials in Jobs that wait for a GPU would wait until the warm workers were done."""
+    """Gives an idle warm worker the trials of a queued Job, which may be waiting for its GPU."""
     queued = [
         trials
         for worker in state.workers.values()

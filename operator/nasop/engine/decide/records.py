@@ -5,7 +5,7 @@ from itertools import islice
 from nasop.engine.decide.plan import Action, ReconcilePlan
 from nasop.engine.state import State, TrialState
 
-# Files are rewritten whole, so the larger they grow, the longer news waits for company.
+# Files are rewritten whole, so the larger one grows, the less often it is written.
 MIN_DELAY = 30.0
 MAX_DELAY = 300.0
 STEPS_A_SECOND = 20

@@ -111,7 +111,7 @@ class Observer:
         return not has_unrecorded and trial.attempt.started >= self._awake_since
 
     def wake(self) -> None:
-        """The journal has just been loaded: silence until now may have been our own deafness."""
+        """The journal has just been loaded: workers could not be heard, so silence counts anew."""
         self._awake_since = self.clock()
 
     def finish_reading(self, instance: str, output: OutputSummary) -> None:

@@ -26,7 +26,7 @@ class StopFiles:
         return self._files[0].trials if self._files else frozenset()
 
     def forget_if_old(self) -> None:
-        """They are not watched while a run rests, and may have changed by the time it reopens."""
+        """Nobody watches them once a run has succeeded, so they may change before it reopens."""
         if self._clock() > self.next_read + self._interval():
             self._files, self.next_read = [], 0.0
 

@@ -74,7 +74,7 @@ def fail(spec: Spec, work: Work, cause: Cause, message: str, at: float) -> e.Eve
 
 
 def own_resources(spec: Spec, work: Work) -> Resources:
-    """For what is said of it. If its parameters give none, it never ran."""
+    """If a trial's parameters give no valid resources, it never ran, and the spec's stand in."""
     with suppress(SpecError):
         if isinstance(work, TrialState):
             return resources_of(spec.trial, work.parameters, work.memory)

@@ -41,20 +41,20 @@ class Worker:
     trials: list[int]
     gpus: float
     launched: float
-    assigned: float = 0.0  # what it has to do now
+    assigned: float = 0.0  # when it was given its present work
     ranks: int = 1
     pods: int = 1
     reuse: bool = False
     has_launcher: bool = False  # see Launch
     aux_task: AuxiliaryTask | None = None
-    has_claimed: bool = False  # since then
+    has_claimed: bool = False  # since it was last assigned work
     outdated: bool = False  # `spec.trial` has been edited since, or nasop upgraded
     instances: list[str] = field(default_factory=list)  # every process that has claimed
     node: str = ""
     resources: dict[str, Any] | None = None  # if they are its trials' own
     files: str = ""  # the version of the code that the spec itself holds
     code: str | None = None  # and of its script or image, once that is known
-    unmarked: list[int] = field(default_factory=list)  # the trials that it began before then
+    unmarked: list[int] = field(default_factory=list)  # trials begun before `code` was known
 
 
 @dataclass(slots=True, kw_only=True)

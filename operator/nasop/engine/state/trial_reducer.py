@@ -129,7 +129,7 @@ def _take_over(state: State, retry: TrialState) -> None:
 
 
 def _supersedes(retry: TrialState, earlier: TrialState) -> bool:
-    """One that was cut short does not, unless the earlier was cut shorter."""
+    """A retry replaces a result if it succeeded, or got as far as an earlier pruned trial."""
     if retry.outcome == "Succeeded" or not (retry.has_result and retry.latest and earlier.latest):
         return retry.outcome == "Succeeded"
     return earlier.outcome == "Pruned" and retry.latest.number >= earlier.latest.number

@@ -117,7 +117,7 @@ class TrialState(Work):
     code: str | None = None  # the versions of script or image that it ran
     node: str = ""  # of its latest attempt
     memory: float = 0.0  # the least that it gets, having run out of less
-    has_rested: bool = False  # as budget.patience counts
+    has_rested: bool = False  # it has ended or paused once, which budget.patience has counted
 
     work: float = 0.0  # of its GPU seconds, what was neither start-up nor lost
     unsaved: float = 0.0  # and of that, what a new attempt would have to repeat

@@ -52,7 +52,7 @@ def build_status(state: State | None, observed: ObservedState, url: str, facts: 
 
 
 def _choose(current: list[str], state: State | None) -> list[str]:
-    """Neither what holds now nor what the journal keeps crowds out the other."""
+    """Shares the places between the current warnings and those that the journal keeps."""
     recorded = list(state.warnings.values()) if state else []
     room = max(RECORDED_PLACES, MAX_WARNINGS - len(current))
     shown, more = recorded[:room], len(recorded) - room

@@ -100,7 +100,7 @@ class Suggester:
         trials = await self._ask(ask)
         if trials is None or state.room <= 0 or fork.replaced not in state.paused:
             return
-        # Chosen only now: no sweep that is under way can have it in its sights.
+        # Chosen only now: a sweep that is under way could remove one that was chosen earlier.
         source, now = fork_point(state, parent), self._context.now()
         if not (trials and source):
             self._context.record(e.TrialResumed(at=now, trial=fork.replaced))
@@ -142,7 +142,7 @@ class Suggester:
     async def _ask(
         self, question: Callable[[Proposer, int], list[e.TrialCreated]]
     ) -> list[e.TrialCreated] | None:
-        """None if the run has moved on meanwhile, or the searcher has failed."""
+        """None if the state or spec changed meanwhile, or the searcher has failed."""
         state, epoch, proposer = self._context.state, self._context.epoch, self._proposer
         spec, config, supernet = state.spec, len(state.searched), supernet_of(state)
         if state.stage != SEARCH:
@@ -150,7 +150,7 @@ class Suggester:
         version = epoch, state.revision
         if self._version != version or not (proposer and _basis(proposer.spec) == _basis(spec)):
             proposer, self._cursor = None, Cursor()
-        self._version = None  # after any mishap, the next starts anew
+        self._version = None  # after any failure, the next call makes a new proposer
         news = [self._cursor.advance(state, CONFIGS_AT_ONCE)]
         while self._cursor.is_behind(state):
             await asyncio.sleep(0)

@@ -22,7 +22,7 @@ async def collect_worker(context: RunContext, service: WorkerService, number: in
     if (worker := state.workers.get(number)) is None:
         return
     before, claims = copy.deepcopy(worker), len(worker.instances)
-    # What a warm worker was yet to claim is none the worse for its end.
+    # Work that a warm worker had yet to claim is not charged with its end.
     works = state.work_of(worker) if worker.has_claimed or not claims else []
     trials = [work for work in works if isinstance(work, TrialState)]
     if isinstance(held := context.backend.observe().get(number), Waiting) and held.suspended:

@@ -94,7 +94,7 @@ def _end_of_accelerate(words: list[str]) -> int | None:
 
 
 def _without_placing(arguments: list[str]) -> list[str]:
-    """Those from the script on are its own."""
+    """Less the launcher's options that place ranks. The script's arguments are all kept."""
     kept, rest = [], iter(arguments)
     for word in rest:
         if not _PLACING.fullmatch(word):

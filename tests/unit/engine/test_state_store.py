@@ -62,7 +62,7 @@ def test_a_change_to_the_state_or_the_reducer_comes_with_a_new_snapshot_layout()
     reduced = store._SNAPSHOT.dump_python(
         snapshot, mode="json", exclude={"state": {"spec", "manifest", "written"}}
     )
-    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (21, "8243d0ce471e", "5e7ba5df8c4e")
+    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (22, "8243d0ce471e", "9812fc422d94")
 
 
 @pytest.mark.parametrize("make", [builtin, program])

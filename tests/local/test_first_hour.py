@@ -34,4 +34,4 @@ def test_a_finished_search_shows_old_failures_as_old(laptop, failures, status):
     assert "No new trial has run." in again
 
     with pytest.raises(Invalid, match="`nasop checkpoint demo` downloads"):
-        nasop.load_model("demo", laptop.store)
+        nasop.load_model("demo", laptop.store, trial=0)

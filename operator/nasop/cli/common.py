@@ -17,7 +17,7 @@ _EXTRAS = {
     **dict.fromkeys(["kubernetes", "kopf", "prometheus_client"], "cluster"),
     **dict.fromkeys(["itables", "jinja2", "plotly"], "analysis"),
     "mlflow": "mlflow",
-    **dict.fromkeys(["torch", "safetensors"], "trainer"),
+    **dict.fromkeys(["torch", "safetensors", "pyarrow"], "trainer"),
     **dict.fromkeys(["onnx", "onnxruntime", "onnxscript"], "export"),
 }
 

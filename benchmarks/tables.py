@@ -30,11 +30,11 @@ READERS = {
 SCRIPT = """
 import json, re, sys, time, pandas
 {}
-file, start = sys.argv[1], time.perf_counter()
+file, start, spent = sys.argv[1], time.perf_counter(), time.process_time()
 kept = {}
-seconds = time.perf_counter() - start
+seconds = [time.perf_counter() - start, time.process_time() - spent]
 peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-print(json.dumps([seconds, int(peak) / 1024]))
+print(json.dumps([*seconds, int(peak) / 1024]))
 """
 
 
@@ -57,7 +57,7 @@ def main(rows=1_000_000):
         table(rows).to_csv(file := Path(folder, "table.csv"), index=False)
         show(f"{rows:,} rows", f"{file.stat().st_size / 2**20:.0f} MiB")
         runs = [{reader: measure(reader, file) for reader in READERS} for _ in range(REPEATS)]
-    for at, (what, unit) in enumerate([("time", "s"), ("peak memory", "MiB")]):
+    for at, (what, unit) in enumerate([("time", "s"), ("CPU time", "s"), ("peak memory", "MiB")]):
         for reader in READERS:
             show(
                 f"{reader}: {what}", f"{statistics.median(r[reader][at] for r in runs):.4g} {unit}"

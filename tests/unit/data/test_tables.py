@@ -214,3 +214,14 @@ def test_a_test_file_that_does_not_fit_fails_before_the_search(saved, test, targ
 def test_a_stated_shape_must_count_the_one_hot_columns(saved):
     with pytest.raises(SpecError, match=r"shape: is \[2\], but .* shape: \[3\], outputs: 1"):
         load_dataset(saved(CLEAN, shape=[2]))
+
+
+def test_a_file_of_many_blocks_keeps_its_order_and_its_rows_numbers(saved):
+    count, note = 20_000, '"' + "x" * 60 + '\nx"'
+    rows = [f"{n},{note},k{n % 3},{n}.5{',' * (n == 15_000)}\n" for n in range(count)]
+    content, features = "".join(["a,note,kind,price\n", *rows]), ["a", "kind"]
+    inputs, targets = in_file_order(load_dataset(saved(content, features=features)))
+    assert (inputs == np.column_stack([np.arange(count), np.eye(3)[np.arange(count) % 3]])).all()
+    assert (targets.ravel() == np.arange(count) + 0.5).all()
+    with pytest.raises(Invalid, match=r'row 20002 \(line 40002\), column "a": "x" is not a number'):
+        load_dataset(saved(content + "x,,k0,1\n", features=features))

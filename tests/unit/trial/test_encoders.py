@@ -128,6 +128,17 @@ def test_raw_texts_are_labelled_as_in_training(tmp_path, bert):
     torch.testing.assert_close(torch.tensor(found.iloc[:, 1:].to_numpy()), logits.softmax(1))
 
 
+def test_a_stray_full_stop_in_a_label_and_a_text_without_one_get_warnings(tmp_path):
+    save_encoder(tmp_path / "model")
+    (file := tmp_path / "a.csv").write_text(
+        "text,y\n" + "cat,pet\ndog,pet.\nrice,food\nsoup,\n" * 3
+    )
+    dataset = Fetched(tmp_path, {"path": str(file), "text": "text", "target": "y"}).loader.dataset
+    spelling, left_out = dataset.warnings
+    assert '"pet" and "pet."' in spelling
+    assert "left out 3 rows of 12" in left_out
+
+
 def test_an_optimizer_that_is_partly_given_keeps_the_rate_for_fine_tuning():
     spec = Spec.model_validate(slimming("a", TEXTS, training={"optimizer": "Adam"}))
     assert runtime_of(spec).completed(None).training["optimizer"] == {"name": "Adam", "lr": 1e-4}

@@ -22,6 +22,7 @@ class Part:
     targets: NDArray[Any]  # numbers or text, as in the files
     origin: str
     locate: Callable[[int], str] = by_index  # where in `origin` a sample's target lies
+    labels: list[str] = field(default_factory=list)  # if there are any, `targets` index them
 
 
 class Preprocessor:

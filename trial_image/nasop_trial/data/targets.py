@@ -33,11 +33,11 @@ class Coding:
                 counts = f"{values.shape[1]} target columns, but training has {self.outputs}"
                 raise Invalid(f"{part.origin} has {counts}")
             return as_float32(values, part.origin, "target")
-        found, first, inverse = np.unique(_labels(part), return_index=True, return_inverse=True)
+        labels, inverse = _distinct_labels(part)
         numbers = {label: number for number, label in enumerate(self.classes)}
-        labels = list(map(_spelt, found.tolist()))
-        for label, sample in zip(labels, first.tolist(), strict=True):
+        for index, label in enumerate(labels):
             if label not in numbers:
+                sample = int(np.argmax(inverse == index))
                 hint = did_you_mean(label, numbers) if len(numbers) <= _FEW else ""
                 cause = f"the label {show(label)} is not one of the {self.outputs} classes{hint}"
                 raise Invalid(f"{part.origin}, {part.locate(sample)}: {cause}")
@@ -52,7 +52,7 @@ def choose_coding(train: Part, data: Data, classes: int | None) -> Coding:
         return Coding("classification", classes, list(map(str, range(classes))))
     if not data.text and (data.task or _infer_task(train, data)) == "regression":
         return Coding("regression", _columns(train).shape[1], [])
-    labels = list(map(_spelt, np.unique(_labels(train)).tolist()))
+    labels = _distinct_labels(train)[0]
     if len(labels) < 2:
         raise Invalid(f"{train.origin}: every label is {show(labels[0])}; a classifier needs two")
     return Coding("classification", len(labels), labels)
@@ -60,7 +60,7 @@ def choose_coding(train: Part, data: Data, classes: int | None) -> Coding:
 
 def _infer_task(train: Part, data: Data) -> Task:
     values = _columns(train)
-    if values.dtype.kind == "U":
+    if train.labels or values.dtype.kind == "U":
         return "classification"
     if values.shape[1] > 1:
         if _is_one_hot(values):
@@ -103,6 +103,12 @@ def _columns(part: Part) -> NDArray[Any]:
     elif values.dtype.kind == "b":
         values = values.astype(np.uint8)
     return values.reshape(len(values), -1)
+
+
+def _distinct_labels(part: Part) -> tuple[list[str], NDArray[Any]]:
+    """In order, and each sample's place among them."""
+    found, inverse = np.unique(part.labels or _labels(part), return_inverse=True)
+    return list(map(_spelt, found.tolist())), inverse[part.targets] if part.labels else inverse
 
 
 def _labels(part: Part) -> NDArray[Any]:

@@ -65,7 +65,9 @@ def part_of(
 ) -> Part:
     """The `targets` are text, unless they are among the `numbers`."""
     locate = partial(sheet.places.locate, sheet.title(targets[0]))
-    if targets[0] in numbers:
-        return Part(inputs, np.column_stack([numbers[at] for at in targets]), sheet.origin, locate)
+    if targets[0] in numbers:  # the sum turns -0 into 0
+        return Part(
+            inputs, np.column_stack([numbers[at] + 0.0 for at in targets]), sheet.origin, locate
+        )
     cells = sheet.columns[targets[0]]
-    return Part(inputs, np.array([*cells.counts])[cells.codes], sheet.origin, locate)
+    return Part(inputs, cells.codes, sheet.origin, locate, [*cells.counts])

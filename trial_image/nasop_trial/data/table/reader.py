@@ -1,5 +1,6 @@
 """A training file and its test file, as a dataset's source."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from nasop_trial.data.table.standalone.features import (
 )
 from nasop_trial.data.table.standalone.numbers import COMMA, POINT
 from nasop_trial.data.table.standalone.sheet import Sheet
+from nasop_trial.data.table.standalone.threads import by_rows, in_threads
 from nasop_trial.errors import Invalid
 
 _MARKS = {"point": POINT, "comma": COMMA, None: None}
@@ -42,11 +44,14 @@ class _Expansion(Preprocessor):
     def fitted(self, inputs: NDArray[Any], rows: NDArray[Any]) -> Preprocessor:
         if not self._imputes:
             return self
-        features, values = [], inputs[np.sort(rows)]
+        numeric = [span for feature, span in spans(self._features) if "categories" not in feature]
+        columns = [at for span in numeric for at in range(span.start, span.stop)]
+        medians = iter(_medians(inputs, rows, columns))
+        features = []
         for feature, span in spans(self._features):
             if "categories" not in feature:
-                medians = list(map(_median, values[:, span].T))
-                feature = {**feature, "fill": medians if "date" in feature else medians[0]}
+                fills = list(islice(medians, span.stop - span.start))
+                feature = {**feature, "fill": fills if "date" in feature else fills[0]}
             features.append(dict(feature))
         return _Expansion(features, self._imputes)
 
@@ -54,8 +59,20 @@ class _Expansion(Preprocessor):
         return expand(self._features, inputs)
 
 
-def _median(values: NDArray[np.float32]) -> float:
-    known = np.sort(values)  # NaN goes last
+def _medians(inputs: NDArray[Any], rows: NDArray[Any], columns: list[int]) -> list[float]:
+    is_trained = np.zeros(len(inputs), bool)
+    is_trained[rows] = True
+    values = np.empty((len(columns), len(inputs)), np.float32)
+
+    def fill(part: slice) -> None:
+        values[:, part] = np.where(is_trained[part], inputs[part].T[columns], np.nan)
+
+    by_rows(fill, len(inputs))
+    return in_threads(_median, list(values))
+
+
+def _median(known: NDArray[np.float32]) -> float:
+    known.sort()  # NaN goes last
     count = int(np.searchsorted(known, np.float32("nan")))
     return (float(known[(count - 1) // 2]) + float(known[count // 2])) / 2 if count else 0.0
 
@@ -89,7 +106,7 @@ def read_table(file: Place, test: Place | None, data: Data, tick: Tick) -> Sourc
         for feature in (f for f in features if data.missing == "refuse" and "categories" not in f):
             advice = f"fill it in, delete the row, {OR_LEAVE_OUT}"
             refuse_missing(sheet, sheet.find(feature["name"]), advice)
-        warnings.extend(remarks(sheet, features, values))
+        warnings.extend(remarks(sheet, features))
         return part_of(sheet, values, targets, numbers), mark
 
     @as_invalid()

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .errors import TableError
+from .threads import by_rows
 
 LARGEST = float(np.finfo(np.float32).max)
 FORMULA_ERROR = "#(N/A|[A-Z/0]+[!?]|#+)"
@@ -31,9 +32,7 @@ def tidy(cell: str) -> str:
 
 
 def tidied(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not _is_visible_ascii(text):
-        text = pc.ascii_trim_whitespace(text)
-    if _is_visible_ascii(text):
+    if _is_visible_ascii(text) or _is_visible_ascii(text := pc.ascii_trim_whitespace(text)):
         return text
     distinct = pc.unique(text)
     odd = distinct.filter(pc.match_substring_regex(distinct, "[^ -~]|  "))
@@ -45,7 +44,7 @@ def tidied(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def contains(text: pa.ChunkedArray, character: str) -> bool:
     """Whether any cell has this ASCII character."""
-    return any((chunk == ord(character)).any() for chunk in _bytes(text))
+    return any(ord(character) in chunk.tobytes() for chunk in _bytes(text))
 
 
 def _is_visible_ascii(text: pa.ChunkedArray) -> bool:
@@ -86,8 +85,10 @@ class Cells:
     def index(self, cell: str) -> int:
         return int(pc.index(self.text, cell).as_py())
 
-    def contains(self, character: str) -> bool:
-        return not self.is_numeric_type and contains(self.text, character)
+    @cached_property
+    def marks(self) -> set[str]:
+        """Which of the point and the comma occur."""
+        return {mark for mark in ".," if not self.is_numeric_type and contains(self.text, mark)}
 
     @cached_property
     def text(self) -> pa.ChunkedArray:
@@ -138,26 +139,28 @@ class Cells:
         """
         if self.is_numeric_type:
             numbers = np.asarray(self._values.cast(pa.float64(), safe=False))
-            return _within_range(np.where(np.isinf(numbers), np.nan, numbers))
+            numbers = np.where(np.isinf(numbers), np.nan, numbers)
+            return None if (abs(numbers) > LARGEST).any() else numbers
         text = self.text
-        if self.contains(","):
-            if self.contains("."):
+        if "," in self.marks:
+            if "." in self.marks:
                 return None
             text = pc.replace_substring(text, ",", ".")
-        if (whole := _cast(text)) is not None and np.isfinite(whole).all():
-            return _within_range(whole)
+        if (whole := _cast(text)) is not None:
+            return whole
         gaps = pc.match_substring_regex(self.text, _MISSING)
-        return _within_range(_cast(pc.if_else(gaps, None, text)))
+        return _cast(pc.if_else(gaps, None, text))
 
 
 def _cast(text: pa.ChunkedArray) -> NDArray[np.float64] | None:
+    """None unless each cell is null or a finite number that a float32 holds."""
+    numbers = np.empty(len(text))
+
+    def fill(rows: slice) -> bool:
+        numbers[rows] = part = np.asarray(text[rows].cast(pa.float64()))
+        return bool(np.count_nonzero(abs(part) <= LARGEST) + text[rows].null_count == len(part))
+
     try:
-        return np.asarray(text.cast(pa.float64()))
+        return numbers if all(by_rows(fill, len(text), 1 << 17)) else None
     except pa.ArrowInvalid:
         return None
-
-
-def _within_range(numbers: NDArray[np.float64] | None) -> NDArray[np.float64] | None:
-    if numbers is None or (np.abs(numbers) > LARGEST).any():
-        return None
-    return numbers + 0.0  # which turns the -0 that rounding leaves into 0

@@ -64,7 +64,7 @@ def encode_table(
     for feature in (each for each in features if not each.keys() & {"fill", "categories"}):
         advice = "fill it in, as this model has no value to put there"
         refuse_missing(sheet, sheet.find(feature["name"]), advice)
-    warnings += remarks(sheet, features, values)
+    warnings += remarks(sheet, features)
     return Encoded(expand(features, values), sheet.places.rows, warnings, sheet.body)
 
 

@@ -15,10 +15,9 @@ from .dates import count_features, date_features, read_dates
 from .errors import listed, quoted
 from .numbers import POINT, parse
 from .sheet import Sheet
+from .threads import by_rows
 
 Feature = Mapping[str, Any]
-
-_ROWS_AT_ONCE = 2048  # which stay in the CPU's cache
 
 
 def is_numeric(feature: Feature) -> bool:
@@ -38,25 +37,28 @@ def compact(
     sheet: Sheet, features: Sequence[Feature], numbers: Mapping[int, NDArray[np.float64]]
 ) -> NDArray[np.float32]:
     """`numbers` are the numeric columns, already read."""
-    placed = list(spans(features))
-    values = np.empty((placed[-1][1].stop, len(sheet)), np.float32)
-    for feature, span in placed:
+    columns: list[NDArray[Any]] = []
+    for feature in features:
         column = sheet.find(feature["name"])
         if "categories" in feature:
-            values[span] = _indexes(sheet.columns[column], feature["categories"])
+            cells = sheet.columns[column]
+            columns.append(np.array(_indexes(cells, feature["categories"]), np.int32)[cells.codes])
         elif date := feature.get("date"):
-            values[span] = date_features(
-                read_dates(sheet, column, date["order"]), date["hasTime"]
-            ).T
+            columns += [*date_features(read_dates(sheet, column, date["order"]), date["hasTime"]).T]
         else:
-            values[span] = numbers[column]
-    rows = np.empty(values.shape[::-1], np.float32)
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        rows[start : start + _ROWS_AT_ONCE] = values[:, start : start + _ROWS_AT_ONCE].T
-    return rows
+            columns.append(numbers[column])
+    values = np.empty((len(sheet), len(columns)), np.float32)
+
+    def fill(rows: slice) -> None:
+        # The sum turns the -0 that rounding leaves into 0.
+        values[rows] = (np.stack([column[rows] for column in columns]) + 0.0).T
+
+    by_rows(fill, len(values))
+    return values
 
 
-def _indexes(cells: Cells, categories: list[str]) -> NDArray[Any]:
+def _indexes(cells: Cells, categories: list[str]) -> list[int]:
+    """Of each different cell."""
     exact = {category: index for index, category in enumerate(categories)}
     found = [exact.get(cell, -1) for cell in cells.counts]
     if -1 in found:
@@ -69,7 +71,7 @@ def _indexes(cells: Cells, categories: list[str]) -> NDArray[Any]:
         for category, index in exact.items():
             alike[key(category)] = -1 if key(category) in alike else index
         found = [exact.get(cell, alike.get(key(cell), -1)) for cell in cells.counts]
-    return np.array(found, np.float32)[cells.codes]
+    return found
 
 
 def refuse_missing(sheet: Sheet, column: int, advice: str) -> None:
@@ -79,18 +81,18 @@ def refuse_missing(sheet: Sheet, column: int, advice: str) -> None:
         raise sheet.fault(column, cells[sample], f"{state}; {advice}")
 
 
-def remarks(sheet: Sheet, features: Sequence[Feature], values: NDArray[np.float32]) -> list[str]:
+def remarks(sheet: Sheet, features: Sequence[Feature]) -> list[str]:
     """What `expand` will make of the missing values and the unknown categories."""
     missing, unknown = [], []
-    lowest = values.min(axis=0, initial=0)
-    for feature, span in spans(features):
-        column, name = values[:, span.start], quoted(feature["name"])
-        if np.isnan(lowest[span.start]):
-            missing.append(f"{np.count_nonzero(np.isnan(column)):,} in {name}")
-        elif "categories" in feature and lowest[span.start] < 0:
-            samples = np.flatnonzero(column < 0)
-            example = sheet.columns[sheet.find(feature["name"])][samples[0]]
-            unknown.append(f"{len(samples):,} in {name} (such as {quoted(example)})")
+    for feature in features:
+        cells, name = sheet.columns[sheet.find(feature["name"])], quoted(feature["name"])
+        if "categories" in feature:
+            indexes = zip(cells.counts, _indexes(cells, feature["categories"]), strict=True)
+            if new := [cell for cell, index in indexes if index < 0]:
+                count = sum(cells.counts[cell] for cell in new)
+                unknown.append(f"{count:,} in {name} (such as {quoted(new[0])})")
+        elif count := int(cells.missing.sum()):
+            missing.append(f"{count:,} in {name}")
     told = {
         "missing values are filled with the median of the training rows": missing,
         "categories that the training file lacks are treated as unknown": unknown,
@@ -100,35 +102,42 @@ def remarks(sheet: Sheet, features: Sequence[Feature], values: NDArray[np.float3
 
 def expand(features: Sequence[Feature], values: NDArray[np.float32]) -> NDArray[np.float32]:
     """A missing value stays NaN if its feature has no `fill`. Embedded categories come last."""
-    copies: list[tuple[int, int]] = []  # each from a compact value to an input
-    indicators: list[tuple[int, int]] = []
-    one_hot: list[tuple[int, int]] = []
+    marked: dict[int, int] = {}  # from a compact value to its indicator
+    one_hot: dict[int, int] = {}  # and to its first category
     embedded, width = [], 0
     fills = np.full(values.shape[1], np.nan, np.float32)
+    runs: list[list[int]] = []  # neighbouring values are copied together: from, to and how many
     for feature, span in spans(features):
+        count = span.stop - span.start
         if feature.get("embedded"):
             embedded.append(span.start)
         elif "categories" in feature:
-            one_hot.append((span.start, width))
+            one_hot[span.start] = width
             width += len(feature["categories"])
         else:
             fills[span] = feature.get("fill", np.nan)
-            copies += [(at, width + at - span.start) for at in range(span.start, span.stop)]
-            width += span.stop - span.start
+            if runs and (span.start - runs[-1][0], width - runs[-1][1]) == (runs[-1][2],) * 2:
+                runs[-1][2] += count
+            else:
+                runs.append([span.start, width, count])
+            width += count
             if feature.get("indicator"):
-                indicators.append((span.start, width))
+                marked[span.start] = width
                 width += 1
-    copy, flag, hot = (
-        np.array(each, np.intp).reshape(-1, 2).T for each in (copies, indicators, one_hot)
-    )
     inputs = np.zeros((len(values), width + len(embedded)), np.float32)
-    for start in range(0, len(values), _ROWS_AT_ONCE):
-        source, rows = values[start : start + _ROWS_AT_ONCE], inputs[start : start + _ROWS_AT_ONCE]
-        gaps = np.isnan(source)
-        rows[:, copy[1]] = (np.where(gaps, fills, source) if gaps.any() else source)[:, copy[0]]
-        rows[:, flag[1]] = gaps[:, flag[0]]
-        rows[:, width:] = source[:, embedded] + 1
-        indexes = source[:, hot[0]].astype(np.intp)
-        places = indexes + hot[1] + inputs.shape[1] * np.arange(len(rows))[:, None]
-        rows.reshape(-1)[places[indexes >= 0]] = 1
+
+    def fill(rows: slice) -> None:
+        source, target = values[rows], inputs[rows]
+        if (gaps := np.isnan(source)).any():
+            source = np.where(gaps, fills, source)
+            target[:, [*marked.values()]] = gaps[:, [*marked]]
+        for at, to, count in runs:
+            target[:, to : to + count] = source[:, at : at + count]
+        target[:, width:] = source[:, embedded] + 1
+        starts = np.arange(0, target.size, target.shape[1])
+        for at, to in one_hot.items():
+            indexes = source[:, at].astype(np.intp)
+            target.reshape(-1)[starts + to + np.maximum(indexes, 0)] = indexes >= 0
+
+    by_rows(fill, len(values))
     return inputs

@@ -18,8 +18,9 @@ from .header import filled_width, find_header, lines_of
 from .quotes import LINE_BREAK, means_its_quotes, properly_quoted
 from .sheet import Places, Sheet
 from .text import as_utf8
+from .threads import in_threads
 
-_BLOCK_BYTES = 1 << 22  # no row may be longer
+_BLOCK_BYTES, _LONGEST_ROW = 1 << 20, 1 << 26
 _TAIL_BYTES = 1 << 16  # in which empty lines at the end are counted
 _STAND_IN = "\x01"  # for a delimiter beyond ASCII, which Arrow does not take
 
@@ -59,12 +60,12 @@ def read_sheet(
         raise TableError(f"{origin} cannot be read as CSV: {error}") from None
     tail = content[-_TAIL_BYTES:]
     empty_lines = len(tail[len(tail.rstrip(b"\r\n")) :].splitlines()[1:])
+    lines = first.line + _line_offsets(groups, has_quotes=b'"' in content)
     del content
-    lines = first.line + _line_offsets(groups)
     for _, columns in groups:
         if mark != delimiter:
             columns[:] = (pc.replace_substring(column, mark, delimiter) for column in columns)
-        columns[:] = map(tidied, columns)
+        columns[:] = in_threads(tidied, columns)
     places = Places(first.number + np.arange(len(lines)), lines)
     body = range(first.number + 1, first.number + len(lines) - empty_lines)
     return _assemble(groups, origin, delimiter, places, body)
@@ -85,7 +86,7 @@ def _read_parquet(content: bytes, origin: str) -> Sheet:
     from pyarrow import parquet  # slow to import
 
     try:
-        table = parquet.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+        table = parquet.ParquetFile(pa.BufferReader(content)).read()
     except (pa.ArrowException, OSError) as error:
         raise TableError(f"{origin} is truncated or damaged: {error}") from None
     if not len(table):
@@ -101,24 +102,31 @@ def _parse(content: bytes, width: int, delimiter: str, quote: str | None) -> lis
         others[row.actual_columns][row.number - 1] = row.text
         return "skip"
 
-    def columns_of(text: bytes, count: int) -> list[pa.ChunkedArray]:
+    def columns_of(text: bytes, count: int, is_quick: bool = False) -> list[pa.ChunkedArray]:
         names = list(map(str, range(count)))
         table = csv.read_csv(
             pa.BufferReader(text),
-            # Threads would lose the rows' numbers.
-            csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=names),
+            # Threads would lose the numbers of the rows that are set aside.
+            csv.ReadOptions(
+                use_threads=is_quick,
+                block_size=_BLOCK_BYTES if is_quick else _LONGEST_ROW,
+                column_names=names,
+            ),
             csv.ParseOptions(
                 delimiter=delimiter,
                 quote_char=quote or False,
                 newlines_in_values=b'"' in text,
                 ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
+                invalid_row_handler=None if is_quick else set_aside,
             ),
             csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
         )
         return list(table.columns)
 
-    usual = columns_of(content, width)
+    try:
+        usual = columns_of(content, width, is_quick=True)
+    except pa.ArrowInvalid:  # a row has another width, or is longer than a block
+        usual = columns_of(content, width)
     groups = [
         _Rows(np.array([*rows]), columns_of("\n".join([*rows.values(), ""]).encode(), count))
         for count, rows in others.items()
@@ -127,9 +135,9 @@ def _parse(content: bytes, width: int, delimiter: str, quote: str | None) -> lis
     return [_Rows(np.delete(np.arange(len(usual[0]) + len(aside)), aside), usual), *groups]
 
 
-def _line_offsets(groups: list[_Rows]) -> NDArray[np.int64]:
+def _line_offsets(groups: list[_Rows], has_quotes: bool) -> NDArray[np.int64]:
     spans = np.ones(sum(len(group.indexes) for group in groups), np.int64)
-    for indexes, columns in groups:
+    for indexes, columns in groups if has_quotes else []:
         for column in (c for c in columns if contains(c, "\n") or contains(c, "\r")):
             spans[indexes] += np.asarray(pc.count_substring_regex(column, LINE_BREAK))
     return np.cumsum(spans) - spans

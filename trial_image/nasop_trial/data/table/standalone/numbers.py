@@ -86,23 +86,20 @@ def read_numbers(
     for column, found in proofs.items():
         cells, proof = sheet.columns[column], found[0] if found and not stated else None
         mark = stated or (proof.mark if proof else common)
-        if not mark and sheet.delimiter in (",", None) and not cells.contains(COMMA):
+        if not mark and sheet.delimiter in (",", None) and COMMA not in cells.marks:
             mark = POINT  # as in any plain CSV
         array = cells.plain_numbers
-        if array is None or any(cells.contains(other) for other in {POINT, COMMA} - {mark}):
+        if array is None or cells.marks - {mark}:
             numbers = _read_column(sheet, column, mark or POINT, proof)
             if not stated:
                 _refuse_doubt(sheet, column, numbers, mark)
             array = np.array([numbers.get(cell, np.nan) for cell in cells.counts])[cells.codes]
-            array += 0.0  # which turns the -0 that rounding leaves into 0
         values[column] = array
     return values, common
 
 
 def _proofs(cells: Cells) -> Iterator[_Proof]:
-    if not (cells.contains(POINT) or cells.contains(COMMA)):
-        return
-    for start in range(0, len(cells), _CELLS_AT_ONCE):
+    for start in range(0, len(cells) if cells.marks else 0, _CELLS_AT_ONCE):
         text = cells.text[start : start + _CELLS_AT_ONCE]
         is_marked = pc.match_substring_regex(text, "[.,]")
         text = text.filter(pc.and_not(is_marked, pc.match_substring_regex(text, _EITHER)))

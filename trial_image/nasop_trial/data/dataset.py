@@ -3,6 +3,7 @@
 import hashlib
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -70,7 +71,9 @@ class Unsplit:
         self._positive = positive_class(data, coding.classes, targets)
         self._preprocessor, self._unlabelled = source.preprocessor, source.unlabelled
         self._names = source.names | ({"classes": coding.classes} if coding.classes else {})
-        self._digest = _digest(source, targets, self._info)
+        # On another core, while the first fold's samples are made.
+        self._digest = (pool := ThreadPoolExecutor(1)).submit(_digest, source, targets, self._info)
+        pool.shutdown(wait=False)
         self._warnings = label_warnings(coding.classes, source.train.origin) + source.warnings
         for warning in self._warnings:
             say(warning)
@@ -78,12 +81,14 @@ class Unsplit:
     def dataset(self, fold: int = -1) -> Dataset:
         inputs, targets, rows = self._inputs, self._targets, self._split.rows(fold)
         fitted = self._preprocessor.fitted(inputs, rows[0])
-        train, validation = (Samples(fitted.apply(inputs[part]), targets[part]) for part in rows)
+        train, validation = (
+            Samples(fitted.apply(inputs.take(part, 0)), targets[part]) for part in rows
+        )
         return Dataset(
             info=self._info,
             train=train,
             validation=validation,
-            digest=self._digest,
+            digest=self._digest.result(),
             names={**self._names, **fitted.names},
             unlabelled=self._unlabelled,
             warnings=self._warnings,

@@ -105,7 +105,7 @@ def _columns(part: Part) -> NDArray[Any]:
     return values.reshape(len(values), -1)
 
 
-def _distinct_labels(part: Part) -> tuple[list[str], NDArray[Any]]:
+def _distinct_labels(part: Part) -> tuple[list[str], NDArray[np.intp]]:
     """In order, and each sample's place among them."""
     found, inverse = np.unique(part.labels or _labels(part), return_inverse=True)
     return list(map(_spelt, found.tolist())), inverse[part.targets] if part.labels else inverse

@@ -16,7 +16,7 @@ from nasop.store import FolderStore
 from nasop_trial.data import TableError, load_dataset, load_test
 from nasop_trial.errors import Invalid
 from nasop_trial.export import export
-from nasop_trial.prediction import predictor_of
+from nasop_trial.prediction import Predictor, predict_frame, predictor_of
 from nasop_trial.trainer.data_loader import DataLoader
 from tests.checkpoints import save_checkpoint, to_files
 from tests.unit.trial.learning import epoch, new, tensors
@@ -155,6 +155,54 @@ def test_what_cannot_be_predicted_is_refused(classifier, monkeypatch):
     monkeypatch.setattr(classifier.inputs, "deviation", classifier.inputs.deviation / 1e6)
     with pytest.raises(TableError, match="row 2: the model's output is not finite"):
         nasop_trial.predict(classifier, houses(3).assign(area=[50, 1e37, 50]))
+
+
+def described(path, **fields):
+    return load_dataset(Data(path=str(path), target="y", **fields)).names
+
+
+def inputs_for(names, rows):
+    seen = []
+    predict_frame(Predictor(lambda inputs: seen.append(inputs) or inputs[:, :1], names), rows)
+    return seen[0].tolist()
+
+
+def table_with(values):
+    return pd.DataFrame({"a": values, "b": 1, "y": np.arange(len(values)) + 0.5})
+
+
+def test_a_category_that_pandas_reads_as_missing_is_still_known(tmp_path):
+    table_with(["None", "Brick"] * 6).to_csv(path := tmp_path / "t.csv", index=False)
+    names = described(path)
+    assert inputs_for(names, pd.read_csv(path)) == inputs_for(names, path)
+    assert inputs_for(names, table_with(["?"])) == [[0, 0, 1]]
+
+
+def test_codes_from_parquet_are_known_in_the_csv_that_pandas_writes(tmp_path):
+    rows = table_with([1, None, 20] * 4)
+    rows.to_parquet(path := tmp_path / "t.parquet")
+    rows.to_csv(other := tmp_path / "t.csv")
+    names = described(path, categorical=["a"])
+    assert inputs_for(names, other) == inputs_for(names, path)
+
+
+def test_a_duration_is_in_seconds_whatever_its_unit(tmp_path):
+    minutes = pd.to_timedelta([1, None, 2] * 4, unit="min")
+    table_with(minutes.as_unit("us")).to_parquet(path := tmp_path / "t.parquet")
+    assert inputs_for(described(path), table_with(minutes.as_unit("ns")))[0] == [60, 0, 1]
+
+
+def test_the_bins_of_pandas_cut_are_read_as_in_a_file(tmp_path):
+    rows = table_with(pd.cut(np.arange(12), [0, 5, 20]))
+    rows.to_csv(path := tmp_path / "t.csv", index=False)
+    names = described(path, categorical=["a"])
+    assert inputs_for(names, rows) == inputs_for(names, path)
+
+
+def test_a_file_of_one_column_has_the_training_files_decimal_mark(tmp_path):
+    table_with([1.5, 2.5] * 6).to_csv(path := tmp_path / "t.csv", sep=";", decimal=",")
+    (other := tmp_path / "one.csv").write_text("a\n1.234\n")
+    assert inputs_for(described(path, features=["a"]), other) == [[1234]]
 
 
 WITHOUT_NASOP = """

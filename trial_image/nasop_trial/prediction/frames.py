@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -36,7 +37,10 @@ def predict_frame(
 
 
 def _as_arrow(column: "pandas.Series") -> pa.Array:
-    try:
-        return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # it mixes types, so it is read as a file's cells
-        return pa.array(column.astype("string"), from_pandas=True)
+    with suppress(pa.ArrowException, OverflowError):
+        array = pa.array(column, from_pandas=True)
+        values = array.dictionary if pa.types.is_dictionary(array.type) else array
+        if getattr(values.type, "extension_name", "") != "pandas.interval":
+            return array
+    # It mixes types or holds the bins of `pandas.cut`, so it is read as a file's cells.
+    return pa.array(column.map(str, na_action="ignore").astype("string"), from_pandas=True)

@@ -19,6 +19,7 @@ FORMULA_ERROR = "#(N/A|[A-Z/0]+[!?]|#+)"
 _MISSING = (
     f"^(|[-?.\u2013\u2014]+|(?i:n/?a|nan|null|none|[-+]?inf(inity)?)|NaT|<NA>|#NV|{FORMULA_ERROR})$"
 )
+_TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 
 is_missing = re.compile(_MISSING).match
@@ -66,7 +67,10 @@ class Cells:
     def __init__(self, values: pa.ChunkedArray, where: str = "") -> None:
         if pa.types.is_dictionary(values.type):
             values = values.cast(values.type.value_type)
-        self._values, self._where = values, where
+        if pa.types.is_duration(values.type):  # its unit depends on who wrote it
+            ticks = values.cast(pa.int64()).cast(pa.float64(), safe=False)
+            values = pc.divide(ticks, _TICKS_A_SECOND[values.type.unit])
+        self._values, self._where, self.is_typed = values, where, bool(where)
         checks = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
         self.is_numeric_type = any(check(values.type) for check in checks)
 

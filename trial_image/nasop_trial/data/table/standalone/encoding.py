@@ -84,7 +84,9 @@ def numbers_of(
     for column in columns:
         check_numbers(sheet, column)
     decimal = names.get("decimal", {})
-    seen = decimal.get("seen") if decimal.get("delimiter") == sheet.delimiter else None
+    shows_no_delimiter = sheet.delimiter and len(sheet.header) == 1
+    is_alike = shows_no_delimiter or decimal.get("delimiter") == sheet.delimiter
+    seen = decimal.get("seen") if is_alike else None
     return read_numbers(sheet, columns, decimal.get("stated"), seen)
 
 

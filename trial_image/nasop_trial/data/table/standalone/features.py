@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import Cells
+from .cells import Cells, is_missing
 from .dates import count_features, date_features, read_dates
 from .errors import listed, quoted
 from .numbers import POINT, parse
@@ -62,14 +62,17 @@ def _indexes(cells: Cells, categories: list[str]) -> list[int]:
     exact = {category: index for index, category in enumerate(categories)}
     found = [exact.get(cell, -1) for cell in cells.counts]
     if -1 in found:
-        # A data frame has lost the spelling of TRUE, and of codes such as 007.
+        # A data frame has lost the spelling of TRUE, of NA, and of codes such as 007. In a CSV
+        # file, pandas writes the codes of a column with gaps as 7.0.
         def key(text: str) -> str | float:
             number = parse(text, POINT) if cells.is_numeric_type else None
-            return text.casefold() if number is None else number
+            return text.casefold().removesuffix(".0") if number is None else number
 
         alike: dict[str | float, int] = {}
         for category, index in exact.items():
             alike[key(category)] = -1 if key(category) in alike else index
+        if cells.is_typed and len(gaps := list(filter(is_missing, exact))) == 1:
+            alike[""] = exact[gaps[0]]
         found = [exact.get(cell, alike.get(key(cell), -1)) for cell in cells.counts]
     return found
 

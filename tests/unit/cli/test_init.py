@@ -244,6 +244,15 @@ def test_a_tables_odd_names_stay_text_and_unusable_columns_are_left_out():
     assert spec.model["layers"][-1] == {"dense": {"units": 2}}
 
 
+@pytest.mark.parametrize(
+    ("target", "option", "cause"),
+    [("x", "--maximize", "for a regression"), ("kind", "--minimize", "must be maximize")],
+)
+def test_an_objective_that_cannot_find_the_best_network_is_refused(target, option, cause):
+    Path("rows.csv").write_text("x,kind\n" + "".join(f"{n / 3},{n % 2}\n" for n in range(30)))
+    assert cause in nasop("init", "rows.csv", "--target", target, option, "val_f1", status=2)
+
+
 def test_a_target_that_leaves_doubt_needs_a_task():
     Path("rows.csv").write_text("x,stars\n" + "".join(f"{n / 3},{n % 3 * 5}\n" for n in range(30)))
     assert "--task is needed" in nasop("init", "rows.csv", "--target", "stars", status=2)

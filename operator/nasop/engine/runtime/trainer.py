@@ -62,7 +62,8 @@ class TrainerRuntime(Runtime):
     def check_metrics(self, data: DatasetInfo | None) -> None:
         spec, is_text = self.spec, bool(self.spec.data and self.spec.data.tokens)
         tasks = [t for t in TRAINER_METRICS if (t == "language") == is_text]
-        tasks = [data.task] if data else tasks
+        task = data.task if data else spec.data and spec.data.task
+        tasks = [task] if task else tasks
         known = {*self.size_metrics, *(name for task in tasks for name in TRAINER_METRICS[task])}
         known.update(CLASS_METRICS if "classification" in tasks else ())
         groups: dict[str, Sequence[Objective | Bound]] = {
@@ -83,6 +84,10 @@ class TrainerRuntime(Runtime):
                     if item.metric.startswith("test_"):
                         hint = "; the test set never steers the search, so use a val_ metric"
                     raise SpecError(field, cause + hint)
+        for index, objective in enumerate(spec.objectives):
+            if objective.metric in CLASS_METRICS and objective.direction == "minimize":
+                cause = f"must be maximize, as a higher {objective.metric} is better"
+                raise SpecError(f"spec.objectives[{index}].direction", cause)
 
     def known_data(self) -> DatasetInfo | None:
         return check_data(self.spec.data) if self.spec.data else None

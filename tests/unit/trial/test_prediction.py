@@ -205,6 +205,16 @@ def test_a_file_of_one_column_has_the_training_files_decimal_mark(tmp_path):
     assert inputs_for(described(path, features=["a"]), other) == [[1234]]
 
 
+@pytest.mark.parametrize("labels", [["007", "120"], ["1", "9007199254740993"]])
+def test_a_label_of_digits_keeps_them_all(tmp_path, labels):
+    table_with([1, 2] * 6).assign(y=labels * 6).to_csv(path := tmp_path / "t.csv", index=False)
+    written = Predictor(lambda inputs: inputs * [-1, 0] + [1.5, 0], described(path)).predict(path)
+    header, first, second, *_ = csv.reader(io.StringIO(written.csv()))
+    assert header[1:] == [f"probability_{label}" for label in labels]
+    assert [first[0], second[0]] == labels
+    assert load_dataset(Data(path=str(path), target="y", positive=labels[0])).positive == 0
+
+
 WITHOUT_NASOP = """
 import runpy, sys
 sys.modules.update(nasop=None, nasop_trial=None, torch=None)

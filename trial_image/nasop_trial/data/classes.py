@@ -69,6 +69,8 @@ def _one_class(classes: list[str], targets: NDArray[Any]) -> str | None:
 def _find(label: str, classes: list[str], field: str) -> int:
     if label in classes:
         return classes.index(label)
+    if label.isdecimal() and (number := str(int(float(label)))) in classes:
+        return classes.index(number)  # a table's 007 is the class 7
     alike = [n for n, name in enumerate(classes) if name.casefold() in _BOOLEANS.get(label, ())]
     if len(alike) == 1:
         return alike[0]

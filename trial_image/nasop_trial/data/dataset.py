@@ -71,6 +71,9 @@ class Unsplit:
         self._positive = positive_class(data, coding.classes, targets)
         self._preprocessor, self._unlabelled = source.preprocessor, source.unlabelled
         self._names = source.names | ({"classes": coding.classes} if coding.classes else {})
+        if coding.classes and (spellings := source.train.spellings):
+            # Beside `classes`, which stay as stored runs have them.
+            self._names["labels"] = [spellings.get(name, name) for name in coding.classes]
         # On another core, while the first fold's samples are made.
         self._digest = (pool := ThreadPoolExecutor(1)).submit(_digest, source, targets, self._info)
         pool.shutdown(wait=False)

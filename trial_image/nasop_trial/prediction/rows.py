@@ -63,7 +63,7 @@ class Predictor:
         return Predictions(pa.table(columns).take(pa.array(samples, mask=samples < 0)), warnings)
 
     def _columns(self, outputs: NDArray[np.float32]) -> dict[str, Any]:
-        if not (classes := self.names.get("classes")):
+        if not (classes := self.names.get("labels") or self.names.get("classes")):
             if len(targets := self.names["targets"]) == 1:
                 return {PREDICTION: outputs[:, 0]}
             return {f"{PREDICTION}_{name}": outputs[:, at] for at, name in enumerate(targets)}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nasop.api.data import Data
@@ -12,6 +13,7 @@ from nasop_trial.data.files import unpacked
 from nasop_trial.data.places import Place
 from nasop_trial.data.source import Part
 from nasop_trial.data.table.kinds import holds_numbers
+from nasop_trial.data.table.standalone.cells import Cells
 from nasop_trial.data.table.standalone.features import refuse_missing
 from nasop_trial.data.table.standalone.files import read_sheet
 from nasop_trial.data.table.standalone.sheet import Sheet
@@ -65,9 +67,16 @@ def part_of(
 ) -> Part:
     """The `targets` are text, unless they are among the `numbers`."""
     locate = partial(sheet.places.locate, sheet.title(targets[0]))
-    if targets[0] in numbers:  # the sum turns -0 into 0
-        return Part(
-            inputs, np.column_stack([numbers[at] + 0.0 for at in targets]), sheet.origin, locate
-        )
     cells = sheet.columns[targets[0]]
+    if targets[0] in numbers:  # the sum turns -0 into 0
+        values = np.column_stack([numbers[at] + 0.0 for at in targets])
+        return Part(inputs, values, sheet.origin, locate, spellings=_spellings(cells, values[:, 0]))
     return Part(inputs, cells.codes, sheet.origin, locate, [*cells.counts])
+
+
+def _spellings(cells: Cells, values: NDArray[np.float64]) -> dict[str, str]:
+    """Of the codes that a float changes: those with leading zeros, or with too many digits."""
+    if (values != np.floor(values)).any():
+        return {}
+    codes = cells.distinct.filter(pc.match_substring_regex(cells.distinct, r"^(0\d+|\d{16,})$"))
+    return {str(int(float(code))): code for code in codes.to_pylist()}

@@ -139,6 +139,12 @@ def test_a_table_is_grouped_by_its_column_although_some_rows_lack_a_target(saved
     assert "shop" not in features_of(dataset)
 
 
+def test_a_numbered_group_is_one_however_joined_files_spell_it(saved):
+    rows = (f"{form.format(n)},{n},1.5\n" for form in ("{}", "{}.0", "00{}") for n in range(10))
+    dataset = load_dataset(saved("shop,size,price\n" + "".join(rows), group="shop", validation=6))
+    assert not {*dataset.train.inputs.ravel()} & {*dataset.validation.inputs.ravel()}
+
+
 @pytest.mark.parametrize(
     ("row", "fields", "message"),
     [

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nasop.api.data import Data
@@ -26,7 +27,9 @@ def split_keys(sheet: Sheet, data: Data, decimal_mark: str | None = None) -> NDA
     if data.group:
         if "" in cells.counts:
             raise sheet.fault(column, "", f"is empty, and spec.data.group needs a value; {advice}")
-        return cells.codes
+        # Files that were joined may spell one ID as 7, 7.0 and 007.
+        names = pc.replace_substring_regex(cells.distinct, r"^0*(\d+)(\.0+)?$", r"\1")
+        return np.asarray(names.dictionary_encode().indices)[cells.codes]
     if (gaps := np.flatnonzero(cells.missing)).size:
         raise sheet.fault(column, cells[gaps[0]], f"has no time for spec.data.time; {advice}")
     if not holds_numbers(cells):

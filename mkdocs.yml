@@ -18,6 +18,8 @@ nav:
   - Home: index.md
   - Tutorials:
       - Tune a function on a laptop: tutorials/function.md
+      - Move a script to a cluster: tutorials/cluster.md
+      - Fit a model to a latency limit: tutorials/pretrained.md
   - Concepts:
       - Experiments: experiments.md
       - Search spaces: spaces.md

@@ -159,6 +159,16 @@ def test_a_row_without_its_group_or_time_is_refused(saved, row, fields, message)
         load_dataset(saved(f"{sales()}\n{row}", **fields))
 
 
+def test_dates_without_separators_are_times_only_if_the_year_comes_first(saved):
+    def table(form):
+        rows = (f"{form.format(day=day)},{day},{day}.5" for day in range(1, 29))
+        return saved("sold,size,price\n" + "\n".join(rows), time="sold")
+
+    assert load_dataset(table("201202{day:02}"))
+    with pytest.raises(Invalid, match='"01022024" looks like a date that ends with its year'):
+        load_dataset(table("{day:02}022024"))
+
+
 @pytest.mark.parametrize("fields", [{}, {"group": "shop"}, {"time": "day"}])
 @pytest.mark.parametrize("folds", [None, 3])
 def test_a_gap_is_filled_from_the_training_part_of_its_own_fold(saved, fields, folds):

@@ -12,6 +12,9 @@ from nasop_trial.data.table.standalone.dates import read_dates
 from nasop_trial.data.table.standalone.numbers import check_numbers, read_numbers
 from nasop_trial.data.table.standalone.sheet import Sheet
 
+# As numbers, dates such as 31012024 are out of order, and 20240131 is not.
+_YEAR_LAST, _YEAR_FIRST = r"^[0-3]?\d[0-3]\d(19|20)\d\d$", r"^(19|20)\d\d(0\d|1[0-2])[0-3]\d$"
+
 
 def split_column(sheet: Sheet, data: Data) -> int | None:
     if data.group:
@@ -34,5 +37,10 @@ def split_keys(sheet: Sheet, data: Data, decimal_mark: str | None = None) -> NDA
         raise sheet.fault(column, cells[gaps[0]], f"has no time for spec.data.time; {advice}")
     if not holds_numbers(cells):
         return read_dates(sheet, column, data.date_order)
+    if pc.all(pc.match_substring_regex(cells.distinct, _YEAR_LAST)).as_py() and not (
+        pc.all(pc.match_substring_regex(cells.distinct, _YEAR_FIRST)).as_py()
+    ):
+        cause = "looks like a date that ends with its year; write it like 2024-01-31"
+        raise sheet.fault(column, cells[0], cause)
     check_numbers(sheet, column)
     return read_numbers(sheet, [column], decimal_mark, None)[0][column]

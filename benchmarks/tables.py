@@ -18,19 +18,23 @@ from benchmarks.common import show
 REPEATS = 5
 CATEGORIES = 2, 5, 10, 20, 50  # of the text columns; the first is the target
 
-# What each imports, and what is timed.
+PEER = "pandas.read_csv"
+# Loading also makes the one-hot inputs, the medians, the split and the digest.
 READERS = {
-    "pandas.read_csv": ("import pandas", "pandas.read_csv(file)"),
-    "nasop": (
-        "from nasop.api.data import Data; from nasop_trial.data import load_dataset",
-        "load_dataset(Data(path=file, target='text0'))",
-    ),
+    PEER: "pandas.read_csv(file)",
+    "reading": "read_table(OnDisk(Path(file)), None, data, lambda: None)",
+    "loading": "load_dataset(data)",
 }
-# Both have pandas loaded beforehand, since pyarrow imports it where it is installed.
+# All have the same imports, which are not timed.
 SCRIPT = """
 import json, re, sys, time, pandas
-{}
-file, start, spent = sys.argv[1], time.perf_counter(), time.process_time()
+from pathlib import Path
+from nasop.api.data import Data
+from nasop_trial.data import load_dataset
+from nasop_trial.data.places import OnDisk
+from nasop_trial.data.table.reader import read_table
+data = Data(path=(file := sys.argv[1]), target="text0")
+start, spent = time.perf_counter(), time.process_time()
 kept = {}
 seconds = [time.perf_counter() - start, time.process_time() - spent]
 peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
@@ -48,7 +52,7 @@ def table(rows):
 
 
 def measure(reader, file):
-    command = sys.executable, "-c", SCRIPT.format(*READERS[reader]), file
+    command = sys.executable, "-c", SCRIPT.format(READERS[reader]), file
     return json.loads(subprocess.check_output(command).splitlines()[-1])
 
 
@@ -59,12 +63,11 @@ def main(rows=1_000_000):
         runs = [{reader: measure(reader, file) for reader in READERS} for _ in range(REPEATS)]
     for at, (what, unit) in enumerate([("time", "s"), ("CPU time", "s"), ("peak memory", "MiB")]):
         for reader in READERS:
-            show(
-                f"{reader}: {what}", f"{statistics.median(r[reader][at] for r in runs):.4g} {unit}"
-            )
-        ratios = [run["nasop"][at] / run["pandas.read_csv"][at] for run in runs]
-        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-        show(f"ratio of {what}", f"{statistics.median(ratios):.2f} ({spread})")
+            found = f"{statistics.median(run[reader][at] for run in runs):.4g} {unit}"
+            ratios = [run[reader][at] / run[PEER][at] for run in runs]
+            spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+            ratio = f", {statistics.median(ratios):.2f} times pandas ({spread})"
+            show(f"{reader}: {what}", found + ratio * (reader != PEER))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ def test_a_function_is_tuned(laptop):
     assert "epsilon" in (laptop.folder / "diabetes.html").read_text()
 
 
+@pytest.mark.thorough
 def test_the_script_for_the_cluster_is_tried_here(laptop):
     *_, tried = Tutorial("cluster", laptop.folder, laptop.env).follow(until="Set up a cluster")
     assert float(re.search(r"Score: val_accuracy=(.*?),", tried)[1]) > 0.7

@@ -108,8 +108,9 @@ class _Attempt:
                 return False
             self._resumes = self._saver.step > 0
             sim, trial, step = self._sim, self._task.trial, self._saver.step
-            if step and step > sim.trials[trial].furthest_step:
-                sim.resumed_unheard[trial] = step > sim.handed_over[trial]
+            latest = sim.trials[trial].latest
+            if step > (latest.number if latest else 0):
+                sim.resumed_unheard[trial] = step > sim.handed_over.get(trial, (0, 0))[1]
         return True
 
     async def _run(self):
@@ -246,8 +247,8 @@ class _Reporter:
     def _note_taken(self, output):
         for chunk in output.chunks:
             if found := re.search(rb"epoch=(\d+)", base64.b64decode(chunk.base64)):
-                steps = self._sim.handed_over
-                steps[output.trial] = max(steps[output.trial], int(found[1]))
+                known, new = self._sim.handed_over, (output.attempt, int(found[1]))
+                known[output.trial] = max(known.get(output.trial, new), new)
         if output.exit and output.exit.code == 0:
             self._sim.completed.add((output.trial, output.attempt))
 

@@ -129,7 +129,7 @@ class Simulation:
         self.most_at_once = 0
         self.unstored = {}  # by trial and attempt: updates that the store refused too
         self.completed = set()  # programs' trials and attempts, whose exit the engine or store took
-        self.handed_over = Counter()  # by trial: the last step that the engine or store took
+        self.handed_over = {}  # by trial: the last attempt and step that the engine or store took
         # Programs that resumed past the journal's last step: whether its line never left the pod.
         self.resumed_unheard = {}
         self.internal_errors = []

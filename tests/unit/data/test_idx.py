@@ -142,7 +142,7 @@ def test_any_folder_of_idx_files_is_a_dataset(tmp_path):
         ("a.csv", "gone", "spec.data.path: there is nothing in .*gone"),
         ("a.csv", "", "is a folder; name a file in it, such as a.csv"),
         ("a.xlsx", "a.xlsx", "is a workbook"),
-        ("a.parquet", "a.parquet", "cannot tell what .*a.parquet holds"),
+        ("a.sav", "a.sav", "cannot tell what .*a.sav holds"),
     ],
 )
 def test_what_is_no_dataset_is_refused(tmp_path, file, path, words):

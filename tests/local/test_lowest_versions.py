@@ -21,7 +21,7 @@ for module in pkgutil.walk_packages(nasop.__path__, "nasop."):
     try:
         module.name.endswith("__main__") or pkgutil.resolve_name(f"{module.name}:")
     except ModuleNotFoundError as error:
-        if error.name not in ("torch", "kopf", "prometheus_client"):
+        if error.name not in ("torch", "pyarrow", "kopf", "prometheus_client"):
             raise
 assert nasop.client.cluster.status_of({"status": {"phase": "Running", "new": 1}}).phase == "Running"
 for line in sys.argv[1:]:

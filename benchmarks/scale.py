@@ -128,7 +128,7 @@ def warm(kube, operator, options):
     def cpu_a_trial():
         return (cpu_seconds(operator) - earlier) / trials * 1000
 
-    with StandIns(kube, train, steps=ASHA["maxSteps"]) as workers:
+    with StandIns(kube, train, steps=ASHA["maxSteps"]):
         earlier = cpu_seconds(operator)
         kube.apply(search("warm", trials + 1, WARM_WORKERS, trial={"reuse": True}, scheduler=ASHA))
         await_count(assigned, trials + 1, operator)
@@ -143,10 +143,10 @@ def warm(kube, operator, options):
         earlier -= cpu_seconds(operator)
         operator.kill()
         kube.patch("nasx", "warm", {"spec": {"budget": {"trials": trials + 2}}})
-        started, jobs = time.monotonic(), len(workers.all)
+        started = time.monotonic()
         operator.start()
-        await_count(workers.all, jobs + 1, operator)
-        show("restart to the next Job", f"{workers.all[-1].created - started:.1f} s")
+        await_count(assigned, trials + 2, operator)
+        show("restart to the next trial", f"{assigned[-1] - started:.1f} s")
         show("operator's peak memory after it", f"{peak_megabytes(operator):.0f} MB")
 
         files = await_idle(operator) - assigned[0]

@@ -215,6 +215,14 @@ def test_a_label_of_digits_keeps_them_all(tmp_path, labels):
     assert load_dataset(Data(path=str(path), target="y", positive=labels[0])).positive == 0
 
 
+def test_labels_that_one_float_would_hold_are_refused_unless_they_are_categories(tmp_path):
+    labels = ["1", "9007199254740992", "9007199254740993"]
+    table_with([1, 2] * 6).assign(y=labels * 4).to_csv(path := tmp_path / "t.csv", index=False)
+    with pytest.raises(Invalid, match="too many digits"):
+        load_dataset(Data(path=str(path), target="y", task="classification"))
+    assert load_dataset(Data(path=str(path), target="y", categorical=["y"])).info.outputs == 3
+
+
 WITHOUT_NASOP = """
 import runpy, sys
 sys.modules.update(nasop=None, nasop_trial=None, torch=None)

@@ -71,7 +71,7 @@ class Unsplit:
         self._positive = positive_class(data, coding.classes, targets)
         self._preprocessor, self._unlabelled = source.preprocessor, source.unlabelled
         self._names = source.names | ({"classes": coding.classes} if coding.classes else {})
-        if coding.classes and (spellings := source.train.spellings):
+        if coding.classes and (spellings := _by_class(source.train)):
             # Beside `classes`, which stay as stored runs have them.
             self._names["labels"] = [spellings.get(name, name) for name in coding.classes]
         # On another core, while the first fold's samples are made.
@@ -192,3 +192,14 @@ def _digest(source: Source, targets: NDArray[Any], info: DatasetInfo) -> str:
     for more in source.unlabelled, source.split_keys:
         digest.update(b"" if more is None else more.tobytes())
     return f"sha256:{digest.hexdigest()}"
+
+
+def _by_class(part: Part) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for code in part.spellings:
+        name = str(int(float(code)))
+        if int(other := found.get(name, code)) != int(code):
+            cause = f"the labels {other} and {code} have too many digits to be told apart"
+            raise Invalid(f"{part.origin}: {cause}; list the target in spec.data.categorical")
+        found[name] = code
+    return found

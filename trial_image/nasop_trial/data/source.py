@@ -23,7 +23,7 @@ class Part:
     origin: str
     locate: Callable[[int], str] = by_index  # where in `origin` a sample's target lies
     labels: list[str] = field(default_factory=list)  # if there are any, `targets` index them
-    spellings: dict[str, str] = field(default_factory=dict)  # of numbers, such as 007 for 7
+    spellings: list[str] = field(default_factory=list)  # of numbers that a float changes, as 007
 
 
 class Preprocessor:

@@ -74,9 +74,9 @@ def part_of(
     return Part(inputs, cells.codes, sheet.origin, locate, [*cells.counts])
 
 
-def _spellings(cells: Cells, values: NDArray[np.float64]) -> dict[str, str]:
-    """Of the codes that a float changes: those with leading zeros, or with too many digits."""
+def _spellings(cells: Cells, values: NDArray[np.float64]) -> list[str]:
+    """The codes that a float changes: those with leading zeros, or with too many digits."""
     if (values != np.floor(values)).any():
-        return {}
+        return []
     codes = cells.distinct.filter(pc.match_substring_regex(cells.distinct, r"^(0\d+|\d{16,})$"))
-    return {str(int(float(code))): code for code in codes.to_pylist()}
+    return list(codes.to_pylist())

@@ -53,12 +53,15 @@ def load_model(
 
     It takes the dataset's raw values. A module of your own needs its `factory`.
     """
+    with open_source(store, namespace, kubeconfig, context) as source:
+        return model_of(source.find(name, run), trial, factory)
+
+
+def model_of(run: StoredRun, trial: int | None, factory: Callable[..., Any] | None) -> Any:
     import nasop_trial
 
-    with open_source(store, namespace, kubeconfig, context) as source:
-        found = source.find(name, run)
-        require_trainer(found, found.trial(trial))
-        return nasop_trial.load_model(found.store, found.checkpoint_of(trial), factory)
+    require_trainer(run, run.trial(trial))
+    return nasop_trial.load_model(run.store, run.checkpoint_of(trial), factory)
 
 
 def require_trainer(run: StoredRun, trial: TrialState) -> None:

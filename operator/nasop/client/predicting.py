@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nasop.client.loading import require_trainer
+from nasop.client.loading import model_of
 from nasop.client.source import open_source
 from nasop.results import StoredRun
 
@@ -32,12 +32,9 @@ def predict(
     The result has the columns of `nasop predict`, and a data frame's index.
     It raises ValueError for rows that cannot be read.
     """
-    import nasop_trial
-
     with open_source(store, namespace, kubeconfig, context) as source:
         found = source.find(name, run)
-        require_trainer(found, found.trial(trial))
-        model = nasop_trial.load_model(found.store, found.checkpoint_of(trial), factory)
+        model = model_of(found, trial, factory)
     from nasop_trial.prediction import predict_frame
 
     return predict_frame(predictor_for(found, model), rows)

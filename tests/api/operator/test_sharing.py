@@ -1,9 +1,12 @@
 """Experiments share capped GPUs."""
 
+import asyncio
 import json
 
 import pytest
 
+from nasop.backends.kubernetes.api import Api
+from nasop.controller.sharing.usage import Usage, load_usage, save_usage
 from tests.experiments import digits, status_of, until_status
 from tests.testbed.operator import create_secret
 from tests.testbed.stand_ins import StandIns
@@ -116,3 +119,17 @@ def test_the_months_hours_outlast_the_experiment_that_spent_them_and_the_operato
     kube.apply(large("next"))
     status = until_status(kube, "next", lambda s: s["reason"] == "MonthlyCapSpent", "the cap")
     assert status["trials"]["total"] == 0
+
+
+def test_a_deposed_leaders_count_does_not_replace_a_later_one(kube):
+    async def kept_of(*counts):
+        api, name, kept = await Api.connect(kube.kubeconfig), f"{kube.namespace}/usage", []
+        for month, hours in counts:
+            await save_usage(api, name, Usage(month=month, namespaces={"team": hours * 3600}))
+            kept.append((await load_usage(api, name)).hours("team"))
+        await api.close()
+        return kept
+
+    kube.kubectl("create", "configmap", "usage")
+    counts = ("2026-12", 5), ("2026-12", 4), ("2026-12", 6), ("2027-01", 1), ("2026-12", 7)
+    assert asyncio.run(kept_of(*counts)) == [5, 5, 6, 1, 1]

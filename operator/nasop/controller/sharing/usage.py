@@ -1,7 +1,9 @@
 """The GPU time of this calendar month. A ConfigMap keeps it, as experiments come and go."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -40,11 +42,22 @@ async def load_usage(api: Api, name: str) -> Usage:
     """Raises ApiError."""
     found = await api.call("GET", path_of("configmaps", *name.split("/")))
     try:
-        return Usage.model_validate_json(found.get("data", {}).get(_KEY, "{}"))
+        return _usage_in(found)
     except ValidationError:
         raise ApiError(0, f"{_KEY} in the ConfigMap {name} is damaged; mend or remove it") from None
 
 
 async def save_usage(api: Api, name: str, usage: Usage) -> None:
-    patch = {"data": {_KEY: usage.model_dump_json()}}
-    await api.call("PATCH", path_of("configmaps", *name.split("/")), patch)
+    """A deposed leader leaves its successor's higher count alone. Raises ApiError."""
+    path = path_of("configmaps", *name.split("/"))
+    found = await api.call("GET", path)
+    with suppress(ValidationError):
+        stored = _usage_in(found)
+        if (stored.month, stored.hours(None)) > (usage.month, usage.hours(None)):
+            return
+    unchanged = {"resourceVersion": found["metadata"]["resourceVersion"]}
+    await api.call("PATCH", path, {"metadata": unchanged, "data": {_KEY: usage.model_dump_json()}})
+
+
+def _usage_in(config_map: dict[str, Any]) -> Usage:
+    return Usage.model_validate_json(config_map.get("data", {}).get(_KEY, "{}"))

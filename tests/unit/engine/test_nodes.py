@@ -75,17 +75,26 @@ def test_an_older_job_whose_next_pod_gets_to_an_avoided_node_spoils_no_result(si
     assert (status.trials.succeeded, status.trials.failed) == (8, 2)
 
 
+def refused_by_the_runtime(said):
+    process = {"exitCode": 128, "message": f"nvidia-container-cli: {said}"}
+    return {"containerStatuses": [{"name": "trial", "state": {"terminated": process}}]}
+
+
+def refused_by_the_kubelet(said):
+    message = f"Pod was rejected: Allocate failed due to {said}, which is unexpected"
+    return {"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": message}
+
+
+@pytest.mark.parametrize("status_for", [refused_by_the_runtime, refused_by_the_kubelet])
 @pytest.mark.parametrize(
     ("said", "is_avoided"),
     [("detection error: nvml error: unknown error", True), ("unsatisfied condition: cuda", False)],
 )
 def test_a_node_is_avoided_if_its_gpu_keeps_containers_from_starting(
-    simulate, monkeypatch, said, is_avoided
+    simulate, monkeypatch, status_for, said, is_avoided
 ):
     def show(job, pod, view, real=Job.show):
-        process = {"exitCode": 128, "message": f"nvidia-container-cli: {said}"}
-        status = {"containerStatuses": [{"name": "trial", "state": {"terminated": process}}]}
-        body = {"metadata": {}, "spec": {"nodeName": "a"}, "status": status}
+        body = {"metadata": {}, "spec": {"nodeName": "a"}, "status": status_for(said)}
         real(job, pod, read_pod(body, sim.now(), gone=False) if pod.node == "a" else view)
 
     monkeypatch.setattr(Job, "show", show)

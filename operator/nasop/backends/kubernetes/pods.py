@@ -48,6 +48,9 @@ def read_pod(pod: Object, now: float, *, gone: bool, ended_unasked: bool = False
         return replace(exited, how="disrupted", message="Its pod was deleted.")
     if status.get("reason") == "Evicted":  # for going over a limit of its own
         return replace(exited, how="killed", message=status.get("message", ""))
+    if status.get("reason") == "UnexpectedAdmissionError":  # as when the GPUs' plug-in fails
+        message, node = status.get("message", ""), pod["spec"].get("nodeName", "")
+        return replace(exited, how="disrupted", message=message, node=node)
     if status.get("reason") or process.get("reason") == "ContainerStatusUnknown":
         message = status.get("message") or "The node lost its pod."
         return replace(exited, how="disrupted", message=message)

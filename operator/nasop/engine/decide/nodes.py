@@ -14,7 +14,7 @@ AVOID_FOR = 3600.0
 MIN_STREAK = 3
 CHANCE = 0.001  # of such a streak on a sound node
 _MIN_FAILURE_RATE = 0.05
-# What CUDA, torch, nvidia-smi and NVIDIA's runtime say of faults that no config can cause.
+# What CUDA, torch, nvidia-smi and NVIDIA's runtime and plug-in say of faults that no config causes.
 _HARDWARE_FAULTS = (
     "uncorrectable ECC error",
     "uncorrectable NVLink error",
@@ -24,6 +24,7 @@ _HARDWARE_FAULTS = (
     "CUDA-capable device(s) is/are busy or unavailable",
     "Unable to determine the device handle",
     "nvml error: unknown error",
+    "unable to get device link information",
 )
 
 

@@ -18,6 +18,8 @@ RUN sh /opt/nasop/install.sh core.txt "scipy.optimize, scipy.stats"
 # Up to here it is the same as the trial image, so that the two share their layers.
 RUN sh /opt/nasop/install.sh cluster.txt "kubernetes.aio.client, kubernetes.aio.config"
 ENV PYTHONUNBUFFERED=1 HOME=/tmp
+# Or glibc keeps, for each thread that has written a long run's snapshot, the memory that it took.
+ENV MALLOC_ARENA_MAX=1
 USER 10001:10001
 EXPOSE 8080
 ENTRYPOINT ["nasop"]

@@ -16,6 +16,7 @@ from tests.testbed.s3 import Bucket
 from tests.testbed.tools import CHART
 
 SECRET = "s3"
+_AS_IN_THE_IMAGE = {"MALLOC_ARENA_MAX": "1"}
 _NEEDED = (
     "ServiceAccount",
     "Role",
@@ -82,7 +83,7 @@ class Operator:
         return self._daemon.process
 
     def start(self) -> None:
-        env = os.environ | {"AWS_EC2_METADATA_DISABLED": "true"}
+        env = os.environ | {"AWS_EC2_METADATA_DISABLED": "true"} | _AS_IN_THE_IMAGE
         self._daemon = Daemon(*self._command, log=self._log, env=env)
         self._daemon.wait_until(self._is_ready)
 

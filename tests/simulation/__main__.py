@@ -21,6 +21,7 @@ def main():
     kinds, failed = [arguments.kind] if arguments.kind else list(CHECKS), 0
     logging.getLogger("nasop").setLevel(logging.ERROR)
     gc.freeze()  # or each full collection goes through all that was imported
+    gc.set_threshold(50_000)
     for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
         kind = kinds[seed % len(kinds)]
         try:

@@ -11,7 +11,7 @@ from nasop.api.units import counted
 from nasop.client.flags import Outcome
 from nasop.client.source import Source
 from nasop.engine.state import State, TrialState
-from nasop.engine.suggest import key_of, why_no_retry
+from nasop.engine.suggest import why_no_retry
 from nasop.results import FINAL_PHASES, StoredRun
 from nasop.search.initial import check_point
 from nasop.space import Space
@@ -77,8 +77,8 @@ def _duplicate(state: State, space: Space, point: dict[str, Any]) -> TrialState 
         key = space.replay(point).key
     except SpecError:  # it leaves some decisions to be drawn
         return None
-    trials = (state.repeats_of(config)[0] for config in state.searched)
-    return next((trial for trial in trials if key_of(trial) == key), None)
+    firsts = (state.repeats[config][0] for config in state.searched)
+    return next((state.trials[n] for n in firsts if state.trials.summary(n).key == key), None)
 
 
 def _ask(source: Source, found: StoredRun, request: Request, message: str) -> Outcome:

@@ -1,10 +1,12 @@
 """Searchers: what to try next."""
 
+import pkgutil
+
 from nasop.search.base import Observation, Problem, Searcher
 from nasop.search.initial import InitialFirst, check_initial
 from nasop.search.registry import find_algorithm
 
-__all__ = ["Observation", "Problem", "Searcher", "check_search", "make_searcher"]
+__all__ = ["Observation", "Problem", "Searcher", "check_search", "learns", "make_searcher"]
 
 SEARCHERS = {
     "auto": "nasop.search.auto:AutoSearcher",
@@ -39,3 +41,9 @@ def check_search(problem: Problem) -> type[Searcher]:
 def make_searcher(problem: Problem) -> InitialFirst:
     """Raises SpecError as `check_search` does."""
     return InitialFirst(check_search(problem)(problem), problem.search.algorithm not in SEARCHERS)
+
+
+def learns(algorithm: str) -> bool:
+    """Whether it has a use for results, as any plug-in is taken to."""
+    ours = SEARCHERS.get(algorithm)
+    return ours is None or pkgutil.resolve_name(ours).tell is not Searcher.tell

@@ -13,8 +13,9 @@ from nasop.engine.runtime import Waiting
 from nasop.engine.state import events, read_state, store, work
 from nasop.engine.state import state as layouts
 from nasop.engine.state.store import SNAPSHOT_LAYOUT
+from nasop.engine.state.trials import Trials
 from nasop.store.journal import Journal
-from tests.simulation.specs import CRASH, builtin, curves, program, scores
+from tests.simulation.specs import CRASH, SCORE, builtin, curves, program, scores
 from tests.simulation.store import MemoryStore
 
 # One batch a line. It stands for users' stores, so it is never rewritten.
@@ -62,7 +63,7 @@ def test_a_change_to_the_state_or_the_reducer_comes_with_a_new_snapshot_layout()
     reduced = store._SNAPSHOT.dump_python(
         snapshot, mode="json", exclude={"state": {"spec", "manifest", "written"}}
     )
-    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (22, "8243d0ce471e", "9812fc422d94")
+    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (23, "8243d0ce471e", "1bb20ccb7373")
 
 
 @pytest.mark.parametrize("make", [builtin, program])
@@ -175,3 +176,28 @@ def test_trials_that_are_over_are_compressed_and_still_read_and_changed(simulate
     sim.go_on()
     assert (sim.trials[0].retried_by, sim.trials[1].is_outside) == (10, True)
     assert sim.state == sim.replay()
+
+
+def test_a_restart_expands_no_old_trial_and_the_search_goes_on_as_without_it(simulate, monkeypatch):
+    def search(is_restarted):
+        space = {"x": {"choice": list(range(14))}}
+        spec = program(parameters=space, budget={"trials": 10}, scheduler={"algorithm": "asha"})
+        sim = simulate(spec, lambda trial, step: {SCORE: trial * 5 % 7})
+        sim.run_to_end()
+        with monkeypatch.context() as patch:
+            if is_restarted:
+                sim.loop.run_until_complete(sim.run.state_store.close())
+                sim.restart()
+                sim.run_for(5)
+                patch.setattr(Trials, "_decode", lambda *args: decoded.add(args[1]) or read(*args))
+            sim.edit(budget={"trials": 14})
+            sim.go_on()
+        return [(trial.parameters, trial.outcome, trial.curve) for trial in sim.trials]
+
+    decoded, read = set(), Trials._decode
+    undisturbed = search(is_restarted=False)
+    monkeypatch.setattr("nasop.engine.state.trials.SEGMENT", 2)
+    monkeypatch.setattr("nasop.engine.state.trials.RECENT_SEGMENTS", 1)
+    assert search(is_restarted=True) == undisturbed
+    assert {outcome for _, outcome, _ in undisturbed[10:]} == {"Pruned", "Succeeded"}
+    assert not decoded

@@ -43,7 +43,15 @@ from nasop.engine.state.state import State, Worker
 from nasop.engine.state.step_reducer import MAX_METRIC_NAMES
 from nasop.engine.state.store import Outdated, StateStore, append_events, catch_up, read_state
 from nasop.engine.state.usage import split
-from nasop.engine.state.work import Attempt, AuxiliaryState, Point, Span, TrialState, Work
+from nasop.engine.state.work import (
+    Attempt,
+    AuxiliaryState,
+    Point,
+    Span,
+    TrialState,
+    TrialSummary,
+    Work,
+)
 
 __all__ = [
     "MAX_KILLS",
@@ -60,6 +68,7 @@ __all__ = [
     "State",
     "StateStore",
     "TrialState",
+    "TrialSummary",
     "WarmStarted",
     "Work",
     "Worker",

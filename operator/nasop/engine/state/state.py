@@ -27,7 +27,7 @@ from nasop.engine.state.events import (
     WorkId,
 )
 from nasop.engine.state.trials import Trials
-from nasop.engine.state.work import Attempt, AuxiliaryState, Point, TrialState, Work
+from nasop.engine.state.work import Attempt, AuxiliaryState, Point, TrialState, TrialSummary, Work
 from nasop.engine.validation import CONFIRM, RETRAIN, SEARCH, STAGES
 from nasop.network import ModuleInfo
 from nasop.protocol import Cause, Start
@@ -243,9 +243,9 @@ class State:
     def repeats_of(self, config: int) -> list[TrialState]:
         return [self.trials[number] for number in self.repeats[config]]
 
-    def counts(self, trial: TrialState) -> bool:
+    def counts(self, trial: TrialState | TrialSummary) -> bool:
         """Towards its config's score. A retry takes a result's place only once it has its own."""
-        return self.holder_of(trial) is trial
+        return self.repeats[trial.config_number][trial.repeat] == trial.number
 
     def holder_of(self, trial: TrialState) -> TrialState:
         """The one that counts, of it, its retries and those that it is a retry of."""

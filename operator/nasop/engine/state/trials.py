@@ -6,16 +6,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import overload
+from operator import attrgetter
+from typing import NamedTuple, TypeVar, overload
 
 from pydantic import TypeAdapter
 
-from nasop.engine.state.work import TrialState
+from nasop.engine.state.work import TrialState, TrialSummary
+
+T = TypeVar("T")
 
 SEGMENT = 256  # trials
 RECENT_SEGMENTS = 8  # that are never compressed
 
 _SEGMENT = TypeAdapter(list[TrialState])
+_SUMMARIES = TypeAdapter(list[TrialSummary])
+_summarize = attrgetter(*TrialSummary._fields)
+
+
+class _Compressed(NamedTuple):
+    trials: str
+    summaries: str
 
 
 @dataclass(eq=False, kw_only=True)
@@ -24,7 +34,7 @@ class Trials(Sequence[TrialState]):
 
     length: int = 0
     expanded: dict[int, list[TrialState]] = field(default_factory=dict)  # by segment
-    compressed: dict[int, str] = field(default_factory=dict)
+    compressed: dict[int, _Compressed] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._read = self._expand
@@ -51,6 +61,11 @@ class Trials(Sequence[TrialState]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
 
+    def summary(self, number: int) -> TrialState | TrialSummary:
+        """It is far quicker to read than a compressed trial."""
+        segment, place = divmod(number, SEGMENT)
+        return (self.expanded.get(segment) or _summaries(self.compressed[segment].summaries))[place]
+
     def append(self, trial: TrialState) -> None:
         """The last segment is never compressed."""
         self.expanded.setdefault(self.length // SEGMENT, []).append(trial)
@@ -61,8 +76,10 @@ class Trials(Sequence[TrialState]):
         recent = (self.length - 1) // SEGMENT - RECENT_SEGMENTS
         for segment, trials in list(self.expanded.items()):
             if segment <= recent and all(t.outcome and t.worker is None for t in trials):
-                data = zlib.compress(_SEGMENT.dump_json(trials, by_alias=True), 1)
-                self.compressed[segment] = base64.b64encode(data).decode()
+                summaries = [TrialSummary(*_summarize(trial)) for trial in trials]
+                self.compressed[segment] = _Compressed(
+                    _compress(_SEGMENT, trials), _compress(_SUMMARIES, summaries)
+                )
                 del self.expanded[segment]
 
     @contextmanager
@@ -78,4 +95,17 @@ class Trials(Sequence[TrialState]):
         return self.expanded.setdefault(segment, self._decode(segment))
 
     def _decode(self, segment: int) -> list[TrialState]:
-        return _SEGMENT.validate_json(zlib.decompress(base64.b64decode(self.compressed[segment])))
+        return _decompress(_SEGMENT, self.compressed[segment].trials)
+
+
+@lru_cache(8)
+def _summaries(compressed: str) -> list[TrialSummary]:
+    return _decompress(_SUMMARIES, compressed)
+
+
+def _compress(adapter: TypeAdapter[T], value: T) -> str:
+    return base64.b64encode(zlib.compress(adapter.dump_json(value, by_alias=True), 1)).decode()
+
+
+def _decompress(adapter: TypeAdapter[T], compressed: str) -> T:
+    return adapter.validate_json(zlib.decompress(base64.b64decode(compressed)))

@@ -7,6 +7,7 @@ from nasop.engine.state.events import AuxiliaryTask, Outcome, TrialSetBack, Tria
 from nasop.protocol import Cause, Metrics, Start, Timing
 from nasop.records.rows import Row
 from nasop.schedule import Timings
+from nasop.space import config_key
 from nasop.space.edits import Placement
 
 Point = tuple[float | None, ...]  # see ranking.point_of
@@ -167,6 +168,11 @@ class TrialState(Work):
         return self.placement.decisions if self.placement else self.decisions
 
     @property
+    def key(self) -> str:
+        """Equal to that of a candidate which would be its duplicate."""
+        return (self.placement and self.placement.key) or config_key(self.config)
+
+    @property
     def is_outside(self) -> bool:
         """Whether an edit has left its config outside the space."""
         return self.placement is not None and not self.placement.fits
@@ -217,3 +223,18 @@ class TrialState(Work):
             if kept.folder == step.checkpoint if kept.is_reported else kept.step == step.number:
                 return kept.folder
         return None
+
+
+class TrialSummary(NamedTuple):
+    """What a new searcher or scheduler needs of every trial, by the names of TrialState."""
+
+    number: int
+    stage: str
+    config_number: int
+    repeat: int
+    retried_by: int | None
+    key: str
+    current_decisions: dict[str, Any]
+    is_outside: bool
+    curve: list[tuple[int, Point]]
+    timings: Timings

@@ -1,7 +1,7 @@
 """Where new trials come from: the searcher, the scheduler, earlier runs and stages."""
 
 from nasop.engine.suggest.lineage import read_controller, supernet_of
-from nasop.engine.suggest.observations import Cursor, key_of
+from nasop.engine.suggest.observations import Cursor
 from nasop.engine.suggest.profiling import load_table, sizer_of, timing_settings
 from nasop.engine.suggest.proposer import Proposer
 from nasop.engine.suggest.requests import retries, take_request, why_no_retry
@@ -18,7 +18,6 @@ __all__ = [
     "conclude",
     "enter",
     "given_result",
-    "key_of",
     "load_table",
     "read_controller",
     "retries",

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from nasop.api.spec import Spec
-from nasop.engine.state import State, TrialState, excesses, losses, result_of
+from nasop.engine.state import State, excesses, losses, result_of
 from nasop.engine.state import events as e
 from nasop.engine.validation import SEARCH
 from nasop.search import Observation
-from nasop.space import config_key
 
 
 @dataclass(frozen=True)
@@ -21,9 +20,10 @@ class NewResults:
 
 
 class Cursor:
-    """A place in a state's history."""
+    """A place in a state's history. Only a searcher that `learns` gets observations."""
 
-    def __init__(self) -> None:
+    def __init__(self, learns: bool = True) -> None:
+        self._learns = learns
         self._is_new = True
         self._configs = self._results = 0
 
@@ -32,30 +32,28 @@ class Cursor:
 
     def advance(self, state: State, most: int = sys.maxsize) -> NewResults:
         """By at most so many new configs."""
+        created = range(self._configs, len(state.searched))[:most]
+        observations = self._observations(state, created) if self._learns else []
+        self._is_new, self._configs, self._results = False, created.stop, len(state.results)
+        firsts = (state.repeats[state.searched[index]][0] for index in created)
+        taken = [state.trials.summary(number).key for number in firsts]
+        return NewResults(observations, taken, list(state.initial))
+
+    def _observations(self, state: State, created: range) -> list[Observation]:
         earlier = state.warm_start.trials if self._is_new and state.warm_start else []
         observations = [_observation(state.spec, -1 - i, one) for i, one in enumerate(earlier)]
-        configs, created = state.searched, range(self._configs, len(state.searched))[:most]
         news = [] if self._is_new else state.results[self._results :]
         changed = {
-            bisect_left(configs, trial.config_number)
+            bisect_left(state.searched, trial.config_number)
             for trial in (state.trials[number] for number in news)
             if trial.stage == SEARCH and trial.number >= state.first_valid_trial
         }
-        self._is_new, self._configs, self._results = False, created.stop, len(state.results)
-        taken = []
         with state.trials.only_reading():
             for index in sorted({*created, *(index for index in changed if index < created.stop)}):
-                first = state.repeats_of(configs[index])[0]
-                taken += [key_of(first)] if index in created else []
                 # A child of PBT owes much of its score to its parent's training, and would mislead.
-                if not first.inherits:
+                if not state.repeats_of(state.searched[index])[0].inherits:
                     observations.append(_own_observation(state, index))
-        return NewResults(observations, taken, list(state.initial))
-
-
-def key_of(trial: TrialState) -> str:
-    """Equal to that of a candidate which would be its duplicate."""
-    return (trial.placement and trial.placement.key) or config_key(trial.config)
+        return observations
 
 
 def config_result(state: State, config: int) -> e.ConfigResult:

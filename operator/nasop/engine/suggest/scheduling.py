@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar, get_args
 from nasop.api.spec import Spec
 from nasop.engine.observe import ObservedState, run_time_left
 from nasop.engine.runtime import shape_of
-from nasop.engine.state import Point, State, TrialState, halt_for, point_of
+from nasop.engine.state import Point, State, TrialState, TrialSummary, halt_for, point_of
 from nasop.engine.state import events as e
 from nasop.engine.suggest.proposer import Vary, VaryFailed
 from nasop.schedule import (
@@ -150,29 +150,33 @@ class SchedulerDriver:
         if self._scheduler is None or self._scheduler[0] != version:
             scheduler = make_scheduler(state.spec)
             judges = state.spec.scheduler.algorithm != "none"
-            with state.trials.only_reading():
-                for trial in state.trials if judges else []:
-                    for step, point in trial.curve if _is_judged(state, trial) else []:
-                        scheduler.observe(_progress(state.spec, trial, step, point))
+            for trial in map(state.trials.summary, range(len(state.trials) if judges else 0)):
+                for step, point in trial.curve if _is_judged(state, trial) else []:
+                    scheduler.observe(_progress(state.spec, trial, step, point))
             self._scheduler, self._concluded = (version, scheduler), 0
         scheduler = self._scheduler[1]
         is_interested = type(scheduler).conclude is not Scheduler.conclude
-        ended = state.finished[self._concluded :] if is_interested else []
+        if is_interested and (ended := state.finished[self._concluded :]):
+            _conclude(scheduler, state, ended)
+        self._concluded = len(state.finished)
+        return scheduler
+
+
+def _conclude(scheduler: Scheduler, state: State, ended: list[int]) -> None:
+    with state.trials.only_reading():
         for trial in (state.trials[number] for number in ended):
             if trial.latest and trial.outcome and _is_judged(state, trial):
                 point = point_of(state.spec, trial.standing | trial.latest.metrics)
                 progress = _progress(state.spec, trial, trial.latest.number, point)
                 scheduler.conclude(progress, trial.outcome)
-        self._concluded = len(state.finished)
-        return scheduler
 
 
-def _is_judged(state: State, trial: TrialState) -> bool:
+def _is_judged(state: State, trial: TrialState | TrialSummary) -> bool:
     is_valid = trial.stage == state.stage and trial.number >= state.first_valid_trial
     return is_valid and (state.counts(trial) or trial.retried_by is None)
 
 
-def _progress(spec: Spec, trial: TrialState, step: int, point: Point) -> Progress:
+def _progress(spec: Spec, trial: TrialState | TrialSummary, step: int, point: Point) -> Progress:
     excess = (point[-1] or 0.0) if spec.constraints else 0.0
     return Progress(
         trial=trial.number,

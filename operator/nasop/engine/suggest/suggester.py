@@ -29,6 +29,7 @@ from nasop.engine.util import clip, compute, printable, timed
 from nasop.engine.validation import SEARCH, SUPERNET, Sizer
 from nasop.protocol import Start
 from nasop.schedule import Fork
+from nasop.search import learns
 from nasop.search.policy import Policy
 from nasop.space.values import canonical
 
@@ -149,7 +150,7 @@ class Suggester:
             return None
         version = epoch, state.revision
         if self._version != version or not (proposer and _basis(proposer.spec) == _basis(spec)):
-            proposer, self._cursor = None, Cursor()
+            proposer, self._cursor = None, Cursor(learns(spec.search.algorithm))
         self._version = None  # after any failure, the next call makes a new proposer
         news = [self._cursor.advance(state, CONFIGS_AT_ONCE)]
         while self._cursor.is_behind(state):

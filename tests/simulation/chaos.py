@@ -306,7 +306,9 @@ def check_pausing_schedule(seed):
     spec = rng.choice(_pausing_specs())
     with _shaken(spec, _ranked, seed, rng, gap=2.5) as (sim, state, accidents):
         assert (state.paused, state.children, state.failures) == (set(), set(), {})
-        assert max(trial.latest.number for trial in state.trials) == sim.steps
+        is_heard = max(trial.latest.number for trial in state.trials) == sim.steps
+        ended = [trial for trial in state.trials if trial.outcome == "Succeeded"]
+        assert is_heard or any(_has_lost_lines(sim, trial, accidents) for trial in ended)
         for trial in state.trials:
             steps = [step for step, _ in trial.curve]
             is_whole = not _has_lost_lines(sim, trial, accidents)

@@ -134,6 +134,7 @@ def _results(trials):
 @functools.cache
 def _undisturbed(choices, index, metrics=_metrics):
     with Simulation(choices()[index], metrics) as sim:
+        sim.has_headings = True
         sim.run_to_end()
         return _results(sim.state.trials), sim.worked
 
@@ -338,6 +339,7 @@ def _shaken(spec, metrics, seed, rng, gap, prepare=lambda sim: None, user=lambda
     often = mock.patch("nasop.engine.state.store.SNAPSHOT_EVERY", 10)
     compact = mock.patch.multiple("nasop.engine.state.trials", SEGMENT=1, RECENT_SEGMENTS=1)
     with often, compact, Simulation(spec, metrics, seed=seed, cap=CAP) as sim:
+        sim.has_headings = True
         prepare(sim)
         accidents = Accidents(sim)
         for name in rng.choices(ACCIDENTS, k=rng.randint(2, 7)):
@@ -387,7 +389,9 @@ def _check_files(sim, state):
     log = sim.store.get(layout.SEARCH_LOG).decode()
     for trial in state.trials:
         assert log.count(f"Trial {trial.number} {trial.outcome}") == 1
-        assert [row["step"] for row in sim.rows(trial)] == [step for step, _ in trial.curve]
+        rows = sim.rows(trial)
+        assert [row["step"] for row in rows] == [step for step, _ in trial.curve]
+        assert state.spec.model or all(row["metrics"]["lr"] == row["step"] for row in rows)
 
 
 def _check_completed_programs(sim, state, accidents):

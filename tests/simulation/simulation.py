@@ -115,6 +115,7 @@ class Simulation:
         self.metrics, self.program, self.step_seconds = metrics, program, step_seconds
         self.steps = spec.training["epochs"] if spec.model else 3
         self.startup_seconds = 0.0
+        self.has_headings = False  # a line before each of a program's steps, which belongs to it
         self.dataset = "digest"
         self.before_restore = lambda task: None
         self.task_result = find

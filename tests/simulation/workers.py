@@ -32,6 +32,8 @@ async def print_steps(sim, pod, trial, say, saver=None):
     pod.is_working += 1
     try:
         for step in range(saver.step + 1 if saver else 1, sim.steps + 1):
+            if sim.has_headings:
+                say(f"lr={step}")
             await sim.work(pod, sim.step_seconds, trial)
             if fault := sim.broken_nodes.get(pod.node):
                 say(fault)

@@ -45,7 +45,7 @@ class ExperimentManager:
             for older in namesakes:
                 self._delete(older.uid)
             supervisor = Supervisor(
-                self._api, self._settings, body, self._stop_file_interval, self._allocator
+                self._api, self._settings, body, self._open_runs, self._allocator
             )
             self.experiments[uid] = supervisor
             work = self._supervise(supervisor, list(namesakes.values()))
@@ -109,10 +109,8 @@ class ExperimentManager:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._refresher.save(), 2)
 
-    def _stop_file_interval(self) -> float:
-        """Many runs look less often, so that looking does not become the operator's main work."""
-        open_runs = sum(supervisor.run is not None for supervisor in self.experiments.values())
-        return min(max(2.0, open_runs / 12), 8.0)
+    def _open_runs(self) -> int:
+        return sum(supervisor.run is not None for supervisor in self.experiments.values())
 
     def _delete(self, uid: str) -> None:
         if uid not in self._deleted:

@@ -56,6 +56,10 @@ def with_conditions(status: Status, before: Status, generation: int, now: str) -
     return status.model_copy(update={"conditions": conditions, "observed_generation": generation})
 
 
+def _gist(status: Status) -> object:
+    return status.phase, status.reason, status.requests, status.storage_access
+
+
 class Publisher:
     def __init__(self, api: Api, body: Object) -> None:
         self._api = api
@@ -70,6 +74,12 @@ class Publisher:
             self.status = Status.model_validate(body.get("status") or {})
         self._written = time.monotonic()
         self._event_debt = 0.0  # the time by which the Events so far are paid off
+
+    def delay_for(self, status: Status, generation: int, spacing: float) -> float:
+        """Progress waits until so long after the last write. What a user may wait for does not."""
+        before = self.status
+        is_urgent = generation != before.observed_generation or _gist(status) != _gist(before)
+        return 0.0 if is_urgent else max(0.0, self._written + spacing - time.monotonic())
 
     async def publish(self, status: Status, generation: int) -> bool:
         """Whether it was worth a write. Raises ApiError."""

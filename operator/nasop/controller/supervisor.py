@@ -33,6 +33,9 @@ from nasop.store import Store, StoreError, ensure_bucket, layout
 
 STATUS_SPACING = 1.0
 STATUS_DELAY = 0.3  # lets the end of one trial and the start of the next share a write
+# Of all runs together, for mere progress. The API server checks the CRD's rules at each write.
+STATUS_WRITES_A_SECOND = 5
+MAX_STATUS_SPACING = 30.0
 RECHECK_ACCESS_EVERY = 5.0
 # A run that is left behind gets this long, beyond its grace period, to record its checkpoints.
 RETIREMENT_PATIENCE = 20.0
@@ -46,12 +49,12 @@ class Supervisor:
         api: Api,
         settings: Settings,
         body: Object,
-        stop_file_interval: Callable[[], float],
+        open_runs: Callable[[], int],
         allocator: Allocator,
     ) -> None:
         self._api = api
         self._settings = settings
-        self._stop_file_interval = stop_file_interval
+        self._open_runs = open_runs
         self._allocator = allocator
         self._member: Member | None = None
         self._body = body
@@ -262,9 +265,11 @@ class Supervisor:
         self.run.on_pass = passed.set
         while True:
             passed.clear()
+            status, generation = self._run_status(), self.run.generation
+            spacing = min(self._open_runs() / STATUS_WRITES_A_SECOND, MAX_STATUS_SPACING)
+            delay = status and self._publisher.delay_for(status, generation, spacing)
             try:
-                status = self._run_status()
-                if status and await self._publisher.publish(status, self.run.generation):
+                if status and not delay and await self._publisher.publish(status, generation):
                     self._changed.set()
                     await asyncio.sleep(STATUS_SPACING)
                     continue
@@ -272,8 +277,13 @@ class Supervisor:
                 log.warning("%s/%s: no status written: %s", self.namespace, self.name, error)
                 await asyncio.sleep(3)
                 continue
-            await passed.wait()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(passed.wait(), delay or None)
             await asyncio.sleep(STATUS_DELAY)
+
+    def _stop_file_interval(self) -> float:
+        """Many runs look less often, so that looking does not become the operator's main work."""
+        return min(max(2.0, self._open_runs() / 12), 8.0)
 
     def _run_status(self) -> Status | None:
         status, before = self.run and self.run.status(), self._publisher.status

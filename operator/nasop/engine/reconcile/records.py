@@ -76,8 +76,10 @@ class RecordWriter:
 
     def _extend_log(self, size: int, lines: bytes) -> int:
         """What lies beyond `size` is from a try that was never recorded."""
-        log = ((self._context.store.get(layout.SEARCH_LOG) if size else None) or b"")[:size] + lines
-        self._context.store.put(layout.SEARCH_LOG, log)
+        stored = self._context.store.get(layout.SEARCH_LOG) or b""
+        log = stored[:size] + lines
+        if not stored.startswith(log):  # or else another operator may have got further meanwhile
+            self._context.store.put(layout.SEARCH_LOG, log)
         return len(log)
 
 

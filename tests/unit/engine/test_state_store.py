@@ -63,7 +63,7 @@ def test_a_change_to_the_state_or_the_reducer_comes_with_a_new_snapshot_layout()
     reduced = store._SNAPSHOT.dump_python(
         snapshot, mode="json", exclude={"state": {"spec", "manifest", "written"}}
     )
-    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (23, "8243d0ce471e", "1bb20ccb7373")
+    assert (SNAPSHOT_LAYOUT, digest(names), digest(reduced)) == (24, "8243d0ce471e", "4f5cd8d9717f")
 
 
 @pytest.mark.parametrize("make", [builtin, program])

@@ -433,7 +433,7 @@ class FinalistsTimed:
 class LogSaved:
     type: Literal["LogSaved"] = "LogSaved"
     trial: int
-    key: str
+    key: str | None  # None if the store would not take it
     last_lines: str = ""  # of a failed trial
 
 

@@ -121,8 +121,8 @@ def apply_event(state: State | None, event: e.Event) -> State:
             trial_reducer.end(state, state.trials[event.trial], event)
         case e.LogSaved():
             trial = state.trials[event.trial]
-            trial.log = event.key
-            if event.last_lines:
+            trial.log = event.key or trial.log
+            if not trial.message.endswith(event.last_lines):
                 trial.message += f"\n{event.last_lines}"
         case e.WorkerEnded():
             worker_reducer.release(state, state.workers.pop(event.worker))

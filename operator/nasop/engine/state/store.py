@@ -21,7 +21,7 @@ FORMAT = 2
 SNAPSHOT_EVERY = 1000
 SMALL_SNAPSHOT_EVERY = 100
 # Raise it with any change to State or the reducer. A snapshot of another layout is passed over.
-SNAPSHOT_LAYOUT = 23
+SNAPSHOT_LAYOUT = 24
 
 log = logging.getLogger(__name__)
 

@@ -122,9 +122,10 @@ class ProgramOutputs:
         context.record(e.AttemptEnded(at=at, trial=trial.number))
         context.observer.forget_attempt(trial.number)
         record_exit(context, trial, exited, reading.parser.summary(), tail)
-        if end.has_log:
-            key, shown = layout.log_key(trial.number, trial.attempts), trial.outcome == "Failed"
-            context.record(e.LogSaved(trial=trial.number, key=key, last_lines=tail * shown))
+        key = layout.log_key(trial.number, trial.attempts) if end.has_log else None
+        shown = tail if trial.outcome == "Failed" else ""
+        if key or shown:
+            context.record(e.LogSaved(trial=trial.number, key=key, last_lines=shown))
 
 
 def _lines(chunk: Chunk) -> list[tuple[int, bytes]]:

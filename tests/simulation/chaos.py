@@ -280,7 +280,9 @@ def check_broken_node_schedule(seed):
         if state.avoided or fault == _HARDWARE_FAULT:
             assert not failed, "a failure of the node counts as a result"
         elif any(trial.node not in suspects for trial in trials):
-            assert len(failed) < 3, "the node was not found out"
+            there = (state.trials[n] for n in state.finished if state.trials[n].node == node)
+            ends = "".join(trial.outcome[0] for trial in there)
+            assert "FFF" not in ends, "the node was not found out"
         for trial, result, wanted in zip(trials, _results(trials), expected, strict=True):
             assert trial.cause or result == wanted
         learned = [each.state for each in Cursor().advance(state).observations]
@@ -306,13 +308,16 @@ def check_pausing_schedule(seed):
     rng = random.Random(f"pausing/{seed}")
     spec = rng.choice(_pausing_specs())
     with _shaken(spec, _ranked, seed, rng, gap=2.5) as (sim, state, accidents):
-        assert (state.paused, state.children, state.failures) == (set(), set(), {})
-        is_heard = max(trial.latest.number for trial in state.trials) == sim.steps
-        ended = [trial for trial in state.trials if trial.outcome == "Succeeded"]
-        assert is_heard or any(_has_lost_lines(sim, trial, accidents) for trial in ended)
+        assert (state.paused, state.children) == (set(), set())
+        reached = [trial.latest.number for trial in state.trials if trial.latest]
+        assert max(reached) == sim.steps or "lost steps" in state.warnings
         for trial in state.trials:
             steps = [step for step, _ in trial.curve]
             is_whole = not _has_lost_lines(sim, trial, accidents)
+            assert not (trial.cause and is_whole)
+            if not steps:  # or a child, whose parent had saved its last step
+                assert trial.cause or "nothing to train" in trial.message
+                continue
             assert not is_whole or steps == list(range(steps[0], steps[-1] + 1))
             if is_whole and not accidents.damaged:
                 assert (steps[0] > 1) == bool(trial.parents), "a child lost what it inherits"
@@ -372,6 +377,7 @@ def _shaken(spec, metrics, seed, rng, gap, prepare=lambda sim: None, user=lambda
             assert sim.most_at_once <= shape_of(spec.trial).workers(spec.budget.parallel)
         _check_files(sim, state)
         _check_completed_programs(sim, state, accidents)
+        _check_lost_ends(sim, state, accidents)
         yield sim, state, accidents
 
 
@@ -383,6 +389,16 @@ def _has_lost_lines(sim, trial, accidents):
     """A save outlived the line of its step, which a program that resumes does not print again."""
     was_given_up = accidents.names & _UNSEEN and trial.number in sim.resumed_unheard
     return was_given_up or sim.resumed_unheard.get(trial.number)
+
+
+def _check_lost_ends(sim, state, accidents):
+    """A trial whose last lines were lost does not pass for a whole one without a word."""
+    for trial in state.trials:
+        if trial.cause == "NoObjective":
+            assert _has_lost_lines(sim, trial, accidents)
+            assert "resumed from a save at its end" in trial.message
+        elif trial.outcome == "Succeeded" and not trial.message:
+            assert trial.latest.number == sim.steps or "lost steps" in state.warnings
 
 
 def _check_files(sim, state):

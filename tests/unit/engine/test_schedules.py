@@ -21,6 +21,18 @@ def test_no_schedule_of_accidents_breaks_an_invariant(kind, caplog):
     check_each(kind, range(SCHEDULES[kind]), caplog)
 
 
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [
+        pytest.param("pausing", 16366, id="a program resumes at its end, unheard"),
+        pytest.param("plain", 29574, id="two engines write search.log"),
+        pytest.param("broken-node", 42417, id="a fault's log cannot be stored"),
+    ],
+)
+def test_nor_do_rare_ones(kind, seed, caplog):
+    check_each(kind, [seed], caplog)
+
+
 @pytest.mark.thorough
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("kind", CHECKS)

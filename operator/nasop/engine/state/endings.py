@@ -24,6 +24,9 @@ MAX_MESSAGE = 1000
 MAX_KILLS = 3
 # An auxiliary task has no steps by which to tell that it gets anywhere.
 MAX_TRIES = 5
+_RESUMED_AT_END = (
+    "It resumed from a save at its end. If its reports were lost with a pod, `nasop retry` helps."
+)
 
 
 def read_ending(spec: Spec, trial: TrialState, ending: Ending, at: float) -> e.Event:
@@ -51,7 +54,7 @@ def finish(spec: Spec, trial: TrialState, output: OutputSummary, at: float) -> e
     seen = f"It reported {', '.join(output.names)}." if output.names else "It reported no metric."
     # The hint goes first, as a long list of names is cut short.
     parts = f'Ended without reporting "{spec.objectives[0].metric}".', output.hint, seen
-    message = " ".join(filter(None, parts))
+    message = " ".join(filter(None, [_RESUMED_AT_END * output.resumed_at_end, *parts]))
     return fail(spec, trial, Cause.NO_OBJECTIVE, message, at)
 
 

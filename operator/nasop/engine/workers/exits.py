@@ -27,6 +27,10 @@ _GPU_MEMORY_ERRORS = (
     "cudaErrorMemoryAllocation",
 )
 _HOST_MEMORY_ERRORS = ("MemoryError", "std::bad_alloc", "allocate memory")
+_MAY_LACK_STEPS = (
+    "resumed from a save at its end. If its last reports were lost with a pod, its score is that "
+    "of an earlier step. `nasop retry` trains it again."
+)
 
 
 def record_exit(
@@ -44,9 +48,16 @@ def _warn_of_output(context: RunContext, ended: e.TrialEnded, output: OutputSumm
     if ended.outcome == "Succeeded":
         for kind, message in output.warnings.items():
             context.warn(kind, f"Trial {ended.trial} {message}")
-    elif ended.cause == Cause.NO_OBJECTIVE and output.hint:
+        if output.resumed_at_end and not _knows_last_save(context.state.trials[ended.trial]):
+            context.warn("lost steps", f"Trial {ended.trial} {_MAY_LACK_STEPS}")
+    elif ended.cause == Cause.NO_OBJECTIVE and output.hint and not output.resumed_at_end:
         name = context.state.spec.objectives[0].metric
         context.warn("unread", f'Trial {ended.trial} never reported "{name}". {output.hint}')
+
+
+def _knows_last_save(trial: TrialState) -> bool:
+    """Whether its newest save is known to be of a step that was reported."""
+    return bool(trial.checkpoints) and trial.checkpoints[-1].step is not None
 
 
 def explain(

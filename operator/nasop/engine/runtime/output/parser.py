@@ -48,6 +48,7 @@ class OutputSummary:
     has_explicit_metrics: bool = False
     hint: str = ""  # if it had no step
     warnings: dict[str, str] = field(default_factory=dict)  # that hold if it ran to its end
+    resumed_at_end: bool = False  # it found a checkpoint, and reported no step after that
 
 
 class OutputParser:
@@ -65,6 +66,7 @@ class OutputParser:
         *,
         others: Sequence[str] = (),
         skip_first: int = 0,
+        resumes: bool = False,
         folds: bool = False,
         source: str | None = None,
         path: str = "",
@@ -74,6 +76,7 @@ class OutputParser:
             objective = Objective(metric=objective, direction="minimize")
         self._objective, self._step_metric = objective.metric, step_metric
         self._skip_first, self._folds, self._source = skip_first, folds, source
+        self._resumes = resumes
         self._path = path
         steering = list(dict.fromkeys([objective.metric, *others]))
         self._vital = [*steering, *filter(None, [step_metric]), STOP_FLAG]
@@ -107,6 +110,7 @@ class OutputParser:
             source.patterns,
             others=[*spec.steering_metrics, *(bound.metric for bound in trial.stop_when)],
             skip_first=0 if resumes else source.skip_first,
+            resumes=resumes,
             folds=source.folds,
             source="file" if source.file else "tensorBoard" if source.tensor_board else None,
             path=source.path or "",
@@ -145,7 +149,8 @@ class OutputParser:
             hint = "trial.metrics.skipFirst left out all of its reports."
         elif not self._sent:
             hint = self._nearest.hint(self.names, self._source, self._path)
-        return OutputSummary(self.names, bool(self._explicit.names), hint, closing.found)
+        at_end = self._resumes and not self._reports
+        return OutputSummary(self.names, bool(self._explicit.names), hint, closing.found, at_end)
 
     def parse(self, sequence: int, line: bytes) -> Update | None:
         if self._echoes.is_echo(line):

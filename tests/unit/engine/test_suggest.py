@@ -41,7 +41,7 @@ def test_a_slow_searcher_holds_up_neither_the_loop_nor_the_exit(monkeypatch):
 
 
 def test_a_restarted_searcher_is_told_of_every_config_a_few_at_a_time(simulate, monkeypatch):
-    sim, told = simulate(program(budget={"trials": 5})), []
+    sim, told = simulate(program(budget={"trials": 5}, search={"algorithm": "evolution"})), []
     sim.run_to_end()
     monkeypatch.setattr("nasop.engine.suggest.suggester.CONFIGS_AT_ONCE", 2)
     monkeypatch.setattr(Proposer, "tell", lambda _, news: told.append(news.observations))

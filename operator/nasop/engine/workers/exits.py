@@ -48,16 +48,16 @@ def _warn_of_output(context: RunContext, ended: e.TrialEnded, output: OutputSumm
     if ended.outcome == "Succeeded":
         for kind, message in output.warnings.items():
             context.warn(kind, f"Trial {ended.trial} {message}")
-        if output.resumed_at_end and not _knows_last_save(context.state.trials[ended.trial]):
+        if output.resumed_at_end and not _are_saves_matched(context.state.trials[ended.trial]):
             context.warn("lost steps", f"Trial {ended.trial} {_MAY_LACK_STEPS}")
     elif ended.cause == Cause.NO_OBJECTIVE and output.hint and not output.resumed_at_end:
         name = context.state.spec.objectives[0].metric
         context.warn("unread", f'Trial {ended.trial} never reported "{name}". {output.hint}')
 
 
-def _knows_last_save(trial: TrialState) -> bool:
-    """Whether its newest save is known to be of a step that was reported."""
-    return bool(trial.checkpoints) and trial.checkpoints[-1].step is not None
+def _are_saves_matched(trial: TrialState) -> bool:
+    """Whether each that it may have resumed from is known to be of a reported step."""
+    return bool(trial.checkpoints) and all(each.step is not None for each in trial.checkpoints)
 
 
 def explain(

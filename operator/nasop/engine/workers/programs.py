@@ -112,7 +112,8 @@ class ProgramOutputs:
             code=end.code,
             message=end.message,
         )
-        if output.uploads:
+        summary = reading.parser.summary()
+        if output.uploads or summary.resumed_at_end:  # from a save that a lost pod may have made
             await record_uploads(context, trial.number, exited)
         if not self._is_open(reading):
             return
@@ -121,7 +122,7 @@ class ProgramOutputs:
         tail = last_lines(end.tail.encode(errors="replace"))
         context.record(e.AttemptEnded(at=at, trial=trial.number))
         context.observer.forget_attempt(trial.number)
-        record_exit(context, trial, exited, reading.parser.summary(), tail)
+        record_exit(context, trial, exited, summary, tail)
         key = layout.log_key(trial.number, trial.attempts) if end.has_log else None
         shown = tail if trial.outcome == "Failed" else ""
         if key or shown:

@@ -412,7 +412,7 @@ def _check_files(sim, state):
 
 def _check_completed_programs(sim, state, accidents):
     """None runs again, unless its attempt was given up while it still ran."""
-    if not accidents.names & _UNSEEN:
+    if not (accidents.names & _UNSEEN or sim.has_late_claim):
         assert all(state.trials[trial].attempts == attempt for trial, attempt in sim.completed)
 
 

@@ -133,6 +133,7 @@ class Simulation:
         self.handed_over = {}  # by trial: the last attempt and step that the engine or store took
         # Programs that resumed past the journal's last step: whether its line never left the pod.
         self.resumed_unheard = {}
+        self.has_late_claim = False  # of a pod that had ended, which can displace its successor
         self.internal_errors = []
         self._errors = []
         self._tasks = set()
@@ -350,18 +351,19 @@ class Simulation:
 
     async def post(self, pod, message):
         """A message to any of the engines. It may be lost, or come twice and late."""
-        worker, fault = pod.job.request.worker, self.fault(self.network_errors)
+        fault = self.fault(self.network_errors)
         if fault:
-            self.spawn(self._deliver(worker, message, after=self.rng.uniform(0, 8)))
+            self.spawn(self._deliver(pod, message, after=self.rng.uniform(0, 8)))
         if fault != "refused" and not self.is_network_down:
-            delivery = self.spawn(self._deliver(worker, message, after=self.delay()))
+            delivery = self.spawn(self._deliver(pod, message, after=self.delay()))
             await asyncio.wait([delivery], timeout=REQUEST_TIMEOUT)
             if not fault and delivery.done() and delivery.result() is not Unreachable:
                 return delivery.result()
         raise Unreachable
 
-    async def _deliver(self, worker, message, after):
+    async def _deliver(self, pod, message, after):
         await asyncio.sleep(after)
+        worker, is_replaced = pod.job.request.worker, pod.ended and pod is not pod.job.pods[-1]
         engine = self.rng.choice(self.engines) if self.engines else None
         if engine and engine.run.is_open:
             service = engine.run.service
@@ -376,6 +378,7 @@ class Simulation:
                     if read := _READERS.get(type(message)):
                         message = read(encode(message))
                     answer = await calls[type(message)](worker, message)
+                    self.has_late_claim |= bool(is_replaced and type(message) is Claim and answer)
                     return Unreachable if engine.is_dead else answer
         return Unreachable
 

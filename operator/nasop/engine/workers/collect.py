@@ -25,10 +25,11 @@ async def collect_worker(context: RunContext, service: WorkerService, number: in
     # Work that a warm worker had yet to claim is not charged with its end.
     works = state.work_of(worker) if worker.has_claimed or not claims else []
     trials = [work for work in works if isinstance(work, TrialState)]
-    if isinstance(held := context.backend.observe().get(number), Waiting) and held.suspended:
+    held = context.backend.observe().get(number)
+    if suspended := isinstance(held, Waiting) and held.suspended:
         # Should the store be down until its next pod claims, the wait must not be charged.
         instances = (work.attempt.instance for work in works if work.attempt)
-        context.observer.suspended.update(dict.fromkeys(instances, held.suspended))
+        context.observer.suspended.update(dict.fromkeys(instances, suspended))
     for trial in trials:
         await service.take_undelivered(trial)
     # A worker that died before it could claim is about to be counted as an attempt.
@@ -61,8 +62,9 @@ async def collect_worker(context: RunContext, service: WorkerService, number: in
         if output and trial.log != key:
             shown = tail if trial.outcome == "Failed" else ""
             context.record(e.LogSaved(trial=trial.number, key=key, last_lines=shown))
-    if isinstance(view, Waiting) and view.suspended and not all(map(state.is_done, works)):
-        return  # it keeps its place in the queue
+    is_held = suspended or (isinstance(view, Waiting) and view.suspended)
+    if is_held and view and not (exited or all(map(state.is_done, works))):
+        return  # it keeps its place in the queue, or has been let in again meanwhile
     if worker.unmarked:
         context.note_code(number)
     context.record(e.WorkerEnded(worker=number))

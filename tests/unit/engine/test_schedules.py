@@ -27,6 +27,7 @@ def test_no_schedule_of_accidents_breaks_an_invariant(kind, caplog):
         pytest.param("pausing", 16366, id="a program resumes at its end, unheard"),
         pytest.param("warm-program", 48410, id="from a save that the journal lacks"),
         pytest.param("plain", 85026, id="a suspended Job resumes while it is collected"),
+        pytest.param("steered", 95849, id="a pod that was given up saves on"),
         pytest.param("plain", 29574, id="two engines write search.log"),
         pytest.param("broken-node", 42417, id="a fault's log cannot be stored"),
     ],

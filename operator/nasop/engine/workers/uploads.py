@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from nasop.engine.observe import RunContext
 from nasop.engine.runtime import Exited, Timeline
-from nasop.engine.state import TrialState
+from nasop.engine.state import State, TrialState
 from nasop.engine.state import events as e
 from nasop.store import Store
 from nasop.store.checkpoints import Position, newest_manifests, position_of
@@ -22,10 +22,12 @@ async def record_uploads(context: RunContext, number: int, exited: Exited | None
     found = await asyncio.to_thread(find_uploads, context.store, number, after, exited)
     timeline = context.observer.timelines.get(number) or Timeline()
     for checkpoint, manifest in found if context.epoch == epoch else []:
-        step = runtime.step_of(manifest, timeline, has_completed and checkpoint == found[-1][0])
+        position = position_of(checkpoint)
+        # A pod that was given up may save on, at times that say nothing of its successor's steps.
+        own = Timeline() if _is_of_earlier_attempt(context.state, trial, position) else timeline
+        step = runtime.step_of(manifest, own, has_completed and checkpoint == found[-1][0])
         # A sidecar from before an upgrade removes its own, so no step may count on one.
         step = None if is_save(checkpoint) else step
-        position = position_of(checkpoint)
         is_clearer = position == _newest(trial) and step is not None
         if position > _newest(trial) or (is_clearer and trial.checkpoints[-1].step is None):
             context.record(e.CheckpointUploaded(trial=number, checkpoint=checkpoint, step=step))
@@ -43,6 +45,12 @@ def find_uploads(
             found[checkpoint] = replace(last, doubtful=False)
             run.put(manifest_key(checkpoint), found[checkpoint].to_bytes())
     return [each for each in reversed(found.items()) if not each[1].doubtful]
+
+
+def _is_of_earlier_attempt(state: State, trial: TrialState, position: Position) -> bool:
+    """Only under a launcher does each attempt write under a number of its own."""
+    worker = None if trial.worker is None else state.workers[trial.worker]
+    return bool(worker and worker.has_launcher) and position[0] < trial.writer
 
 
 def _newest(trial: TrialState) -> Position:

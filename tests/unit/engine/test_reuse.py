@@ -75,7 +75,8 @@ def test_an_outdated_operator_does_not_hand_out_a_finished_attempt_again(simulat
     outdated = sim.engines.pop()  # which no message reaches
     sim.run_to_step(1, 1)
     sim.engines[:] = [outdated]
-    claim = sim.spawn(sim._deliver(0, Claim(instance=sim.job.pods[0].instance), after=0))
+    pod = sim.job.pods[0]
+    claim = sim.spawn(sim._deliver(pod, Claim(instance=pod.instance), after=0))
     sim.run_until(claim.done)
     assert [task.trial for task in getattr(claim.result(), "tasks", [])] in ([], [1])
 

@@ -48,17 +48,14 @@ def read_pod(pod: Object, now: float, *, gone: bool, ended_unasked: bool = False
         return replace(exited, how="disrupted", message="Its pod was deleted.")
     if status.get("reason") == "Evicted":  # for going over a limit of its own
         return replace(exited, how="killed", message=status.get("message", ""))
-    if status.get("reason") == "UnexpectedAdmissionError":  # as when the GPUs' plug-in fails
-        message, node = status.get("message", ""), pod["spec"].get("nodeName", "")
-        return replace(exited, how="disrupted", message=message, node=node)
+    node = pod["spec"].get("nodeName", "")
     if status.get("reason") or process.get("reason") == "ContainerStatusUnknown":
         message = status.get("message") or "The node lost its pod."
-        return replace(exited, how="disrupted", message=message)
+        return replace(exited, how="disrupted", message=message, node=node)
     if process.get("reason") == "OOMKilled" and code:
         return replace(exited, how="out of memory")
     if not started and not any(fault in message for fault in _COMMAND_FAULTS):
-        message, node = message or _failed_init(status), pod["spec"].get("nodeName", "")
-        return replace(exited, how="unstarted", message=message, node=node)
+        return replace(exited, how="unstarted", message=message or _failed_init(status), node=node)
     return replace(exited, message=message)
 
 

@@ -116,7 +116,7 @@ class Exited:
     code: int | None = None
     message: str = ""
     warning: str = ""  # what its sidecar could not do
-    node: str = ""  # if it could not be started there
+    node: str = ""  # if that refused it, lost it or could not start it
     stopping: bool = False
 
 

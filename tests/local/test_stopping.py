@@ -199,3 +199,14 @@ def test_resume_does_not_wait_for_a_runner_that_has_ended(laptop):
     (laptop.run_folder / ".env.json").write_text("STOP=1")
     assert "taken as a stop" in laptop.run(program())
     assert "`nasop run` has ended" in laptop.on_store("resume", "demo", "--wait", status=1)
+
+
+def test_resume_tells_a_runner_that_was_killed_from_a_live_one(laptop):
+    running = laptop.start(program(GATED))
+    pids = laptop.pids(running)
+    assert "default/demo is running." in laptop.on_store("resume", "--all", "--wait")
+    running.process.kill()
+    wait_until_gone(running.process.pid, *pids)
+    assert "`nasop run` has ended" in laptop.on_store("resume", "--all", "--wait", status=1)
+    min((laptop.run_folder / "journal").iterdir()).write_text("damaged")
+    assert "warning: default/demo cannot run" in laptop.on_store("resume", "--all", "--wait")

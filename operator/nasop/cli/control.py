@@ -70,7 +70,9 @@ def _await_running(where: Where, name: str | None, timeout: float) -> None:
     with where.source() as source:
         awaited = {name: Awaited(source, name, where.run)} if name else {}
         for each in [] if name else source.experiments(everywhere=where.store is not None):
-            if each.status.phase not in ("Succeeded", "Failed"):
+            if each.status.reason == "JournalDamaged":
+                eprint(f"warning: {each.namespace}/{each.name} cannot run: {each.status.message}")
+            elif each.status.phase not in ("Succeeded", "Failed"):
                 own = (
                     StoreSource(open_store(where.store), each.namespace) if where.store else source
                 )

@@ -1,6 +1,7 @@
 """Waits until experiments run again, once a stop flag has been cleared."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from nasop.api.status import Status
@@ -10,7 +11,7 @@ from nasop.client.source import Source
 from nasop.engine.runtime import BackendError
 from nasop.engine.state import NotFound
 from nasop.results import StoredRun
-from nasop.store import StoreError
+from nasop.store import FolderStore, StoreError, lock_run
 from nasop.store.stopfile import read_stop_file
 
 POLL_SECONDS = 0.5
@@ -37,11 +38,19 @@ class Awaited:
             raise _CannotRun(status.message)
         if status.reason != "Unseen" and (flags := self._flags(status, is_live=bool(live))):
             raise _CannotRun(f"it is still stopped by {', '.join(flags)}.")
-        is_left = status.phase == "Stopped" or status.reason == "Unattended"
-        if is_left and not live and not self._stored().is_from_cluster:
+        if not live and not self._stored().is_from_cluster and self._is_left(status):
             raise _CannotRun("its `nasop run` has ended. Start that again.")
         is_running = status.reason in ("TrialsRunning", "Profiling")
         return is_running, "is running." if is_running else status.message
+
+    def _is_left(self, status: Status) -> bool:
+        """The journal of a killed `nasop run` says for minutes that its trials are running."""
+        if status.phase == "Stopped" or status.reason == "Unattended":
+            return True
+        store = self._stored().store
+        with suppress(StoreError), lock_run(store):
+            return isinstance(store, FolderStore)
+        return False
 
     def _stored(self) -> StoredRun:
         if self._found:

@@ -35,12 +35,19 @@ def explained(verb: str, path: Path) -> Iterator[None]:
         raise StoreError(f"cannot {verb} {path}: {cause}") from error
 
 
-def write_file(target: Path, source: IO[bytes], *, replace: bool = True) -> bool:
-    """Atomic and durable. False if `target` exists and is not to be replaced."""
+def write_file(
+    target: Path, source: IO[bytes], *, replace: bool = True, like: Path | None = None
+) -> bool:
+    """Atomic and durable. False if `target` exists and is not to be replaced.
+
+    It gets the permissions of `like`, unless those would lock out that file's owner.
+    """
     folder = target.parent
     temporary, is_moved = folder / f"{HIDDEN}{uuid.uuid4().hex}", False
     try:
         with _open_new(temporary) as file:
+            if like and like.stat().st_uid == temporary.stat().st_uid:
+                shutil.copymode(like, temporary)
             shutil.copyfileobj(source, file, 1 << 20)
             file.flush()
             os.fsync(file.fileno())

@@ -1,7 +1,9 @@
 """The stop-all flag as a file. People write it by hand, so reading it never raises."""
 
 import difflib
+import io
 import json
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any
 
 from nasop.api.text import decode
 from nasop.store.base import Store, StoreError
+from nasop.store.files import explained, write_file
 from nasop.store.folder import FolderStore
 from nasop.store.layout import STOP_FILE
 from nasop.store.loose_json import outer_pairs, tokens_of, unquoted
@@ -76,7 +79,7 @@ def add_stopped_trial(store: Store, trial: int) -> None:
     except ValueError as error:
         raise StoreError(f"{store.url}/{STOP_FILE} must be mended first: {error}") from None
     document[TRIALS_KEY] = sorted({*(_trials(document) or ()), trial})
-    store.put(STOP_FILE, json.dumps(document).encode() + b"\n")
+    _put(store, STOP_FILE, json.dumps(document).encode() + b"\n")
 
 
 def write_stop_file(store: Store, stop: bool) -> None:
@@ -84,7 +87,7 @@ def write_stop_file(store: Store, stop: bool) -> None:
     try:
         document = _read(store)
     except _Malformed as error:
-        store.put(f"{STOP_FILE}.bak", error.data)
+        _put(store, f"{STOP_FILE}.bak", error.data)
         document = {TRIALS_KEY: error.trials} if error.trials else {}
     except ValueError:
         document = {}
@@ -98,7 +101,17 @@ def write_stop_file(store: Store, stop: bool) -> None:
     if isinstance(store, FolderStore):
         with suppress(OSError):
             (store.path / STOP_FILE).rmdir()
-    store.put(STOP_FILE, json.dumps(flags | others).encode() + b"\n")
+    _put(store, STOP_FILE, json.dumps(flags | others).encode() + b"\n")
+
+
+def _put(store: Store, key: str, data: bytes) -> None:
+    """The file is the user's own, who may have made it private, or a link."""
+    own = store.path / STOP_FILE if isinstance(store, FolderStore) else None
+    if not (own and os.access(own, os.R_OK) and own.is_file()):
+        return store.put(key, data)
+    target = own.resolve() if key == STOP_FILE else own.with_name(key)
+    with explained("write", target):
+        write_file(target, io.BytesIO(data), like=own)
 
 
 def _read(store: Store) -> dict[str, Any]:

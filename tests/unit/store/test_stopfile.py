@@ -157,3 +157,13 @@ def test_nothing_of_a_damaged_file_is_lost_when_it_is_written_over(store):
     write_stop_file(store, False)
     assert read_stop_file(store) == StopFile(f"{store.url}/.env.json", False, None, {3, 7})
     assert store.get(".env.json.bak") == data
+
+
+def test_a_private_file_stays_private_and_a_link_stays_one(store):
+    shared = store.path / "shared.json"
+    shared.write_text('{"token": "x",}')
+    shared.chmod(0o600)
+    (store.path / ".env.json").symlink_to(shared)
+    write_stop_file(store, True)
+    assert json.loads(shared.read_text()) == {"REVIVE_STOP": True}
+    assert {path.stat().st_mode & 0o777 for path in (shared, store.path / ".env.json.bak")} == {0o600}

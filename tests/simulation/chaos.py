@@ -17,6 +17,7 @@ from nasop.store.stopfile import write_stop_file
 from tests.checkpoints import damage
 from tests.simulation import specs
 from tests.simulation.checkpoints import load_checkpoint
+from tests.simulation.caps import Caps
 from tests.simulation.simulation import Simulation
 from tests.simulation.specs import SCORE
 from tests.simulation.steering import Steering
@@ -229,12 +230,15 @@ class Accidents:
 ACCIDENTS = sorted(name for name in vars(Accidents) if not name.startswith("_"))
 
 
-def check_schedule(seed, choices=_specs):
+def check_schedule(seed, choices=_specs, caps=None):
     """Raises AssertionError. The same seed gives the same schedule."""
     rng = random.Random(f"schedule/{seed}")
     index = rng.randrange(len(choices()))
     spec, (results, worked) = choices()[index], _undisturbed(choices, index)
-    with _shaken(spec, _metrics, seed, rng, gap=1.2) as (sim, state, accidents):
+    more = {"prepare": caps.prepare, "user": caps} if caps else {}
+    with _shaken(spec, _metrics, seed, rng, gap=1.2, **more) as (sim, state, accidents):
+        if caps:
+            caps.check(sim, state)
         if spec.model:
             _check_checkpoints(sim, state, worked, accidents.damaged)
         for trial, result, wanted in zip(
@@ -255,6 +259,12 @@ def check_sharing_schedule(seed):
 def check_warm_program_schedule(seed):
     """The same with programs that a launcher runs."""
     check_schedule(seed, _warm_program_specs)
+
+
+def check_capped_schedule(seed):
+    """Either of those two, under a cap on the month's hours and under quotas."""
+    rng = random.Random(f"capped/{seed}")
+    check_schedule(seed, rng.choice([_sharing_specs, _warm_program_specs]), Caps(rng))
 
 
 def check_broken_node_schedule(seed):
@@ -332,6 +342,7 @@ CHECKS = {
     "broken-node": check_broken_node_schedule,
     "pausing": check_pausing_schedule,
     "steered": check_steered_schedule,
+    "capped": check_capped_schedule,
 }
 
 

@@ -14,6 +14,7 @@ from nasop.api.spec import Spec
 from nasop.backends.replay.clock import Stuck, VirtualLoop
 from nasop.controller.settings import Sharing
 from nasop.controller.sharing.allocator import Allocator, Member
+from nasop.controller.sharing.usage import Usage
 from nasop.engine.decide import DesiredState
 from nasop.engine.observe import Demand
 from nasop.engine.reconcile import Run
@@ -62,6 +63,7 @@ class Engine:
         root = MemoryStore(sim.objects, lambda: "refused" if self.is_dead else sim.store_fault())
         backend = SimulatedBackend(sim.cluster, lambda: sim.fault(sim.backend_errors))
         self.allocator = Allocator(sim.sharing)
+        self.allocator.usage, self.allocator.quotas = sim.usage, sim.quotas
         self.rival = Member(namespace="default", run="rival", gpus_in_pods=lambda: 0)
         own = Member(namespace="default", run="own", gpus_in_pods=lambda: sim.gpus_in_pods)
         for member in own, self.rival:
@@ -111,6 +113,7 @@ class Simulation:
         self.desired = DesiredState(spec=spec, owner="owner", generation=1)
         self.engines = []
         self.sharing, self.rivals_demand = Sharing(gpus=cap), Demand()
+        self.usage, self.quotas = Usage(), {}  # which the cluster keeps for all engines
 
         self.metrics, self.program, self.step_seconds = metrics, program, step_seconds
         self.steps = spec.training["epochs"] if spec.model else 3

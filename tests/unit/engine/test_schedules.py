@@ -13,6 +13,7 @@ SCHEDULES = {
     "broken-node": 15,
     "pausing": 35,
     "steered": 15,
+    "capped": 15,
 }
 
 

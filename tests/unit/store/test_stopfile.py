@@ -166,4 +166,6 @@ def test_a_private_file_stays_private_and_a_link_stays_one(store):
     (store.path / ".env.json").symlink_to(shared)
     write_stop_file(store, True)
     assert json.loads(shared.read_text()) == {"REVIVE_STOP": True}
-    assert {path.stat().st_mode & 0o777 for path in (shared, store.path / ".env.json.bak")} == {0o600}
+    assert {path.stat().st_mode & 0o777 for path in (shared, store.path / ".env.json.bak")} == {
+        0o600
+    }

@@ -16,8 +16,8 @@ from nasop.store.checkpoints import list_checkpoints
 from nasop.store.stopfile import write_stop_file
 from tests.checkpoints import damage
 from tests.simulation import specs
-from tests.simulation.checkpoints import load_checkpoint
 from tests.simulation.caps import Caps
+from tests.simulation.checkpoints import load_checkpoint
 from tests.simulation.simulation import Simulation
 from tests.simulation.specs import SCORE
 from tests.simulation.steering import Steering

@@ -107,11 +107,12 @@ def write_stop_file(store: Store, stop: bool) -> None:
 def _put(store: Store, key: str, data: bytes) -> None:
     """The file is the user's own, who may have made it private, or a link."""
     own = store.path / STOP_FILE if isinstance(store, FolderStore) else None
-    if not (own and os.access(own, os.R_OK) and own.is_file()):
-        return store.put(key, data)
-    target = own.resolve() if key == STOP_FILE else own.with_name(key)
-    with explained("write", target):
-        write_file(target, io.BytesIO(data), like=own)
+    if own and os.access(own, os.R_OK) and own.is_file():
+        target = own.resolve() if key == STOP_FILE else own.with_name(key)
+        with explained("write", target):
+            write_file(target, io.BytesIO(data), like=own)
+    else:
+        store.put(key, data)
 
 
 def _read(store: Store) -> dict[str, Any]:

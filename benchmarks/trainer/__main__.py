@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from benchmarks.common import OFFLINE, installed_release, show
+from benchmarks.trainer.steps import steps
 from nasop.api.load import load_experiments
 from tests.experiments import experiment, nasop, stored_trials
 from tests.testbed import tools
@@ -130,11 +131,11 @@ def pack(options):
         show(f"8 small CNNs on the {where}, {label}", figures)
 
 
-MEASURES = {"grid": grid, "cluster": cluster, "warm": warm, "pack": pack}
+MEASURES = {"grid": grid, "cluster": cluster, "warm": warm, "pack": pack, "steps": steps}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.trainer", description=__doc__)
 parser.add_argument("measures", nargs="*", help=f"of {', '.join(MEASURES)}; by default all")
-parser.add_argument("--manifest", type=Path, help="the grid of MLPs, which all but `pack` need")
+parser.add_argument("--manifest", type=Path, help="the grid of MLPs, for `grid`, `cluster`, `warm`")
 parser.add_argument("--ray", metavar="PYTHON", help="an interpreter that has torch and ray[tune]")
 arguments = parser.parse_args()
 for measure in arguments.measures or MEASURES:

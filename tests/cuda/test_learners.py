@@ -1,16 +1,25 @@
-"""The paths that only a GPU takes: `scripts/test tests/cuda`. Without one, all are skipped."""
+"""The trainer's graphs, streams and random states on a GPU."""
 
 import contextlib
 
 import pytest
 import torch
 
+from nasop.api.training import OPTIMIZERS
 from nasop_trial.trainer import device, graphs
 from nasop_trial.trainer.data_loader import DataLoader
-from tests.unit.trial.learning import LAYERS, USER, digits, epoch, new, resumed, train, weights
+from tests.unit.trial.learning import (
+    LAYERS,
+    OUTPUT,
+    USER,
+    digits,
+    epoch,
+    new,
+    resumed,
+    train,
+    weights,
+)
 from tests.unit.trial.test_supernets import HEAD, KINDS, supernet
-
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 GPU = "cuda:0"
 CNN = [{"conv": {"filters": 8}}, {"batchNorm": {}}, {"activation": "relu"}, *LAYERS]
@@ -19,8 +28,9 @@ CASES = [
     {},
     {"model": CNN, "augment": {"crop": 1, "flip": True}, "clipNorm": 0.5},
     {"precision": "bfloat16", "optimizer": "AdamW"},
-    {"precision": "float16"},
     {"optimizer": MOMENTUM},
+    {"optimizer": MOMENTUM | {"dampening": 0.5}},
+    {"precision": "float16"},
 ]
 
 
@@ -68,7 +78,7 @@ def test_a_graph_takes_the_steps_that_the_plain_path_does(fields, monkeypatch):
 
 def test_members_of_a_pack_end_as_they_would_alone():
     def members():
-        return [on_gpu(seed=seed, **CASES[case]) for seed, case in enumerate([0, 0, 2, 3, 4])]
+        return [on_gpu(seed=seed, **CASES[case]) for seed, case in enumerate([0, 0, 2, 3, 5])]
 
     pack = members()
     for _ in range(2):
@@ -89,11 +99,13 @@ def test_a_resumed_learner_ends_as_an_uninterrupted_one(fields):
     assert_same(finished(resumed(learner, on_gpu(**fields))), finished(on_gpu(**fields)))
 
 
-@pytest.mark.parametrize("devices", [("cpu", GPU), (GPU, "cpu")])
-def test_a_trial_moves_between_kinds_of_device(devices):
-    first, second = (on_gpu(loader=digits(name)) for name in devices)
-    before = epoch(first)["train_loss"]
-    assert epoch(resumed(first, second))["train_loss"] < before
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+@pytest.mark.parametrize("devices", [("cpu", GPU), (GPU, "cpu")], ids=str)
+def test_a_trial_moves_between_kinds_of_device(devices, optimizer):
+    fields = {"optimizer": {"name": optimizer, "lr": 0.01}, "model": OUTPUT, "batchSize": 257}
+    first, second = (on_gpu(loader=digits(name), **fields) for name in devices)
+    epoch(first)
+    assert epoch(resumed(first, second)) == pytest.approx(epoch(first), rel=0.01)
 
 
 @pytest.mark.parametrize("fields", CASES, ids=str)

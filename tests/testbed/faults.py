@@ -104,6 +104,9 @@ class FaultProxy:
                 connection.transport.abort()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if not self._listener:  # It was still in its TLS handshake when the others were cut.
+            request.transport.abort()
+            return web.Response(status=502)
         self.requests.append((request.method, request.raw_path))
         if request.headers.get("Expect", "").lower() == "100-continue":
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")

@@ -2,6 +2,8 @@
 
 import dataclasses
 import os
+import socket
+import ssl
 import subprocess
 import tomllib
 
@@ -70,6 +72,18 @@ def test_a_seed_fixes_which_requests_the_proxy_refuses(s3):
             rounds.append([status() for _ in range(12)])
     assert rounds[0] == rounds[1]
     assert set(rounds[0]) == {200, 429}
+
+
+def test_the_proxy_cuts_a_connection_that_was_yet_to_shake_hands(api):
+    with FaultProxy.to_api(api) as proxy:
+        host, port = proxy.url.removeprefix("https://").split(":")
+        plain = socket.create_connection((host, int(port)), timeout=60)
+        api.derive(server=proxy.url).kubectl("version")  # so the one before has been accepted
+        proxy.go_down()
+        trust = ssl.create_default_context(cafile=api.authority)
+        with trust.wrap_socket(plain, server_hostname=host) as late:
+            late.sendall(b"GET /version HTTP/1.1\r\nHost: api\r\n\r\n")
+            assert late.recv(100) == b""
 
 
 def test_the_proxy_streams_a_watch_and_cuts_it(api):

@@ -42,6 +42,7 @@ def test_a_program_that_cannot_pause_ends_its_trial_first_unless_the_month_is_sp
     assert [(trial.outcome, trial.attempts) for trial in sim.trials] == [("Succeeded", 1)]
 
     sim.sharing, sim.rivals_demand = Sharing(gpuHoursPerMonth=15 / 3600), Demand()
+    sim.usage.namespaces.clear()
     sim.restart()
     sim.run_to_step(1, 2)
     sim.engines[0].allocator.refresh()
